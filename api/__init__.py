@@ -1,0 +1,1 @@
+"""An event-sourced memory ledger for AI agents."""

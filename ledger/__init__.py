@@ -1,0 +1,1 @@
+"""Events, their hash chain, and the append-only store that keeps them."""

@@ -1,0 +1,1 @@
+"""Recall: embedding, indexes, ranking, bundles and receipts."""

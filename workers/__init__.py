@@ -1,0 +1,1 @@
+"""Slow work as plain functions, and the Celery app that schedules them."""
