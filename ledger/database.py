@@ -1,0 +1,141 @@
+"""One SQLite file or one PostgreSQL database, and what differs between the two."""
+
+import os
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+from filelock import FileLock
+from sqlalchemy import URL, ClauseElement, Engine, create_engine, event, exc
+
+from afterword.ledger.errors import StoreError
+from afterword.ledger.statements import Connection, Row
+
+_LOCK_SECONDS = 120
+
+
+class Database:
+    begin = "BEGIN ISOLATION LEVEL READ COMMITTED"
+    _begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+
+    def __init__(self, engine: Engine, name: str) -> None:
+        self.engine = engine
+        self.name = name  # for messages, so with no password
+        self._failures = (engine.dialect.loaded_dbapi.Error, exc.DBAPIError, exc.TimeoutError)
+        _OPEN.add(self)
+
+    def run(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
+        """Runs one statement outside any transaction. For reading: writes go through `transaction`."""
+        with self.connect() as connection:
+            return connection.run(statement, **parameters)
+
+    @contextmanager
+    def connect(self) -> Iterator[Connection]:
+        try:
+            pooled = self.engine.raw_connection()
+            try:
+                yield Connection(pooled.cursor(), self.engine.dialect)
+            finally:
+                pooled.close()  # rolls back whatever was left open
+        except self._failures as error:
+            raise self.failure(error) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[Connection]:
+        """Commits all that the block writes, or none of it."""
+        with self.write_lock(), self.connect() as connection:
+            connection.cursor.execute(self.begin)
+            yield connection
+            connection.cursor.execute("COMMIT")
+
+    @contextmanager
+    def snapshot(self) -> Iterator[Connection]:
+        """For a long read that no other process's commit may show in, not even an erasure."""
+        with self.connect() as connection:
+            connection.cursor.execute(self._begin_reading)
+            yield connection
+
+    def failure(self, error: BaseException) -> StoreError:
+        cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
+        return StoreError(f"the store at {self.name} failed: {cause}")
+
+    def write_lock(self) -> AbstractContextManager[object]:
+        return nullcontext()
+
+    def close(self) -> None:
+        self.engine.dispose()
+
+
+class Postgres(Database):
+    def __init__(self, url: URL) -> None:
+        engine = create_engine(
+            url.set(drivername="postgresql+psycopg"),
+            paramstyle="format",
+            isolation_level="AUTOCOMMIT",
+            pool_pre_ping=True,
+            pool_size=10,
+            # A plan prepared while a table was small stays in use when it is large.
+            connect_args={"prepare_threshold": None, "connect_timeout": url.query.get("connect_timeout", 10)},
+        )
+        super().__init__(engine, url.set(query={}).render_as_string(hide_password=True))
+
+
+class Sqlite(Database):
+    # A plain BEGIN would fail at its first write, without waiting, if another writer had gone first.
+    begin = "BEGIN IMMEDIATE"
+    _begin_reading = "BEGIN"
+
+    def __init__(self, path: Path, *, durable: bool) -> None:
+        engine = create_engine(
+            URL.create("sqlite", database=str(path)),
+            isolation_level="AUTOCOMMIT",
+            max_overflow=-1,
+            connect_args={"timeout": _LOCK_SECONDS},
+        )
+
+        @event.listens_for(engine, "connect")
+        def configure(connection: sqlite3.Connection, _record: object) -> None:
+            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            connection.execute("PRAGMA secure_delete = ON")
+
+        super().__init__(engine, str(path))
+        self.path = path
+        self._locks: dict[int, tuple[threading.Lock, FileLock]] = {}
+
+    @contextmanager
+    def write_lock(self) -> Iterator[None]:
+        """Puts writers in a queue, first among threads and then among processes.
+
+        SQLite before 3.51.3 can lose a commit that overlaps another connection's checkpoint. Checkpoints
+        run inside COMMIT, so under this lock the two never overlap.
+        """
+        process = os.getpid()  # a forked child must not share its parent's locks
+        threads, processes = self._locks.get(process) or self._locks.setdefault(
+            process, (threading.Lock(), FileLock(f"{self.path}.lock", thread_local=False))
+        )
+        with threads:
+            try:
+                processes.acquire(timeout=_LOCK_SECONDS, poll_interval=0.001)
+            except OSError as error:
+                raise StoreError(f"cannot lock {self.name} for writing: {error}") from error
+            try:
+                yield
+            finally:
+                processes.release()
+
+
+_OPEN: WeakSet[Database] = WeakSet()
+
+
+def _close_idle_connections() -> None:
+    """Neither driver's connections survive being shared with a forked child."""
+    for database in list(_OPEN):
+        database.close()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(before=_close_idle_connections)

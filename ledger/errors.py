@@ -1,0 +1,25 @@
+"""Every error that Afterword raises on purpose."""
+
+
+class AfterwordError(Exception):
+    """The base of them all. Its message is one line that names the cause."""
+
+
+class InvalidInput(AfterwordError, ValueError):
+    """An argument or a file is malformed, unknown, ambiguous or past a limit."""
+
+
+class NotFound(AfterwordError, LookupError):
+    """This scope holds nothing by that id."""
+
+
+class Conflict(AfterwordError):
+    """A write contradicts the ledger: a reused key, a stale version, withdrawn evidence."""
+
+
+class StoreError(AfterwordError):
+    """The store cannot be reached, read or written."""
+
+
+class NewerStore(StoreError):
+    """The store was written by a later release."""

@@ -1,0 +1,1 @@
+"""What each kind of event holds: one Pydantic schema for each."""

@@ -1,0 +1,54 @@
+"""The kinds of event by name."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+from afterword.ledger.errors import InvalidInput
+from afterword.ledger.kinds import interpretations, measurements, observations
+from afterword.ledger.kinds.fields import Content
+
+_C = TypeVar("_C", bound=Content)
+
+
+def _by_name(*schemas: type[_C]) -> dict[str, type[_C]]:
+    return {schema.model_fields["kind"].default: schema for schema in schemas}
+
+
+OBSERVATIONS: dict[str, type[observations.Observation]] = _by_name(
+    observations.Message,
+    observations.Episode,
+    observations.Proposal,
+    observations.Intervention,
+    measurements.Measurement,
+)
+INTERPRETATIONS: dict[str, type[interpretations.Interpretation]] = _by_name(
+    interpretations.Fact,
+    interpretations.Preference,
+    interpretations.Decision,
+    interpretations.Lesson,
+    interpretations.Pattern,
+    interpretations.Procedure,
+    interpretations.Cause,
+    interpretations.Capsule,
+    interpretations.Note,
+)
+RECORDS: dict[str, type[observations.Statement]] = {**OBSERVATIONS, **INTERPRETATIONS}
+KINDS = (
+    *RECORDS,
+    *("feedback", "correction", "withdrawal", "defeater"),
+    *("alias", "verdict", "usage", "decay", "policy", "erasure"),
+)
+
+
+def parse(kinds: Mapping[str, type[_C]], default: str, fields: Mapping[str, Any]) -> _C:
+    """Validates `fields` by the schema of the kind that they name. None stands for "not given"."""
+    kind = str(fields.get("kind") or default).strip().lower()
+    if kind not in kinds:
+        raise InvalidInput(f"kind: {kind!r:.40} is not one of {', '.join(kinds)}")
+    schema = kinds[kind]
+    given = {
+        name: value
+        for name, value in fields.items()
+        if name != "kind" and (value is not None or name not in schema.model_fields)
+    }
+    return schema.model_validate(given)

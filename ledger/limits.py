@@ -1,0 +1,10 @@
+"""Limits, set well above real use. Past one, a call is refused before anything is written."""
+
+TEXT = 1_000_000  # characters in one text
+NAME = 1_000  # characters in a session, source, subject, speaker, key or metric
+ITEMS = 10_000  # items in one list of a record, such as its evidence
+PAYLOAD = 8_000_000  # bytes in one event's payload, all fields together
+META_DEPTH = 32
+BATCH = 100_000  # records in one `observe_many`
+COUNT = 10**12  # trials in one arm of a measurement
+POSITION = 2**62

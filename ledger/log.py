@@ -1,0 +1,101 @@
+"""Reading and extending one scope's chain."""
+
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple, Protocol
+
+from sqlalchemy import ClauseElement, bindparam, delete, insert, select, text, update
+
+from afterword.ledger import chain, limits
+from afterword.ledger.chain import StoredEvent
+from afterword.ledger.statements import Connection, Row, among
+from afterword.ledger.tables import events, payloads, scopes
+
+PAGE = 2_000
+
+
+class Reader(Protocol):
+    """A database, or a connection to one."""
+
+    def run(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]: ...
+
+
+class Head(NamedTuple):
+    """Where a scope's chain ends."""
+
+    id: int
+    secret: bytes
+    position: int
+    hash: bytes
+    recorded_at: int
+
+
+# Reading a scope that nothing was written to finds nothing, and makes nothing.
+EMPTY = Head(id=0, secret=b"", position=0, hash=chain.GENESIS, recorded_at=0)
+
+_HEAD = select(*(scopes.c[name] for name in Head._fields)).where(scopes.c.name == bindparam("name"))
+_LOCK_HEAD = _HEAD.with_for_update()
+_ADD_SCOPE = text(
+    "INSERT INTO scopes (name, secret, position, hash, recorded_at) VALUES (:name, :secret, 0, :hash, 0)"
+    " ON CONFLICT (name) DO NOTHING"
+)
+_MOVE_HEAD = (
+    update(scopes)
+    .where(scopes.c.id == bindparam("id"))
+    .values({name: bindparam(name) for name in ("secret", "position", "hash", "recorded_at")})
+)
+_NAMES = select(scopes.c.name).where(scopes.c.position > 0).order_by(scopes.c.name)
+_ADD_EVENT = insert(events)
+_ADD_PAYLOAD = insert(payloads)
+_DELETE_PAYLOADS = delete(payloads).where(
+    payloads.c.scope == bindparam("scope"), among(payloads.c.position, "positions")
+)
+
+payload_of_event = (payloads.c.scope == events.c.scope) & (payloads.c.position == events.c.position)
+_PAGE = (
+    select(events.c.position, events.c.envelope, events.c.hash, payloads.c.salt, payloads.c.payload)
+    .select_from(events.outerjoin(payloads, payload_of_event))
+    .where(events.c.scope == bindparam("scope"), events.c.position.between(bindparam("a"), bindparam("z")))
+    .order_by(events.c.position)
+)
+
+
+def scope_names(reader: Reader) -> list[str]:
+    return [name for (name,) in reader.run(_NAMES)]
+
+
+def read_head(reader: Reader, name: str) -> Head:
+    rows = reader.run(_HEAD, name=name)
+    return Head(*rows[0]) if rows else EMPTY
+
+
+def lock_head(connection: Connection, name: str) -> Head:
+    """Keeps other writers of this scope waiting until the transaction ends."""
+    rows = connection.run(_LOCK_HEAD, name=name)
+    if not rows:
+        connection.run(_ADD_SCOPE, name=name, secret=os.urandom(chain.SECRET_BYTES), hash=chain.GENESIS)
+        rows = connection.run(_LOCK_HEAD, name=name)
+    return Head(*rows[0])
+
+
+def read_events(reader: Reader, head: Head, after: int = 0) -> Iterator[StoredEvent]:
+    for first in range(after + 1, head.position + 1, PAGE):
+        last = min(first + PAGE - 1, head.position)
+        yield from map(StoredEvent._make, reader.run(_PAGE, scope=head.id, a=first, z=last))
+
+
+def read_strays(reader: Reader, head: Head) -> Iterator[StoredEvent]:
+    """Rows past the head. A sound ledger, read in one snapshot, has none."""
+    return map(StoredEvent._make, reader.run(_PAGE, scope=head.id, a=head.position + 1, z=limits.POSITION))
+
+
+def write_events(connection: Connection, new: Sequence[StoredEvent], head: Head) -> None:
+    """Stores events that end at `head`. The caller holds the lock on it."""
+    scope = head.id
+    connection.run_many(_ADD_EVENT, [(scope, e.position, e.envelope, e.hash) for e in new])
+    connection.run_many(_ADD_PAYLOAD, [(scope, e.position, e.salt, e.payload) for e in new if e.payload])
+    connection.run(_MOVE_HEAD, **head._asdict())
+
+
+def delete_payloads(connection: Connection, head: Head, positions: list[int]) -> None:
+    connection.run(_DELETE_PAYLOADS, scope=head.id, positions=positions)

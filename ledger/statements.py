@@ -1,0 +1,82 @@
+"""Running SQLAlchemy Core statements on the driver's own cursor.
+
+A statement is compiled once for each dialect. SQLAlchemy's execution layer would cost more than the
+rest of an append or a recall, and columns here hold only numbers, text and bytes, which need none of it.
+"""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from sqlalchemy import Boolean, ClauseElement, ColumnElement, Dialect, bindparam
+from sqlalchemy.engine.interfaces import DBAPICursor
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.functions import FunctionElement
+
+Row = tuple[Any, ...]
+_Compiled = tuple[str, Sequence[str], dict[str, Any]]
+
+
+class _Among(FunctionElement[bool]):
+    type = Boolean()
+    inherit_cache = True
+
+
+def among(column: ColumnElement[Any], parameter: str) -> ColumnElement[bool]:
+    """`column IN` a list that is passed as one parameter, so that its length has no limit."""
+    return _Among(column, bindparam(parameter)).as_comparison(1, 2)
+
+
+@compiles(_Among, "sqlite")
+def _among_on_sqlite(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} IN (SELECT value FROM json_each({values}))"
+
+
+@compiles(_Among, "postgresql")
+def _among_on_postgresql(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    return f"{column} = ANY({values})"
+
+
+_COMPILED: dict[str, WeakKeyDictionary[ClauseElement, _Compiled]] = {
+    "sqlite": WeakKeyDictionary(),
+    "postgresql": WeakKeyDictionary(),
+}
+
+
+class Connection:
+    def __init__(self, cursor: DBAPICursor, dialect: Dialect) -> None:
+        self.cursor = cursor
+        self._dialect = dialect
+        self._sqlite = dialect.name == "sqlite"
+        self._compiled = _COMPILED[dialect.name]
+
+    def run(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
+        """Runs one statement, and gives its rows if it has any."""
+        sql, names, defaults = self._compile(statement)
+        values = [parameters[name] if name in parameters else defaults[name] for name in names]
+        if self._sqlite:
+            values = [json.dumps(value) if isinstance(value, list) else value for value in values]
+        self.cursor.execute(sql, values)
+        return list(self.cursor.fetchall()) if self.cursor.description else []
+
+    def run_many(self, statement: ClauseElement, rows: Sequence[Row]) -> None:
+        """Runs it for each row. A row's values follow the SQL's order: for an insert, the table's."""
+        if rows:
+            self.cursor.executemany(self._compile(statement)[0], rows)
+
+    def _compile(self, statement: ClauseElement) -> _Compiled:
+        found = self._compiled.get(statement)
+        if found is None:
+            compiled = statement.compile(dialect=self._dialect)
+            assert isinstance(compiled, SQLCompiler)
+            defaults = {
+                name: parameter.effective_value
+                for parameter, name in compiled.bind_names.items()
+                if not parameter.required
+            }
+            found = self._compiled[statement] = (compiled.string, compiled.positiontup or (), defaults)
+        return found

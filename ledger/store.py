@@ -1,0 +1,94 @@
+"""Where a store's parts live: three SQLite files in a folder, or one PostgreSQL database."""
+
+import os
+import threading
+from collections.abc import Callable
+from hashlib import sha256
+from pathlib import Path
+from typing import Literal
+
+import platformdirs
+from sqlalchemy import exc, make_url
+
+from afterword.ledger.database import Database, Postgres, Sqlite
+from afterword.ledger.errors import InvalidInput, StoreError
+
+Part = Literal["ledger", "vectors", "receipts"]
+PARTS: tuple[Part, ...] = ("ledger", "vectors", "receipts")
+
+Prepare = Callable[[Database, tuple[Part, ...]], None]
+
+
+def default_location() -> str:
+    return os.environ.get("AFTERWORD_STORE") or platformdirs.user_data_dir("afterword", appauthor=False)
+
+
+class Store:
+    """`prepare` is called once on each database before its first use, with the parts that it holds."""
+
+    def __init__(self, location: str | os.PathLike[str], prepare: Prepare | None = None) -> None:
+        self.location = os.fspath(location)
+        self.folder: Path | None = None
+        self._prepare = prepare
+        self._opening = threading.Lock()
+        self._databases: dict[Part, Database] = {}
+        if "://" in self.location:
+            database = self._prepared(_postgres(self.location), PARTS)
+            self._databases = dict.fromkeys(PARTS, database)
+            name = sha256(database.name.encode()).hexdigest()[:16]
+            caches = os.environ.get("AFTERWORD_CACHE") or platformdirs.user_cache_dir("afterword", False)
+            self.cache = Path(caches) / name
+        else:
+            self.folder = _folder(self.location)
+            self.location = str(self.folder)
+            self.cache = self.folder / "cache"
+        self.ledger = self._database("ledger")
+
+    @property
+    def vectors(self) -> Database:
+        return self._database("vectors")
+
+    @property
+    def receipts(self) -> Database:
+        return self._database("receipts")
+
+    def close(self) -> None:
+        for database in list(self._databases.values()):
+            database.close()
+
+    def _database(self, part: Part) -> Database:
+        with self._opening:
+            if part not in self._databases:
+                assert self.folder is not None
+                # Only the ledger waits for the disk: a power cut may cost the last vectors or receipts.
+                file = Sqlite(self.folder / f"{part}.db", durable=part == "ledger")
+                self._databases[part] = self._prepared(file, (part,))
+            return self._databases[part]
+
+    def _prepared(self, database: Database, parts: tuple[Part, ...]) -> Database:
+        if self._prepare:
+            self._prepare(database, parts)
+        return database
+
+
+def _postgres(location: str) -> Postgres:
+    try:
+        url = make_url(location)
+    except (exc.ArgumentError, ValueError):
+        raise InvalidInput("store: the URL is malformed") from None
+    if url.get_backend_name() not in ("postgresql", "postgres"):
+        raise InvalidInput(f"store: expected a folder or a postgresql:// URL, not {url.drivername}://")
+    return Postgres(url)
+
+
+def _folder(location: str) -> Path:
+    if not location.strip():
+        raise InvalidInput("store: the location is empty")
+    try:
+        folder = Path(location).expanduser().resolve()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except FileExistsError:
+        raise InvalidInput(f"store: {location} is a file; a store is a folder") from None
+    except (OSError, ValueError) as error:
+        raise StoreError(f"cannot make the store's folder: {error}") from error
+    return folder
