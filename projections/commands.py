@@ -1,0 +1,115 @@
+"""What each way of writing appends: callers' ids become links, and earlier fields carry over."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from afterword.ledger.envelope import Outcome
+from afterword.ledger.errors import Conflict, InvalidInput
+from afterword.ledger.kinds import catalogue
+from afterword.ledger.kinds.fields import Content, Ref
+from afterword.ledger.kinds.housekeeping import Alias
+from afterword.ledger.kinds.interpretations import Interpretation
+from afterword.ledger.kinds.measurements import Measurement
+from afterword.ledger.kinds.observations import Episode, Intervention, Proposal, Statement
+from afterword.ledger.kinds.responses import OUTCOME_SCORES, Correction, Feedback
+from afterword.ledger.times import from_micros
+from afterword.projections import rules
+from afterword.projections.attribution import attribute
+from afterword.projections.records import basis
+from afterword.projections.state import Entry
+from afterword.projections.transaction import Author, Transaction
+
+
+def record(tx: Transaction, author: Author, content: Statement, **options: Any) -> Entry:
+    """Appends an observation or an interpretation. `options` go to `Transaction.append`, as a worker's stamp."""
+    links: dict[str, Any] = {"session_only": content.reach == "session" and content.session is not None}
+    if isinstance(content, Interpretation):
+        links["evidence"] = tx.positions(content.evidence)
+        links["supersedes"] = tx.positions(content.supersedes)
+        links["contradicts"] = tx.positions(content.contradicts)
+    elif isinstance(content, Proposal | Intervention):
+        links["about"] = tx.positions(content.evidence)
+    elif isinstance(content, Episode):
+        links["about"] = tx.positions(content.related)
+    elif isinstance(content, Measurement) and content.record is not None:
+        links |= attribute(tx, content, tx.find(content.record))
+    return tx.append(author, content, **links | options)
+
+
+def respond(tx: Transaction, author: Author, target: Ref, content: Content, **options: Any) -> Entry:
+    """Appends an event about a record: feedback, a withdrawal, a defeater or a verdict."""
+    position = tx.find(target).position
+    if isinstance(content, Feedback):
+        score = OUTCOME_SCORES.get(content.signal)
+        options |= {"signal": content.signal, "outcomes": (Outcome(position, score),) if score else ()}
+    return tx.append(author, content, about=(position,), **options)
+
+
+def revise(
+    tx: Transaction, author: Author, target: Ref, changes: Mapping[str, Any], *, wording_only: bool = False
+) -> Entry:
+    earlier = tx.find(target)
+    rules.may_revise(earlier, cites_anew=bool(changes.get("evidence")))
+    if wording_only and (other := changes.keys() - {"text", "reason", "key", "at", "session", "meta"}):
+        raise InvalidInput(f"a change of wording only cannot change {', '.join(sorted(other))}")
+    return _next_version(tx, author, earlier, changes, wording_only=wording_only)
+
+
+def correct(
+    tx: Transaction, author: Author, target: Ref, correction: Correction, replacement: Mapping[str, Any]
+) -> Entry:
+    """Withdraws the target as wrong. Given any `replacement` fields, a version with those takes its place."""
+    wrong = tx.find(target)
+    replaced_by = None
+    if replacement:
+        fields = {"key": correction.key and f"{correction.key:.900}/replacement", **replacement}
+        if wrong.kind not in catalogue.INTERPRETATIONS:
+            fields.setdefault("at", from_micros(wrong.event.at))  # the same happening, told rightly
+        replaced_by = _next_version(tx, author, wrong, fields).position
+    entry = tx.append(author, correction, about=(wrong.position,), replacement=replaced_by)
+    if entry.event.replacement != replaced_by and not entry.state.erased:
+        raise Conflict(f"key: {correction.key!r:.80} was used for {entry.id}, with other content")
+    return entry
+
+
+def alias(tx: Transaction, author: Author, content: Alias) -> Entry:
+    return tx.append(author, content, same_as=tx.token("subject", content.same_as))
+
+
+def _next_version(
+    tx: Transaction, author: Author, earlier: Entry, changes: Mapping[str, Any], **options: Any
+) -> Entry:
+    if earlier.state.erased:
+        raise Conflict(f"the {earlier.kind} {earlier.id} is erased")
+    if fixed := changes.keys() & {"kind", "supersedes"}:
+        raise InvalidInput(f"{min(fixed)}: a version keeps it; use `interpret(..., supersedes=[...])`")
+    fields = {**_carried_over(tx, earlier), **changes}
+    options |= {"revision": True, "supersedes": (earlier.position,)}
+    if earlier.kind == "feedback":
+        feedback = catalogue.parse({"feedback": Feedback}, "feedback", fields)
+        return respond(tx, author, tx.entries.get(earlier.event.about[0]), feedback, **options)
+    if earlier.kind not in catalogue.RECORDS:
+        raise InvalidInput(f"the {earlier.kind} {earlier.id} takes no replacement")
+    content = catalogue.parse(catalogue.RECORDS, earlier.kind, fields)
+    return record(tx, author, content, cites_anew="evidence" in changes, **options)
+
+
+def _carried_over(tx: Transaction, earlier: Entry) -> dict[str, Any]:
+    def ids(positions: tuple[int, ...]) -> list[str]:
+        return [one.id for one in map(tx.entries.get, positions) if not one.state.erased]
+
+    event = earlier.event
+    fields = {name: value for name, value in earlier.payload.items() if name not in ("key", "reason")}
+    if earlier.kind in catalogue.INTERPRETATIONS:
+        # Erased evidence too: the doubt that it casts must not end with a mere revision.
+        fields["evidence"] = [tx.entries.get(position) for position in event.evidence]
+        fields["contradicts"] = ids(event.contradicts)
+    elif earlier.kind == "episode":
+        fields["related"] = ids(event.about)
+    elif earlier.kind == "measurement":
+        fields["record"] = tx.entries.get(event.about[0]) if event.about else None
+        if fields["text"] == Measurement.model_validate(fields | {"text": ""}).text:
+            del fields["text"]  # it only spelt out the figures, which may now change
+    elif basis(earlier):
+        fields["evidence"] = ids(basis(earlier))
+    return fields

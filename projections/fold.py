@@ -1,0 +1,253 @@
+"""The one fold from events to state. It reads envelopes alone: no payload, clock, model or chance."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
+
+from msgspec.structs import replace
+
+from afterword.ledger.envelope import Envelope
+from afterword.projections.outcomes import Finding, finding, source_of, stands
+from afterword.projections.state import UNTOUCHED, Entry, State
+
+_QUEUE_REASONS_KEPT = 10
+_REACTIONS = ("used", "ignored", "accepted", "rejected")
+
+
+class Entries(Protocol):
+    """The state so far, wherever it is kept."""
+
+    def get(self, position: int) -> Entry: ...
+    def put(self, entry: Entry) -> None: ...
+    def link(self, target: int, relation: str, position: int, source: str = "") -> None: ...
+    def linked(self, target: int, relation: str, source: str = "") -> list[Entry]: ...
+
+
+def fold(entries: Entries, event: Envelope, event_hash: bytes, body: bytes | None = None) -> None:
+    """Brings `entries` from the position before `event` to its own."""
+    born = Entry(event, event_hash, UNTOUCHED, event.position, body)
+    entries.put(born)
+    if event.evidence or event.supersedes or event.about or event.contradicts or event.shown:
+        _Step(entries, event).apply(born)
+
+
+class _Step:
+    """What one event does to the entries before it."""
+
+    def __init__(self, entries: Entries, event: Envelope) -> None:
+        self.entries = entries
+        self.event = event
+        self.get = entries.get
+
+    def apply(self, born: Entry) -> None:
+        event = self.event
+        for relation in ("evidence", "about", "contradicts"):
+            for target in getattr(event, relation):
+                self.entries.link(target, relation, event.position)
+        born = self.change(born.position, first_state=True, **self.birthright())
+        for position in event.supersedes:
+            self.supersede(position)
+        for position in event.evidence:
+            self.change(position, dormant=False)
+        for position, times in event.shown:
+            self.change(position, shown=self.get(position).state.shown + times)
+        self.recount(None, born)
+        if effect := _EFFECTS.get(event.kind):
+            for position in event.about:
+                effect(self, position)
+
+    def change(self, position: int, *, first_state: bool = False, **changes: Any) -> Entry:
+        before = self.get(position)
+        state = replace(before.state, **changes)
+        if state == before.state:
+            return before
+        after = Entry(before.event, before.hash, state, self.event.position, before.body)
+        self.entries.put(after)
+        if not first_state:
+            self.recount(before, after)
+        return after
+
+    # Versions
+
+    def birthright(self) -> dict[str, Any]:
+        """What a new record takes from its evidence and from the versions that it replaces."""
+        evidence = [self.get(position) for position in self.event.evidence]
+        earlier = [self.get(position) for position in self.event.supersedes]
+        state: dict[str, Any] = {"version": 1 + max((one.state.version for one in earlier), default=0)}
+        if self.event.wording_only:
+            (same,) = earlier
+            kept = {name: getattr(same.state, name) for name in State.__struct_fields__}
+            return kept | state | {"first_wording": same.claim, "inherited": tuple(sorted(same.sources))}
+
+        sources = set[str]().union(*(one.sources for one in evidence + earlier)) - {self.event.source}
+        doubts = {cause for one in evidence for cause in _doubts(one.state)}
+        if not evidence:  # only sound evidence ends a dispute, and none is not sound
+            doubts = {cause for one in earlier for cause in one.state.disputes}
+        return state | {"inherited": tuple(sorted(sources)), "disputes": tuple(sorted(doubts))}
+
+    def supersede(self, position: int) -> None:
+        successors = (*self.get(position).state.successors, self.event.position)
+        self.change(position, successors=successors)
+        if self.event.wording_only:
+            self.change(position, next_wording=self.event.position)
+            return
+        for wording in self.wordings(position):
+            for dependent in self.entries.linked(wording, "evidence"):
+                if dependent.position != self.event.position:
+                    self.queue(dependent.position)
+
+    def wordings(self, position: int) -> list[int]:
+        found = [self.get(position).claim]
+        while later := self.get(found[-1]).state.next_wording:
+            found.append(later)
+        return found
+
+    def queue(self, position: int) -> None:
+        reasons = dict.fromkeys((*self.get(position).state.queued, self.event.position))
+        self.change(position, queued=tuple(reasons)[-_QUEUE_REASONS_KEPT:])
+
+    # Feedback
+
+    def react(self, position: int, step: int = 1, signal: str | None = None) -> None:
+        signal = signal or self.event.signal
+        if signal in _REACTIONS:
+            record = self.get(self.wordings(position)[-1])
+            self.change(record.position, **{signal: getattr(record.state, signal) + step})
+            if signal == "used" and step > 0:
+                self.change(record.position, dormant=False)
+
+    def recount(self, before: Entry | None, report: Entry) -> None:
+        """Moves tallies by the difference that a new or changed report makes to what its source says."""
+        source = source_of(report)
+        for outcome in report.event.outcomes:
+            if before and stands(before, outcome) == stands(report, outcome):
+                continue
+            wordings = self.wordings(outcome.record)
+            others = [
+                (other, theirs)
+                for other in self.entries.linked(wordings[0], "outcome", source)
+                for theirs in other.event.outcomes
+                if other.position != report.position and theirs.record in wordings
+            ]
+            record = self.get(wordings[-1])
+            was = finding(record, [*others, (before, outcome)] if before else others)
+            self.count(record.position, was, -1)
+            self.count(record.position, finding(record, [*others, (report, outcome)]), +1)
+            self.change(record.position, last_outcome=self.event.position)
+            if before:
+                self.void_verdict(record, report.position)
+            else:
+                self.entries.link(wordings[0], "outcome", report.position, source)
+                self.change(record.position, dormant=False)
+                if report.event.self_reported:
+                    self.queue(record.position)
+
+    def count(self, position: int, found: Finding | None, step: int) -> None:
+        if found and found.score:
+            name = ("self_" if found.self_reported else "") + ("helped" if found.score > 0 else "harmed")
+            self.change(position, **{name: getattr(self.get(position).state, name) + step})
+
+    def void_verdict(self, record: Entry, report: int) -> None:
+        verdict, given_by = record.state.verdict, record.state.verdict_event
+        if given_by and verdict in ("supported", "limited") and report in self.get(given_by).event.inputs:
+            self.change(record.position, verdict=None, verdict_event=None)
+        self.queue(record.position)
+
+    # Corrections and erasure
+
+    def correct(self, position: int) -> None:
+        target = self.get(position)
+        if target.kind == "feedback":
+            self.react(target.event.about[0], -1, target.event.signal)
+        self.travel(self.condemn(position, self.event.replacement), may_withdraw=True)
+
+    def condemn(self, position: int, replacement: int | None = None) -> list[int]:
+        """Withdraws every wording of a claim as wrong, and gives the entries that this unsettles."""
+        unsettled = []
+        for wording in self.wordings(position):
+            entry = self.change(wording, withdrawn=self.event.position, wrong=True, replacement=replacement)
+            unsettled += self.dependents(wording)
+            # It may have been the last outcome that a disputed record had left.
+            for outcome in entry.event.outcomes:
+                judged = self.get(self.wordings(outcome.record)[-1])
+                if judged.state.disputes and judged.event.evidence and not self.has_footing(judged):
+                    unsettled.append(judged.position)
+        # What leant on it as the replacement of something wrong has lost that too.
+        earlier = list(self.get(self.get(position).claim).event.supersedes)
+        while earlier:
+            if (replaced := self.get(earlier.pop())).state.replacement:
+                unsettled += self.dependents(replaced.position)
+                earlier += replaced.event.supersedes
+        return unsettled
+
+    def erase(self, position: int) -> None:
+        if not self.get(position).state.erased:
+            self.change(position, erased=self.event.position)
+            self.travel(self.dependents(position), may_withdraw=False)
+
+    def travel(self, unsettled: list[int], *, may_withdraw: bool) -> None:
+        """Carries this event's doubt along evidence links, oldest record first."""
+        heapq.heapify(unsettled)
+        while unsettled:
+            entry = self.get(heapq.heappop(unsettled))
+            if entry.state.wrong:
+                continue
+            reached = []
+            if may_withdraw and not self.has_footing(entry):
+                reached = self.condemn(entry.position)
+            elif self.event.position not in entry.state.disputes:
+                self.change(entry.position, disputes=(*entry.state.disputes, self.event.position))
+                reached = self.dependents(entry.position)
+            for position in reached:
+                heapq.heappush(unsettled, position)
+
+    def dependents(self, position: int) -> list[int]:
+        return [entry.position for entry in self.entries.linked(position, "evidence")]
+
+    def has_footing(self, entry: Entry) -> bool:
+        """Whether any evidence, replacement or outcome is left to it."""
+        tally = self.get(self.wordings(entry.position)[-1]).state
+        return bool(tally.helped or tally.harmed) or any(map(self.is_left, entry.event.evidence))
+
+    def is_left(self, position: int) -> bool:
+        state = self.get(position).state
+        while state.replacement:
+            state = self.get(state.replacement).state
+        return not (state.wrong or state.erased)
+
+    # The rest
+
+    def withdraw(self, position: int) -> None:
+        self.change(position, withdrawn=self.event.position)
+
+    def judge(self, position: int) -> None:
+        self.change(position, verdict=self.event.verdict, verdict_event=self.event.position)
+        if self.event.ruling:
+            self.change(position, disputes=(), queued=())
+
+    def decay(self, position: int) -> None:
+        self.change(position, dormant=True)
+        if self.event.ruling:
+            self.change(position, queued=())
+
+
+_EFFECTS: dict[str, Callable[[_Step, int], None]] = {
+    "feedback": _Step.react,
+    "correction": _Step.correct,
+    "withdrawal": _Step.withdraw,
+    "defeater": _Step.queue,
+    "verdict": _Step.judge,
+    "decay": _Step.decay,
+    "erasure": _Step.erase,
+}
+
+
+def _doubts(state: State) -> Iterable[int]:
+    """The events that make a record unsound as evidence."""
+    causes = (
+        *state.disputes,
+        state.erased,
+        state.withdrawn if state.wrong else None,
+        state.verdict_event if state.verdict == "disputed" else None,
+    )
+    return filter(None, causes)

@@ -1,0 +1,256 @@
+"""Entries as callers see them."""
+
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from pydantic import Field
+from pydantic_core import to_jsonable_python
+
+from afterword.ledger import chain
+from afterword.ledger.kinds.catalogue import RECORDS
+from afterword.ledger.kinds.fields import Context, Model, Reach
+from afterword.ledger.kinds.responses import Feedback
+from afterword.ledger.times import from_micros
+from afterword.projections.state import UNTOUCHED, Entry, Status
+from afterword.projections.view import View
+
+_COMMON = ("text", "session", "source", "subject", "context", "meta", "key", "reach")
+
+
+class Tally(Model):
+    """Outcomes by independent source, then reactions and showings one by one."""
+
+    helped: int = 0
+    harmed: int = 0
+    self_helped: int = Field(0, description="By a model's own word, which moves rank and earns no support.")
+    self_harmed: int = 0
+    used: int = 0
+    ignored: int = 0
+    accepted: int = 0
+    rejected: int = 0
+    shown: int = 0
+
+
+class Cause(Model):
+    """An event that changed a record's status."""
+
+    id: str
+    kind: str
+    text: str = Field(description="Its reason.")
+    at: datetime
+    actor: str
+    about: str | None = Field(None, description="What it corrected, which may lie some steps back.")
+    replacement: str | None = None
+    replacement_text: str | None = None
+    ruling: bool = Field(False, description="A person's decision, not a finding.")
+
+
+class Record(Model):
+    """One version of an observation or an interpretation as it stands, or a response to one.
+
+    The fields of its kind are in `details`, and can be read as attributes too: `lesson.trigger`.
+    """
+
+    id: str
+    short_id: str
+    scope: str
+    position: int
+    kind: str
+    text: str
+    status: Status
+    cause: Cause | None = None
+    disputes: tuple[Cause, ...] = Field((), description="Each correction or erasure that puts it in doubt.")
+    dormant: bool = False
+    at: datetime
+    recorded_at: datetime
+    actor: str
+    session: str | None = None
+    source: str | None = None
+    subject: str | None = None
+    reach: Reach = "scope"
+    context: Context = Field(default_factory=dict)
+    meta: dict[str, Any] = Field(default_factory=dict)
+    key: str | None = None
+    method: str | None = Field(None, description="The worker's method and version, if one wrote it.")
+    version: int = 1
+    evidence: tuple[str, ...] = ()
+    about: tuple[str, ...] = ()
+    contradicts: tuple[str, ...] = ()
+    supersedes: tuple[str, ...] = ()
+    successors: tuple[str, ...] = ()
+    replacement: str | None = None
+    tally: Tally = Tally.model_construct()
+    details: dict[str, Any] = Field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash(self.id)
+
+    if not TYPE_CHECKING:  # or a misspelt field would pass the type check
+
+        def __getattr__(self, name):
+            details = self.__dict__.get("details", {})
+            return details[name] if name in details else super().__getattr__(name)
+
+
+class Event(Model):
+    """An event as the ledger holds it. An erased one has no payload."""
+
+    id: str
+    position: int
+    kind: str
+    at: datetime
+    recorded_at: datetime
+    actor: str
+    hash: str
+    envelope: dict[str, Any]
+    payload: dict[str, Any] | None
+
+
+def event_of(entry: Entry) -> Event:
+    envelope = entry.event
+    return Event(
+        id=entry.id,
+        position=entry.position,
+        kind=entry.kind,
+        at=from_micros(envelope.at),
+        recorded_at=from_micros(envelope.recorded_at),
+        actor=envelope.actor,
+        hash=entry.hash.hex(),
+        envelope=msgspec.json.decode(msgspec.json.encode(envelope)),
+        payload=entry.payload if entry.body else None,
+    )
+
+
+def record_of(view: View, entry: Entry) -> Record:
+    return records_of(view, [entry])[0]
+
+
+def records_of(view: View, entries: Iterable[Entry]) -> list[Record]:
+    return [Record.model_validate(fields) for fields in record_fields(view, entries)]
+
+
+def record_fields(view: View, entries: Iterable[Entry]) -> list[dict[str, Any]]:
+    """For `Record`, or for a model that extends it. However many there are, it takes two queries at most."""
+    entries = list(entries)
+    linked = [entry for entry in entries if _has_links(entry)]
+    near = view.entries(position for entry in linked for position in _mentions(entry))
+    causes = [near[position] for entry in linked for position in _causes(entry)]
+    near |= view.entries(position for cause in causes for position in _behind(cause))
+    return [
+        _own_fields(view, entry) | _linked_fields(entry, near) if _has_links(entry) else _own_fields(view, entry)
+        for entry in entries
+    ]
+
+
+def text_of(entry: Entry) -> str:
+    payload = entry.payload
+    return str(payload.get("text") or payload.get("reason") or payload.get("note") or "")
+
+
+def _own_fields(view: View, entry: Entry) -> dict[str, Any]:
+    event, full_id, recorded_at = entry.event, entry.id, from_micros(entry.event.recorded_at)
+    fields: dict[str, Any] = {}
+    details = to_jsonable_python(_defaults(event.kind))
+    for name, value in entry.payload.items():
+        (fields if name in _COMMON else details)[name] = value
+    if event.verdict:
+        details |= {"verdict": event.verdict, "ruling": event.ruling}
+    if event.outcomes:
+        details["self_reported"] = event.self_reported
+    fields.update(
+        id=full_id,
+        short_id=chain.short_id(full_id),
+        scope=view.scope,
+        position=event.position,
+        kind=event.kind,
+        text=text_of(entry),
+        status=entry.status,
+        at=recorded_at if event.at == event.recorded_at else from_micros(event.at),
+        recorded_at=recorded_at,
+        actor=event.actor,
+        reach="session" if event.session_only else "scope",
+        method=event.method,
+        details=details,
+    )
+    return fields
+
+
+@cache
+def _defaults(kind: str) -> dict[str, Any]:
+    """A payload leaves out the fields that were not given."""
+    schema = Feedback if kind == "feedback" else RECORDS.get(kind)
+    return {
+        name: None if field.is_required() else field.get_default(call_default_factory=True)
+        for name, field in (schema.model_fields if schema else {}).items()
+        if name not in _COMMON and not field.exclude
+    }
+
+
+def _has_links(entry: Entry) -> bool:
+    event = entry.event
+    return entry.state is not UNTOUCHED or bool(event.evidence or event.about or event.contradicts)
+
+
+def _linked_fields(entry: Entry, near: Mapping[int, Entry]) -> dict[str, Any]:
+    event, state = entry.event, entry.state
+
+    def ids(positions: Iterable[int]) -> tuple[str, ...]:
+        return tuple(near[position].id for position in positions)
+
+    replacement = state.replacement or event.replacement
+    return {
+        "cause": _cause(near[entry.cause], near) if entry.cause and entry.cause in near else None,
+        "disputes": tuple(_cause(near[position], near) for position in state.disputes),
+        "dormant": state.dormant,
+        "version": state.version,
+        "evidence": ids(basis(entry)),
+        "about": ids(event.about),
+        "contradicts": ids(event.contradicts),
+        "supersedes": ids(event.supersedes),
+        "successors": ids(state.successors),
+        "replacement": near[replacement].id if replacement else None,
+        "tally": {name: getattr(state, name) for name in Tally.model_fields},
+    }
+
+
+def basis(entry: Entry) -> tuple[int, ...]:
+    """Its evidence. That of a proposal or an intervention is filed under `about`: they happened anyway."""
+    return entry.event.about if entry.kind in ("proposal", "intervention") else entry.event.evidence
+
+
+def _causes(entry: Entry) -> list[int]:
+    # An erasure shows in views from before it, which cannot name it.
+    latest = entry.cause if entry.cause and entry.cause <= entry.since else None
+    return [*entry.state.disputes, *filter(None, [latest])]
+
+
+def _mentions(entry: Entry) -> list[int]:
+    event, state = entry.event, entry.state
+    return [
+        *(*event.evidence, *event.about, *event.contradicts, *event.supersedes, *state.successors),
+        *filter(None, (state.replacement, event.replacement)),
+        *_causes(entry),
+    ]
+
+
+def _behind(cause: Entry) -> list[int]:
+    return list(filter(None, (*cause.event.about[:1], cause.event.replacement)))
+
+
+def _cause(entry: Entry, near: Mapping[int, Entry]) -> Cause:
+    event = entry.event
+    replacement = near[event.replacement] if event.replacement else None
+    return Cause(
+        id=entry.id,
+        kind=event.kind,
+        text=entry.payload.get("reason") or text_of(entry),
+        at=from_micros(event.at),
+        actor=event.actor,
+        about=near[event.about[0]].id if event.about else None,
+        replacement=replacement.id if replacement else None,
+        replacement_text=text_of(replacement) if replacement else None,
+        ruling=event.ruling,
+    )

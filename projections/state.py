@@ -1,0 +1,117 @@
+"""What the fold knows of each event, and the status that follows from it."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+from pydantic_core import from_json
+
+from afterword.ledger import chain
+from afterword.ledger.envelope import Envelope, VerdictName
+from afterword.ledger.kinds.catalogue import INTERPRETATIONS
+
+Status = Literal[
+    "erased",
+    "withdrawn",
+    "superseded",
+    "disputed",
+    "supported",
+    "limited",
+    "inconclusive",
+    "provisional",
+    "recorded",
+]
+
+
+class State(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Each position here is that of the event which brought the fact about."""
+
+    erased: int | None = None
+    withdrawn: int | None = None
+    wrong: bool = False  # withdrawn by a correction, and not merely retired
+    replacement: int | None = None
+    disputes: tuple[int, ...] = ()
+    verdict: VerdictName | None = None
+    verdict_event: int | None = None
+    dormant: bool = False
+    queued: tuple[int, ...] = ()  # the latest events that ask for it to be looked at again
+
+    version: int = 1
+    successors: tuple[int, ...] = ()
+    first_wording: int | None = None  # versions that differ in wording alone are one claim
+    next_wording: int | None = None
+    inherited: tuple[str, ...] = ()  # the sources that it was drawn from, beside its own
+
+    # Outcomes, counted by independent source.
+    helped: int = 0
+    harmed: int = 0
+    self_helped: int = 0
+    self_harmed: int = 0
+    last_outcome: int | None = None
+    # Reactions and showings, counted one by one. No status depends on them.
+    used: int = 0
+    ignored: int = 0
+    accepted: int = 0
+    rejected: int = 0
+    shown: int = 0
+
+
+UNTOUCHED = State()
+
+
+@dataclass
+class Entry:
+    """An event, and its state from position `since` on. Never changed once made."""
+
+    event: Envelope
+    hash: bytes
+    state: State
+    since: int
+    body: bytes | None  # the stored payload, which the fold never reads
+
+    @property
+    def position(self) -> int:
+        return self.event.position
+
+    @property
+    def kind(self) -> str:
+        return self.event.kind
+
+    @property
+    def id(self) -> str:
+        return chain.event_id(self.event.position, self.hash)
+
+    @cached_property
+    def payload(self) -> dict[str, Any]:
+        """The fields that were given. Empty once erased."""
+        return from_json(self.body) if self.body else {}
+
+    @property
+    def status(self) -> Status:
+        state = self.state
+        if state.erased:
+            return "erased"
+        if state.withdrawn:
+            return "withdrawn"
+        if state.successors:
+            return "superseded"
+        if state.disputes:
+            return "disputed"
+        return state.verdict or ("provisional" if self.event.kind in INTERPRETATIONS else "recorded")
+
+    @property
+    def cause(self) -> int | None:
+        """The event that gave it this status, unless it was born with it."""
+        state = self.state
+        latest = state.successors[-1:] or state.disputes[-1:]
+        return state.erased or state.withdrawn or (latest[0] if latest else state.verdict_event)
+
+    @property
+    def claim(self) -> int:
+        """The position under which outcomes are filed for every wording of this version."""
+        return self.state.first_wording or self.event.position
+
+    @property
+    def sources(self) -> set[str]:
+        return {*self.state.inherited, *([self.event.source] if self.event.source else [])}

@@ -1,0 +1,178 @@
+"""A scope as it stood at one position."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import date, datetime
+from functools import cached_property
+from typing import Annotated, Any
+
+from pydantic import PlainValidator
+from sqlalchemy import ColumnElement, bindparam, select
+
+from afterword.ledger import chain, log
+from afterword.ledger.errors import InvalidInput, StoreError
+from afterword.ledger.kinds.fields import Ref
+from afterword.ledger.statements import among
+from afterword.ledger.subjects import normalise_subject
+from afterword.ledger.times import parse_time, to_micros
+from afterword.projections.references import resolve
+from afterword.projections.state import Entry
+from afterword.projections.tables import ENTRIES, ENTRIES_AT, as_of, entry_of, in_scope, links, states
+
+
+def _position_or_time(value: object) -> int | datetime:
+    if isinstance(value, str) and value.strip().removeprefix("-").isdecimal() and len(value) < 20:
+        return int(value)
+    return value if type(value) is int else parse_time(value, day_end=True)
+
+
+# A position, or a time by the ledger's own clock. A bare date means the end of that day in UTC.
+AsOf = Annotated[int | str | date, PlainValidator(_position_or_time, json_schema_input_type=int | str)]
+
+_BETWEEN = ENTRIES.where(in_scope, states.c.position.between(bindparam("a"), bindparam("z")), as_of).order_by(
+    states.c.position
+)
+_CHANGES = ENTRIES.where(
+    in_scope, states.c.since > states.c.position, states.c.since.between(bindparam("a"), bindparam("z"))
+).order_by(states.c.since, states.c.position)
+_LINKS = select(links.c.target, links.c.position).where(
+    links.c.scope == bindparam("scope"),
+    among(links.c.target, "targets"),
+    links.c.relation == bindparam("relation"),
+    links.c.position <= bindparam("as_of"),
+)
+_BY_KEY = select(states.c.position).where(in_scope, states.c.key == bindparam("key"), as_of)
+
+
+class View:
+    """Later writes do not show in it, except that an erasure shows at every position."""
+
+    def __init__(self, reader: log.Reader, scope: str, head: log.Head, position: int | None = None) -> None:
+        self.reader = reader
+        self.scope = scope
+        self.head = head  # the latest, whatever this view's position
+        self.position = head.position if position is None else position
+
+    def at(self, moment: AsOf) -> "View":
+        when = _position_or_time(moment)
+        if isinstance(when, datetime):
+            latest = View(self.reader, self.scope, self.head)
+            positions = range(1, self.head.position + 1)
+            when = bisect_right(positions, to_micros(when), key=lambda n: latest.entry(n).event.recorded_at)
+        elif not 0 <= when <= self.head.position:
+            raise InvalidInput(f"as_of: position {when} is outside the ledger, 0 to {self.head.position}")
+        return View(self.reader, self.scope, self.head, when)
+
+    def find(self, reference: Ref) -> Entry:
+        return resolve(reference, self.entry, self.position)
+
+    def with_key(self, key: str) -> Entry | None:
+        rows = self.run(_BY_KEY, key=self.token("key", key))
+        return self.entry(rows[0][0]) if rows else None
+
+    def entry(self, position: int) -> Entry:
+        return self.entries([position])[position]
+
+    def entries(self, positions: Iterable[int]) -> dict[int, Entry]:
+        """By position, in the order asked for."""
+        wanted = list(dict.fromkeys(positions))
+        rows = self.run(ENTRIES_AT, positions=wanted) if wanted else []
+        found = {entry.position: entry for entry in map(entry_of, rows)}
+        try:
+            return {position: found[position] for position in wanted}
+        except KeyError as missing:
+            raise StoreError(f"the read tables lack position {missing}; run `verify`, then `rebuild`") from None
+
+    def scan(self, after: int = 0) -> Iterator[Entry]:
+        """Every entry past a position, in order."""
+        return self._pages(_BETWEEN, after)
+
+    def changes(self, after: int = 0) -> Iterator[Entry]:
+        """Each new state that an event past `after` gave to an earlier entry, in order of `since`."""
+        return self._pages(_CHANGES, after)
+
+    def linked(self, targets: Iterable[int], relation: str) -> dict[int, list[int]]:
+        """For each target, the positions that link to it: as evidence, about, contradicts or outcome.
+
+        Outcomes are filed under `Entry.claim`.
+        """
+        found: dict[int, list[int]] = {target: [] for target in targets}
+        if found:
+            for target, position in sorted(self.run(_LINKS, targets=list(found), relation=relation)):
+                found[target].append(position)
+        return found
+
+    def select(
+        self,
+        *,
+        kinds: Sequence[str] = (),
+        statuses: Sequence[str] = (),
+        subject: str | None = None,
+        session: str | None = None,
+        actor: str | None = None,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        after: int = 0,
+        before: int | None = None,
+        limit: int | None = None,
+        newest_first: bool = False,
+    ) -> list[Entry]:
+        """The entries that pass every filter given. `since` and `until` go by `at`."""
+        column = states.c
+        tests: list[ColumnElement[bool]] = [in_scope, as_of]
+        if after:
+            tests.append(column.position > after)
+        if before is not None:
+            tests.append(column.position < before)
+        if kinds:
+            tests.append(among(column.kind, "kinds"))
+        if statuses:
+            tests.append(among(column.status, "statuses"))
+        if subject is not None:
+            tests.append(among(column.subject, "subjects"))
+        if session is not None:
+            tests.append(column.session == self.token("session", session))
+        if actor is not None:
+            tests.append(column.actor == actor)
+        if since:
+            tests.append(column.at >= to_micros(since))
+        if until:
+            tests.append(column.at <= to_micros(until))
+
+        # Sorting by an expression keeps SQLite from walking the whole table to save itself the sort.
+        narrow = subject is not None or session is not None or (kinds and "message" not in kinds)
+        order = column.position + 0 if narrow else column.position
+        query = select(column.position).where(*tests).order_by(order.desc() if newest_first else order)
+        rows = self.run(
+            query.limit(limit),
+            kinds=list(kinds),
+            statuses=list(statuses),
+            subjects=[] if subject is None else sorted(self.subject_tokens(subject)),
+        )
+        return list(self.entries(position for (position,) in rows).values())
+
+    def token(self, purpose: chain.Purpose, name: str) -> str:
+        return chain.token(self.head.secret, purpose, normalise_subject(name) if purpose == "subject" else name)
+
+    def subject_tokens(self, subject: str) -> set[str]:
+        """Of the subject, and of every name declared to be the same."""
+        token = self.token("subject", subject)
+        return self._aliases.get(token, {token})
+
+    @cached_property
+    def _aliases(self) -> dict[str, set[str]]:
+        groups: dict[str, set[str]] = {}
+        for alias in self.select(kinds=["alias"]):
+            if not alias.state.withdrawn:
+                names = filter(None, (alias.event.subject, alias.event.same_as))
+                group = set[str]().union(*(groups.get(name, {name}) for name in names))
+                groups.update(dict.fromkeys(group, group))
+        return groups
+
+    def run(self, statement: Any, /, **parameters: Any) -> list[tuple[Any, ...]]:
+        """Runs a statement on the read tables, with this view's `scope` and `as_of` filled in."""
+        return self.reader.run(statement, scope=self.head.id, as_of=self.position, **parameters)
+
+    def _pages(self, statement: Any, after: int) -> Iterator[Entry]:
+        for first in range(after + 1, self.position + 1, log.PAGE):
+            yield from map(entry_of, self.run(statement, a=first, z=min(first + log.PAGE - 1, self.position)))

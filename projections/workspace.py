@@ -1,0 +1,102 @@
+"""The read tables as the fold sees them: changes gather in memory and are written together."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from afterword.ledger.statements import Connection, Row, among
+from afterword.projections.state import Entry
+from afterword.projections.tables import ENTRIES_AT, STILL, entry_of, in_scope, links, row_of, states
+
+_ADD_STATE = insert(states)
+_ADD_LINK = insert(links)
+_END_STATE = (
+    update(states)
+    .values(until=bindparam("ends"))
+    .where(in_scope, states.c.position == bindparam("which"), states.c.until == bindparam("still"))
+)
+_ERASE_PAST = (
+    update(states)
+    .values(erased=bindparam("erasure"), status="erased")
+    .where(in_scope, among(states.c.position, "positions"))
+)
+_LINKED = select(links.c.position).where(
+    *(links.c[name] == bindparam(name) for name in ("scope", "target", "relation", "source"))
+)
+_BY_KEY = select(states.c.position).where(in_scope, states.c.key == bindparam("key")).limit(1)
+_CLEAR = [delete(table).where(table.c.scope == bindparam("scope")) for table in (states, links)]
+
+
+class Workspace:
+    """The latest state of one scope, for the writer that holds its lock."""
+
+    def __init__(self, connection: Connection, scope: int) -> None:
+        self._connection = connection
+        self._scope = scope
+        self._forget()
+
+    def _forget(self) -> None:
+        self._latest: dict[int, Entry] = {}
+        self._unwritten: dict[tuple[int, int], Entry] = {}  # by position and since
+        self._new_links: defaultdict[tuple[int, str, str], list[int]] = defaultdict(list)
+        self._new_keys: dict[str, int] = {}
+
+    def get(self, position: int) -> Entry:
+        if position not in self._latest:
+            self.load([position])
+        return self._latest[position]
+
+    def load(self, positions: Iterable[int]) -> None:
+        if missing := [position for position in positions if position not in self._latest]:
+            rows = self._connection.run(ENTRIES_AT, scope=self._scope, positions=missing, as_of=STILL - 1)
+            self._latest.update((entry.position, entry) for entry in map(entry_of, rows))
+
+    def put(self, entry: Entry) -> None:
+        event = entry.event
+        self._latest[event.position] = self._unwritten[event.position, entry.since] = entry
+        if event.key:
+            self._new_keys[event.key] = event.position
+
+    def link(self, target: int, relation: str, position: int, source: str = "") -> None:
+        self._new_links[target, relation, source].append(position)
+
+    def linked(self, target: int, relation: str, source: str = "") -> list[Entry]:
+        rows = self._connection.run(_LINKED, scope=self._scope, target=target, relation=relation, source=source)
+        positions = sorted(position for (position,) in rows) + self._new_links[target, relation, source]
+        self.load(positions)
+        return [self._latest[position] for position in positions]
+
+    def with_key(self, key: str) -> Entry | None:
+        if key in self._new_keys:
+            return self.get(self._new_keys[key])
+        rows = self._connection.run(_BY_KEY, scope=self._scope, key=key)
+        return self.get(rows[0][0]) if rows else None
+
+    def clear(self) -> None:
+        for statement in _CLEAR:
+            self._connection.run(statement, scope=self._scope)
+
+    def flush(self) -> None:
+        """Writes the changes. Their events must be stored by now."""
+        scope, connection = self._scope, self._connection
+        rows: list[Row] = []
+        next_since: dict[int, int] = {}
+        erased: defaultdict[int, list[int]] = defaultdict(list)
+        for (position, since), entry in reversed(self._unwritten.items()):
+            rows.append(row_of(scope, entry, until=next_since.get(position, STILL)))
+            next_since[position] = since
+            if entry.state.erased == since:
+                erased[since].append(position)
+        rows.reverse()
+
+        ended = [(since, scope, position, STILL) for position, since in next_since.items() if since > position]
+        connection.run_many(_END_STATE, ended)
+        connection.run_many(_ADD_STATE, rows)
+        connection.run_many(
+            _ADD_LINK,
+            [(scope, *link, position) for link, found in self._new_links.items() for position in found],
+        )
+        for erasure, positions in erased.items():
+            connection.run(_ERASE_PAST, scope=scope, erasure=erasure, positions=positions)
+        self._forget()
