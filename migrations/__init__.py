@@ -1,1 +1,57 @@
-"""The Alembic history of the tables."""
+"""The Alembic history of the tables, and the step that brings a database up to date."""
+
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from sqlalchemy import exc, text
+
+from afterword.ledger.database import Database, Sqlite
+from afterword.ledger.errors import NewerStore, StoreError
+from afterword.ledger.store import Part
+
+# Known here so that opening a current store need not import Alembic. A test holds it to the history.
+HEAD = "0001"
+
+_VERSION = text("SELECT version_num FROM afterword_version")
+_ADVISORY_LOCK = 0x61667465  # any number that is ours
+_alembic_in_use = threading.Lock()  # its context is global
+
+
+def bring_up_to_date(database: Database, parts: tuple[Part, ...]) -> None:
+    """Safe to call from many processes at once: one migrates, and the others wait and find it done."""
+    with suppress(StoreError):  # a new database has no such table; any other cause comes up again below
+        if database.run(_VERSION) == [(HEAD,)]:
+            return
+    try:
+        with _alembic_in_use, database.write_lock():
+            _migrate(database, parts)
+    except exc.DBAPIError as error:
+        raise database.failure(error) from error
+
+
+def _migrate(database: Database, parts: tuple[Part, ...]) -> None:
+    from alembic import command
+    from alembic.config import Config
+    from alembic.runtime.migration import MigrationContext
+    from alembic.script import ScriptDirectory
+
+    config = Config()
+    config.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+    known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
+    with database.engine.connect() as connection:
+        if isinstance(database, Sqlite):
+            connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        connection.exec_driver_sql(database.begin)
+        if not isinstance(database, Sqlite):
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({_ADVISORY_LOCK})")
+        options = {"version_table": "afterword_version"}
+        found = MigrationContext.configure(connection, opts=options).get_current_revision()
+        if found and found not in known:
+            raise NewerStore(
+                f"the store at {database.name} has format {found}, from a newer Afterword;"
+                f" this release reads formats up to {HEAD}"
+            )
+        config.attributes.update(connection=connection, parts=parts, **options)
+        command.upgrade(config, "head")
+        connection.exec_driver_sql("COMMIT")

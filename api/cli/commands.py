@@ -1,0 +1,28 @@
+"""Every command by section: its name, where it is defined, and its line in `--help`."""
+
+COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
+    "Write": {
+        "observe": ("writing.observe", "Record what happened."),
+        "interpret": ("writing.interpret", "Record a lesson, fact, decision or other interpretation."),
+        "revise": ("writing.revise", "Make a record's next version."),
+        "correct": ("writing.correct", "Say that a record was wrong."),
+        "withdraw": ("writing.withdraw", "Retire advice that was not wrong."),
+        "challenge": ("writing.challenge", "Add a reason to doubt a record."),
+        "feedback": ("writing.feedback", "Report a reaction or an outcome."),
+        "measure": ("writing.measure", "Record a measurement of a lesson or an intervention."),
+        "alias": ("writing.alias", "Declare that two subjects are one."),
+    },
+    "Read": {
+        "get": ("reading.get", "Show a record, its status and why."),
+        "history": ("reading.history", "List a record's versions."),
+        "provenance": ("reading.provenance", "List what a record rests on."),
+        "impact": ("reading.impact", "List what rests on a record."),
+        "records": ("reading.records", "List records."),
+        "events": ("reading.events", "List events as the ledger holds them."),
+        "position": ("reading.position", "Show where the ledger ends."),
+    },
+    "Audit": {
+        "verify": ("auditing.verify", "Check every hash and payload."),
+        "rebuild": ("auditing.rebuild", "Make the read tables again from the ledger."),
+    },
+}

@@ -1,0 +1,137 @@
+"""Verbs that append.
+
+Beside its kind's own fields, each takes `session`, `at`, `source`, `subject`, `context`, `meta` and `key`.
+"""
+
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from typing import Any
+
+from pydantic import SkipValidation, ValidationError
+
+from afterword.ledger import limits
+from afterword.ledger.errors import AfterwordError, InvalidInput
+from afterword.ledger.kinds import catalogue
+from afterword.ledger.kinds.fields import Ref, Text, explain
+from afterword.ledger.kinds.housekeeping import Alias
+from afterword.ledger.kinds.observations import Observation
+from afterword.ledger.kinds.responses import Correction, Defeater, Feedback, Withdrawal
+from afterword.projections import commands
+from afterword.projections.records import Record, records_of
+from afterword.projections.state import Entry
+from afterword.projections.transaction import Author, Transaction
+from afterword.verbs.base import Verbs, verb
+
+
+class Writing(Verbs):
+    @verb("write")
+    def observe(self, text: str | None = None, *, kind: str = "message", **fields: Any) -> Record:
+        """Record what happened: a message, episode, proposal, intervention or measurement."""
+        return self._write(commands.record, parse_observation({"text": text, "kind": kind, **fields}))
+
+    @verb("write")
+    def observe_many(self, observations: SkipValidation[Iterable[Mapping[str, Any]]]) -> list[Record]:
+        """Record many observations, each a mapping of `observe`'s fields. All are kept, or none."""
+        if isinstance(observations, str | Mapping) or not isinstance(observations, Iterable):
+            raise InvalidInput("observations: expected a list of mappings")
+        batch = list(islice(observations, limits.BATCH + 1))
+        if len(batch) > limits.BATCH:
+            raise InvalidInput(f"observations: a batch holds at most {limits.BATCH:,}")
+        contents: list[Observation] = []
+        try:
+            contents.extend(map(parse_observation, batch))
+        except InvalidInput as error:
+            raise InvalidInput(f"observations.{len(contents)}: {error}") from None
+
+        def append_all(tx: Transaction) -> list[Entry]:
+            entries: list[Entry] = []
+            try:
+                entries.extend(commands.record(tx, self._author, content) for content in contents)
+            except AfterwordError as error:
+                raise type(error)(f"observations.{len(entries)}: {error}") from None
+            return entries
+
+        entries, view = self._scope.write(append_all)
+        return records_of(view, entries)
+
+    @verb("write")
+    def interpret(self, text: str, *, kind: str = "lesson", **fields: Any) -> Record:
+        """Record what you make of it: a lesson, fact, preference, decision, pattern, procedure, cause,
+        capsule or note, with the `evidence` that it rests on."""
+        content = catalogue.parse(catalogue.INTERPRETATIONS, kind, {"text": text, **fields})
+        return self._write(commands.record, content)
+
+    @verb("write")
+    def revise(
+        self, record: Ref, text: str | None = None, *, reason: Text, wording_only: bool = False, **fields: Any
+    ) -> Record:
+        """Make a record's next version. Fields that are not given carry over.
+
+        It must earn its own support, unless the change is of `wording_only`.
+        """
+        changes = fields if text is None else {"text": text, **fields}
+        if not changes.keys() - {"key"}:
+            raise InvalidInput("give the new text, or another field to change")
+        return self._write(commands.revise, record, changes | {"reason": reason}, wording_only=wording_only)
+
+    @verb("write")
+    def correct(
+        self,
+        record: Ref,
+        *,
+        reason: str,
+        session: str | None = None,
+        key: str | None = None,
+        **replacement: Any,
+    ) -> Record:
+        """Say that a record or a piece of feedback was wrong. All that rests on it changes status at once.
+
+        Any other field, such as `text`, makes a replacement with that field put right.
+        """
+        correction = Correction(reason=reason, session=session, key=key)
+        return self._write(commands.correct, record, correction, replacement)
+
+    @verb("write")
+    def withdraw(self, record: Ref, *, reason: str, **fields: Any) -> Record:
+        """Retire advice that was not wrong. What rests on it is untouched."""
+        withdrawal = Withdrawal(reason=reason, **fields)
+
+        def retire(tx: Transaction, author: Author) -> Entry:
+            commands.respond(tx, author, record, withdrawal)
+            return tx.find(record)
+
+        return self._write(retire)
+
+    @verb("write")
+    def challenge(self, record: Ref, text: str, **fields: Any) -> Record:
+        """Add a defeater: a reason to doubt a record, which is shown with it from now on."""
+        return self._write(commands.respond, record, Defeater(text=text, **fields))
+
+    @verb("write")
+    def feedback(self, record: Ref, signal: str, **fields: Any) -> Record:
+        """Report a reaction (used, ignored, accepted, rejected) or an outcome (helped, harmed).
+
+        Only outcomes from independent sources can earn a record `supported`.
+        """
+        content = Feedback.model_validate({"signal": signal, **fields})
+        return self._write(commands.respond, record, content)
+
+    @verb("write")
+    def measure(self, record: Ref, **fields: Any) -> Record:
+        """Record a measurement of a lesson or an intervention: `metric`, `treated`, `baseline`, `design`."""
+        content = parse_observation({**fields, "record": record, "kind": "measurement"})
+        return self._write(commands.record, content)
+
+    @verb("write")
+    def alias(self, subject: str, same_as: str, **fields: Any) -> Record:
+        """Declare that two subjects are one. Correcting the alias parts them again."""
+        return self._write(commands.alias, Alias(subject=subject, same_as=same_as, **fields))
+
+
+def parse_observation(fields: Mapping[str, Any]) -> Observation:
+    if not isinstance(fields, Mapping):
+        raise InvalidInput(f"expected a mapping of fields, not {type(fields).__name__}")
+    try:
+        return catalogue.parse(catalogue.OBSERVATIONS, "message", fields)
+    except ValidationError as error:
+        raise InvalidInput(explain(error)) from None

@@ -1,0 +1,107 @@
+"""The first tables."""
+
+from alembic import op
+from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Text, text
+
+revision = "0001"
+down_revision = None
+
+
+def upgrade(parts: tuple[str, ...]) -> None:
+    if "ledger" in parts:
+        _ledger()
+        _guards()
+        _read_tables()
+
+
+def _ledger() -> None:
+    op.create_table(
+        "scopes",
+        Column("id", Integer, primary_key=True),
+        Column("name", Text, nullable=False, unique=True),
+        Column("secret", LargeBinary, nullable=False),
+        Column("position", BigInteger, nullable=False),
+        Column("hash", LargeBinary, nullable=False),
+        Column("recorded_at", BigInteger, nullable=False),
+    )
+    op.create_table(
+        "events",
+        Column("scope", Integer, primary_key=True),
+        Column("position", BigInteger, primary_key=True),
+        Column("envelope", LargeBinary, nullable=False),
+        Column("hash", LargeBinary, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "payloads",
+        Column("scope", Integer, primary_key=True),
+        Column("position", BigInteger, primary_key=True),
+        Column("salt", LargeBinary, nullable=False),
+        Column("payload", LargeBinary, nullable=False),
+    )
+
+
+def _guards() -> None:
+    refusal = "the ledger is append-only"
+    if op.get_bind().dialect.name == "sqlite":
+        for table, action in (("events", "UPDATE"), ("events", "DELETE"), ("payloads", "UPDATE")):
+            op.execute(
+                f"CREATE TRIGGER {table}_no_{action.lower()} BEFORE {action} ON {table}"
+                f" BEGIN SELECT RAISE(ABORT, '{refusal}'); END"
+            )
+        # REPLACE fires no delete trigger on a connection that has not asked for recursive triggers.
+        op.execute(
+            "CREATE TRIGGER events_no_replace BEFORE INSERT ON events"
+            " WHEN EXISTS (SELECT 1 FROM events WHERE scope = NEW.scope AND position = NEW.position)"
+            f" BEGIN SELECT RAISE(ABORT, '{refusal}'); END"
+        )
+        return
+    op.execute(
+        "CREATE FUNCTION afterword_refuse() RETURNS trigger LANGUAGE plpgsql"
+        f" AS $$ BEGIN RAISE EXCEPTION '{refusal}'; END $$"
+    )
+    for table, actions in (("events", "UPDATE OR DELETE OR TRUNCATE"), ("payloads", "UPDATE OR TRUNCATE")):
+        op.execute(
+            f"CREATE TRIGGER {table}_append_only BEFORE {actions} ON {table}"
+            " FOR EACH STATEMENT EXECUTE FUNCTION afterword_refuse()"
+        )
+
+
+def _read_tables() -> None:
+    op.create_table(
+        "states",
+        Column("scope", Integer, primary_key=True),
+        Column("position", BigInteger, primary_key=True),
+        Column("until", BigInteger, primary_key=True),
+        Column("since", BigInteger, nullable=False),
+        Column("state", LargeBinary),
+        Column("erased", BigInteger),
+        Column("status", Text, nullable=False),
+        Column("kind", Text, nullable=False),
+        Column("actor", Text, nullable=False),
+        Column("at", BigInteger, nullable=False),
+        Column("session", Text),
+        Column("subject", Text),
+        Column("key", Text),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("states_by_kind", "states", ["scope", "kind", "position"])
+    for name, columns, condition in (
+        ("session", ["session", "position"], "session IS NOT NULL"),
+        ("subject", ["subject", "position"], "subject IS NOT NULL"),
+        ("key", ["key"], "key IS NOT NULL"),
+        ("change", ["since"], "since > position"),
+    ):
+        only = text(condition)
+        op.create_index(
+            f"states_by_{name}", "states", ["scope", *columns], sqlite_where=only, postgresql_where=only
+        )
+    op.create_table(
+        "links",
+        Column("scope", Integer, primary_key=True),
+        Column("target", BigInteger, primary_key=True),
+        Column("relation", Text, primary_key=True),
+        Column("source", Text, primary_key=True),
+        Column("position", BigInteger, primary_key=True),
+        sqlite_with_rowid=False,
+    )
