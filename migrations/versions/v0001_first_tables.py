@@ -12,6 +12,7 @@ def upgrade(parts: tuple[str, ...]) -> None:
         _ledger()
         _guards()
         _read_tables()
+        _night()
 
 
 def _ledger() -> None:
@@ -65,6 +66,30 @@ def _guards() -> None:
             f"CREATE TRIGGER {table}_append_only BEFORE {actions} ON {table}"
             " FOR EACH STATEMENT EXECUTE FUNCTION afterword_refuse()"
         )
+
+
+def _night() -> None:
+    op.create_table(
+        "night_cursors",
+        Column("scope", Integer, primary_key=True),
+        Column("method", Text, primary_key=True),
+        Column("position", BigInteger, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
+        "night_reminders",
+        Column("scope", Integer, primary_key=True),
+        Column("method", Text, primary_key=True),
+        Column("position", BigInteger, primary_key=True),
+        Column("due", BigInteger, nullable=False),
+        sqlite_with_rowid=False,
+    )
+    op.create_index("night_reminders_by_due", "night_reminders", ["scope", "method", "due"])
+    op.create_table(
+        "night_reports",
+        Column("scope", Integer, primary_key=True),
+        Column("report", LargeBinary, nullable=False),
+    )
 
 
 def _read_tables() -> None:

@@ -1,0 +1,88 @@
+from datetime import UTC, datetime, timedelta
+
+from afterword.ledger.kinds.interpretations import Fact
+from afterword.projections import commands
+from afterword.workers.night.runner import run_night
+from afterword.workers.night.shift import Job
+
+
+def restate(shift, entry):
+    fact = Fact(text=entry.payload["text"].upper(), evidence=[entry], key=f"restated {entry.id}")
+    shift.write(lambda tx: commands.record(tx, shift.author, fact, **shift.stamp), why="It was said.")
+
+
+def restate_messages(shift):
+    for entry in shift.new():
+        if entry.kind == "message" and entry.status == "recorded":
+            restate(shift, entry)
+
+
+RESTATE = Job("restate", 1, restate_messages)
+
+
+def night(memory, *jobs, **options):
+    return run_night(memory._scope, jobs, **options)
+
+
+def test_a_job_sees_each_event_on_one_night_only(memory):
+    seen = []
+    job = Job("watch", 1, lambda shift: seen.append([entry.position for entry in shift.new()]))
+    memory.observe("one")
+    night(memory, job)
+    memory.observe("two")
+    night(memory, job)
+    night(memory, job)
+    assert seen == [[1], [2], []]
+
+
+def test_a_dry_run_reports_what_a_real_one_then_does(memory):
+    said = memory.observe("the depot opens at six")
+    (planned,) = night(memory, RESTATE, dry_run=True).changes
+    assert (memory.position, memory.last_night()) == (1, None)
+    (made,) = night(memory, RESTATE).changes
+    assert planned == made.model_copy(update={"event": None})
+    assert (made.text, made.about, made.reason) == ("THE DEPOT OPENS AT SIX", (said.id,), "It was said.")
+
+
+def test_the_last_report_can_be_read_back(memory):
+    memory.observe("the depot opens at six")
+    assert night(memory, RESTATE) == memory.last_night()
+
+
+def test_a_failing_job_is_reported_stops_no_other_and_loses_no_work(local):
+    def fail_midway(shift):
+        restate(shift, next(shift.new()))
+        raise KeyError("a secret")
+
+    local.observe_many([{"text": "one"}, {"text": "two"}])
+    report = night(local, Job("restate", 1, fail_midway), Job("other", 1, lambda shift: shift.note("ran")))
+    assert not report.ok
+    assert [(job.error, job.notes) for job in report.jobs] == [("KeyError; see the log", ()), (None, ("ran",))]
+    night(local, RESTATE)
+    assert [fact.text for fact in local.records(kind="fact")] == ["ONE", "TWO"]
+
+
+def test_what_changes_while_a_job_reads_it_is_read_again(local):
+    wrong, _ = local.observe_many([{"text": "one"}, {"text": "two"}])
+
+    def overtaken(shift):
+        if local.get(wrong).status == "recorded":
+            local.correct(wrong, reason="Misheard.", text="won")
+        restate_messages(shift)
+
+    assert night(local, Job("restate", 1, overtaken)).jobs[0].postponed == ()
+    assert [fact.text for fact in local.records(kind="fact")] == ["TWO", "WON"]
+
+
+def test_a_reminder_comes_due_once(memory):
+    start, due = datetime(2031, 3, 4, tzinfo=UTC), []
+
+    def wait_two_days(shift):
+        due.append([entry.position for entry in shift.due()])
+        for entry in shift.new():
+            shift.remind(entry.position, shift.now + timedelta(days=2))
+
+    memory.observe("one")
+    for day in range(4):
+        night(memory, Job("wait", 1, wait_two_days), now=start + timedelta(days=day))
+    assert due == [[], [], [1], []]

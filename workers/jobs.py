@@ -1,0 +1,9 @@
+"""The night's jobs, in the order that they run."""
+
+from afterword.workers.night.shift import Job
+
+JOBS: tuple[Job, ...] = (
+    # What is drawn from observations comes first,
+    # then what judges and ages it,
+    # and last what learns from the judgments.
+)

@@ -1,0 +1,1 @@
+"""The night: slow jobs that each bring one scope up to date from a cursor."""

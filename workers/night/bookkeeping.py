@@ -1,0 +1,83 @@
+"""Reading and saving cursors, reminders and the latest report."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+from sqlalchemy import bindparam, delete, insert, select
+
+from afterword.ledger import log
+from afterword.ledger.statements import among
+from afterword.ledger.times import to_micros
+from afterword.projections.scope import Scope
+from afterword.projections.view import View
+from afterword.workers.night.changes import change_of
+from afterword.workers.night.report import Change, NightReport
+from afterword.workers.night.tables import cursors, reminders, reports
+
+_its_cursor = (cursors.c.scope == bindparam("scope")) & (cursors.c.method == bindparam("method"))
+_its_reminders = (reminders.c.scope == bindparam("scope")) & (reminders.c.method == bindparam("method"))
+_its_report = reports.c.scope == bindparam("scope")
+
+_CURSOR = select(cursors.c.position).where(_its_cursor)
+_DROP_CURSOR = delete(cursors).where(_its_cursor)
+_ADD_CURSOR = insert(cursors)
+_DUE = select(reminders.c.position).where(_its_reminders, reminders.c.due <= bindparam("now"))
+_DROP_REMINDERS = delete(reminders).where(_its_reminders, among(reminders.c.position, "positions"))
+_ADD_REMINDER = insert(reminders)
+_REPORT = select(reports.c.report).where(_its_report)
+_DROP_REPORT = delete(reports).where(_its_report)
+_ADD_REPORT = insert(reports)
+
+
+def cursor(view: View, method: str) -> int:
+    rows = view.run(_CURSOR, method=method)
+    return min(int(rows[0][0]), view.position) if rows else 0
+
+
+def due(view: View, method: str, now: datetime) -> list[int]:
+    found = view.run(_DUE, method=method, now=to_micros(now))
+    return sorted(position for (position,) in found if position <= view.position)
+
+
+def save_progress(scope: Scope, method: str, read: int, changed: Mapping[int, datetime | None]) -> None:
+    """Moves the cursor to `read` and changes the reminders, together."""
+    with scope.store.ledger.transaction() as connection:
+        scope_id = log.lock_head(connection, scope.name).id
+        connection.run(_DROP_CURSOR, scope=scope_id, method=method)
+        connection.run_many(_ADD_CURSOR, [(scope_id, method, read)])
+        if changed:
+            connection.run(_DROP_REMINDERS, scope=scope_id, method=method, positions=list(changed))
+            rows = [(scope_id, method, position, to_micros(when)) for position, when in changed.items() if when]
+            connection.run_many(_ADD_REMINDER, rows)
+
+
+def save_report(scope: Scope, report: NightReport) -> None:
+    view = scope.view()
+
+    def bare(change: Change) -> Change:
+        assert change.event is not None
+        entry = view.find(change.event)
+        is_the_jobs_own = entry.body is not None and change.reason != entry.payload.get("reason")
+        return Change(action=change.action, event=change.event, reason=change.reason if is_the_jobs_own else "")
+
+    jobs = tuple(job.model_copy(update={"changes": tuple(map(bare, job.changes))}) for job in report.jobs)
+    stored = report.model_copy(update={"jobs": jobs}).model_dump_json().encode()
+    with scope.store.ledger.transaction() as connection:
+        scope_id = log.lock_head(connection, scope.name).id
+        connection.run(_DROP_REPORT, scope=scope_id)
+        connection.run_many(_ADD_REPORT, [(scope_id, stored)])
+
+
+def last_report(view: View) -> NightReport | None:
+    """With the texts that the ledger still holds."""
+    rows = view.run(_REPORT)
+    if not rows:
+        return None
+    report = NightReport.model_validate_json(rows[0][0])
+
+    def whole(change: Change) -> Change:
+        assert change.event is not None
+        return change_of(view.find(change.event), view.entry, change.reason)
+
+    jobs = tuple(job.model_copy(update={"changes": tuple(map(whole, job.changes))}) for job in report.jobs)
+    return report.model_copy(update={"jobs": jobs})
