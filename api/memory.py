@@ -12,6 +12,7 @@ from afterword.migrations import bring_up_to_date
 from afterword.projections.scope import Scope
 from afterword.projections.transaction import Author
 from afterword.verbs.auditing import Auditing
+from afterword.verbs.choosing import Choosing
 from afterword.verbs.night import Night
 from afterword.verbs.reading import Reading
 from afterword.verbs.writing import Writing
@@ -23,6 +24,7 @@ class Memory(
     Writing,
     Reading,
     Auditing,
+    Choosing,
     Night,
 ):
     """One scope of a store, as one actor. Any number of threads and processes may use it at once."""

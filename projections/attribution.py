@@ -45,7 +45,7 @@ def _advice_behind(tx: Transaction, target: Entry) -> list[Entry]:
 
 def _outcome(measurement: Measurement, advice: Entry, weak: bool) -> Outcome:
     def is_measured(aim: Aim) -> bool:
-        return _spelling(aim.metric) == _spelling(measurement.metric)
+        return same_metric(aim.metric, measurement.metric)
 
     def score(direction: str | None) -> float:
         return -measurement.rise if direction == "down" else measurement.rise
@@ -58,6 +58,10 @@ def _outcome(measurement: Measurement, advice: Entry, weak: bool) -> Outcome:
         if is_measured(guardrail):
             return Outcome(advice.position, score(guardrail.direction), "guardrail", weak)
     return Outcome(advice.position, score(measurement.direction), "other" if objective else "objective", weak)
+
+
+def same_metric(one: str, other: str) -> bool:
+    return _spelling(one) == _spelling(other)
 
 
 def _spelling(metric: str) -> str:

@@ -1,0 +1,87 @@
+import pytest
+
+from afterword import Conflict, InvalidInput
+
+
+def two_procedures(memory):
+    return [
+        memory.interpret(text, kind="procedure") for text in ("Lead with the benefit.", "Lead with a question.")
+    ]
+
+
+def earned(choice):
+    return [(option.successes, option.trials) for option in choice.options]
+
+
+def test_a_choice_is_logged_as_a_proposal_with_its_probability(memory):
+    choice = memory.choose(two_procedures(memory), rule="ucb1", context={"page": "blog"})
+    logged = memory.get(choice.id)
+    assert (logged.kind, logged.evidence, logged.context) == ("proposal", (choice.procedure.id,), {"page": "blog"})
+    assert logged.meta["probability"] == choice.probability == 0.5
+
+
+def test_each_context_learns_its_own_best_from_outcomes_that_come_late(local):
+    benefit, question = approved = two_procedures(local)
+    best = {"blog": question, "pricing": benefit}
+    waiting = [(page, local.choose(approved, context={"page": page}, seed=1)) for page in list(best) * 12]
+    for page, choice in waiting:
+        local.feedback(
+            choice.procedure, "helped" if choice.procedure.id == best[page].id else "harmed", source=choice.id
+        )
+    for page, procedure in best.items():
+        choice = local.choose(approved, context={"page": page}, seed=1)
+        assert (choice.procedure.id, choice.probability > 0.95) == (procedure.id, True)
+
+
+def test_acceptance_and_a_models_own_word_teach_nothing(local):
+    approved = two_procedures(local)
+    choice = local.choose(approved)
+    local.feedback(choice.id, "accepted")
+    local.feedback(choice.procedure, "accepted", source=choice.id)
+    local.feedback(choice.procedure, "used", source=choice.id)
+    local.acting(trusted_with_outcomes=False).feedback(choice.procedure, "helped", source=choice.id)
+    assert earned(local.choose(approved)) == [(0, 0), (0, 0)]
+
+
+def test_a_source_counts_once_and_a_corrected_outcome_not_at_all(local):
+    benefit, question = approved = two_procedures(local)
+    for _ in range(5):
+        local.feedback(benefit, "helped", source="run-1")
+    local.correct(local.feedback(question, "helped", source="run-2"), reason="It was another page.")
+    assert earned(local.choose(approved)) == [(1, 1), (0, 0)]
+
+
+def test_a_rate_measured_on_the_change_reaches_the_choice_behind_it(local):
+    benefit, _ = approved = two_procedures(local)
+    choice = local.choose(benefit, context={"page": "blog"})
+    change = local.observe("Retitled the post.", kind="intervention", evidence=[choice.id])
+    local.measure(change, metric="Clicks", treated=(3, 100))
+    local.measure(change, metric="clicks", treated=(9, 400))
+    local.measure(change, metric="bounces", treated=(100, 400))
+
+    assert earned(local.choose(approved, context={"page": "blog"}, objective="clicks")) == [(9, 400), (0, 0)]
+    assert earned(local.choose(approved, objective=("bounces", "down"))) == [(300, 400), (0, 0)]
+    assert earned(local.choose(approved, context={"page": "pricing"}, objective="clicks")) == [(0, 0), (0, 0)]
+
+
+def test_a_withdrawn_or_unfitting_procedure_is_never_picked(local):
+    benefit, question = two_procedures(local)
+    shop_only = {"text": "A shop page", "test": {"page": "shop"}}
+    price = local.interpret("Lead with the price.", kind="procedure", preconditions=[shop_only])
+    local.withdraw(question, reason="Off brand.")
+
+    choice = local.choose([benefit, question, price], context={"page": "blog"})
+    assert (choice.procedure.id, choice.probability) == (benefit.id, 1)
+    assert [bool(option.left_out) for option in choice.options] == [False, True, True]
+    with pytest.raises(InvalidInput, match="is withdrawn"):
+        local.choose([question])
+    with pytest.raises(InvalidInput, match="not a procedure"):
+        local.choose([local.observe("Hello.")])
+
+
+def test_a_retry_gives_the_first_choice(local):
+    approved = two_procedures(local)
+    first = local.choose(approved, key="post-7")
+    assert all(local.choose(approved, key="post-7") == first for _ in range(5))
+    with pytest.raises(Conflict):
+        local.choose(approved[:1], key="post-7")

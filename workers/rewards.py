@@ -1,0 +1,73 @@
+"""What a procedure has earned in one context. Only outcomes count: reactions carry none."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from afterword.ledger.envelope import Outcome
+from afterword.ledger.errors import AfterwordError
+from afterword.ledger.kinds.conditions import holds
+from afterword.ledger.kinds.interpretations import Aim
+from afterword.projections.attribution import same_metric
+from afterword.projections.outcomes import finding, source_of, stands
+from afterword.projections.state import Entry
+from afterword.projections.view import View
+from afterword.workers.bandits import Trials
+
+Reports = list[tuple[Entry, Outcome]]
+
+
+def trials_of(view: View, procedure: Entry, context: Mapping[str, Any], aim: Aim | None) -> Trials:
+    """Rates measured on `aim`, or else helped against harmed. Either way a source counts once."""
+    by_source: dict[str, Reports] = defaultdict(list)
+    for report, outcome in _reports(view, procedure):
+        if not context or holds(context, _context_of(view, report)):
+            by_source[source_of(report)].append((report, outcome))
+    earned = [_measured(each, aim) if aim else _reported(procedure, each) for each in by_source.values()]
+    return Trials(sum(one.successes for one in earned), sum(one.n for one in earned))
+
+
+def _reports(view: View, procedure: Entry) -> Iterator[tuple[Entry, Outcome]]:
+    reports = view.entries(view.linked([procedure.claim], "outcome")[procedure.claim]).values()
+    judged = view.entries(outcome.record for report in reports for outcome in report.event.outcomes)
+    for report in reports:
+        for outcome in report.event.outcomes:
+            trusted = stands(report, outcome) and not report.event.self_reported
+            if trusted and judged[outcome.record].claim == procedure.claim:
+                yield report, outcome
+
+
+def _reported(procedure: Entry, reports: Reports) -> Trials:
+    found = finding(procedure, reports)
+    return Trials(int(found.score > 0), 1) if found and found.score else Trials(0, 0)
+
+
+def _measured(reports: Reports, aim: Aim) -> Trials:
+    """A source's latest count replaces its earlier ones, as a running total does."""
+    for report, _ in reversed(reports):
+        treated = report.payload.get("treated", {})
+        if "hits" in treated and same_metric(report.payload["metric"], aim.metric):
+            hits, n = treated["hits"], treated["n"]
+            return Trials(hits if aim.direction == "up" else n - hits, n)
+    return Trials(0, 0)
+
+
+def _context_of(view: View, report: Entry) -> dict[str, Any]:
+    """Its own, over that of the change that it measured and of the choice that led there."""
+    context: dict[str, Any] = {}
+    steps = [report, *_choice_named_by(view, report)]
+    while steps:
+        step = steps.pop(0)
+        context = step.payload.get("context", {}) | context
+        steps += [
+            one for one in view.entries(step.event.about).values() if one.kind in ("intervention", "proposal")
+        ]
+    return context
+
+
+def _choice_named_by(view: View, report: Entry) -> list[Entry]:
+    try:
+        named = view.find(report.payload.get("source", ""))
+    except AfterwordError:  # a source is any name, and seldom an id
+        return []
+    return [named] if named.kind == "proposal" else []
