@@ -72,7 +72,7 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, hea
 
 def print_fields(fields: Mapping[str, object]) -> None:
     """Those that have a value, one to a line."""
-    print_table(("", " "), [row for row in fields.items() if row[1] or row[1] == 0], header=False)
+    print_table(("", " "), [row for row in fields.items() if row[1]], header=False)
 
 
 def print_records(records: Sequence[Record], as_json: bool = False) -> None:

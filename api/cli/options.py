@@ -1,0 +1,109 @@
+"""Options made from the schemas, so that the command line takes the same fields as Python."""
+
+import json
+import sys
+from collections.abc import Callable, Collection, Mapping
+from typing import Any, TypeVar, get_origin
+
+import click
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from afterword.ledger.errors import InvalidInput
+
+_F = TypeVar("_F", bound=Callable[..., Any])
+
+# Fields that are a small structure: a phrase stands for the simple case, and JSON gives the rest.
+_PHRASE_OR_JSON = ("conditions", "preconditions", "rejected", "objective", "guardrails", "plan")
+_FIGURES = ("treated", "baseline")
+_WINDOWS = ("window", "baseline_window")
+
+as_of_option = click.option("--as-of", metavar="POSITION|TIME", help="Answer as the ledger stood then.")
+
+
+def options_of(*schemas: type[BaseModel], without: Collection[str] = ("text", "kind")) -> Callable[[_F], _F]:
+    """One option for each field of these schemas. `given` picks out those that were used."""
+    fields: dict[str, FieldInfo] = {}
+    owners: dict[str, list[str]] = {}
+    for schema in schemas:
+        for name, field in schema.model_fields.items():
+            if name not in without:
+                fields.setdefault(name, field)
+                owners.setdefault(name, []).append(schema.__name__.lower())
+
+    def add(command: _F) -> _F:
+        for name, field in reversed(fields.items()):
+            only = f" [{', '.join(owners[name])}]" if len(owners[name]) < min(len(schemas), 4) else ""
+            command = _option(name, field, f"{field.description or ''}{only}".strip())(command)
+        return command
+
+    return add
+
+
+def given(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None and value != ()}
+
+
+def text_argument(text: str | None) -> str | None:
+    """`-` stands for standard input."""
+    try:
+        return sys.stdin.read() if text == "-" else text
+    except UnicodeDecodeError as error:
+        raise InvalidInput(f"standard input is not text: {error}") from None
+
+
+def pairs(_context: click.Context, option: click.Parameter, items: tuple[str, ...]) -> dict[str, Any] | None:
+    """Reads repeated `name=value`, or a JSON object. A value that is JSON, such as 20, is read as such."""
+    found: dict[str, Any] = {}
+    for item in items:
+        name, equals, value = item.partition("=")
+        if item.lstrip().startswith("{"):
+            found |= _json(option, item)
+        elif equals:
+            found[name.strip()] = _value(value)
+        else:
+            raise InvalidInput(f"{option.name}: expected name=value or a JSON object, not {item!r:.60}")
+    return found or None
+
+
+def _option(name: str, field: FieldInfo, summary: str) -> Callable[[_F], _F]:
+    settings: dict[str, Any] = {"multiple": get_origin(field.annotation) is tuple, "default": None}
+    if field.annotation is bool:
+        settings["is_flag"] = True
+    elif get_origin(field.annotation) is dict:
+        settings |= {"multiple": True, "callback": pairs, "metavar": "NAME=VALUE"}
+    elif name in _PHRASE_OR_JSON:
+        settings |= {"callback": _structures, "metavar": "TEXT|JSON"}
+    elif name in _FIGURES:
+        settings |= {"callback": _figures, "metavar": "HITS/N|MEAN/SD/N"}
+    elif name in _WINDOWS:
+        settings |= {"nargs": 2, "metavar": "FROM TO"}
+    if settings["multiple"]:
+        summary = f"{summary} Repeatable.".strip()
+    return click.option(f"--{name.replace('_', '-')}", name, help=summary, **settings)
+
+
+def _structures(_context: click.Context, option: click.Parameter, value: str | tuple[str, ...] | None) -> Any:
+    if isinstance(value, tuple):
+        return tuple(_structures(_context, option, item) for item in value)
+    return _json(option, value) if value and value.lstrip().startswith("{") else value
+
+
+def _figures(_context: click.Context, _option: click.Parameter, value: str | None) -> list[str] | None:
+    return value.split("/") if value else None
+
+
+def _json(option: click.Parameter, text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidInput(f"{option.name}: not valid JSON: {error}") from None
+
+
+def _value(text: str) -> Any:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+    # Version 3.10 is not the number 3.1: a number counts as one only if nothing is lost.
+    return text if isinstance(value, float) and repr(value) != text else value
