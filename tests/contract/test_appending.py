@@ -1,0 +1,164 @@
+"""Appending, as every store and every client must do it."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+
+import pytest
+
+from afterword import Conflict, InvalidInput, Memory, NotFound
+from afterword.ledger import limits
+
+KINDS = {
+    "episode": {"task": "Deploy", "outcome": "failure", "failed": ["No dry run"], "metrics": {"minutes": 20.0}},
+    "proposal": {"target": "/pricing"},
+    "intervention": {"target_version": "v7", "plan": {"metric": "clicks", "design": "control"}},
+    "measurement": {"metric": "clicks", "treated": {"hits": 3, "n": 10}},
+    "message": {"speaker": "Dana"},
+    "fact": {"alternatives": ["A seasonal dip"]},
+    "preference": {"conditions": [{"text": "In winter", "test": {"season": "winter"}}]},
+    "decision": {"rationale": "Fewer parts", "rejected": [{"option": "Kafka", "reason": "Too heavy"}]},
+    "lesson": {"trigger": "Asked to deploy", "objective": {"metric": "errors", "direction": "down"}},
+    "pattern": {"domains": ["etl", "logs"]},
+    "procedure": {"steps": ["Copy", "Check"], "when_not_to_use": ["On a live disk"]},
+    "cause": {"effect": "Outage", "because": "DNS"},
+    "capsule": {"defeaters": ["The session went on"]},
+    "note": {},
+}
+
+
+def test_every_kind_keeps_its_own_fields(memory):
+    for number, (kind, fields) in enumerate(KINDS.items()):
+        write = memory.observe if number < 5 else memory.interpret
+        stored = memory.get(write("Some text", kind=kind, **fields))
+        assert (stored.kind, stored.status) == (kind, "recorded" if number < 5 else "provisional")
+        assert {name: getattr(stored, name) for name in fields} == fields
+
+
+def test_text_and_metadata_are_kept_exactly(memory):
+    text, meta = "a\0b \U0001f9a6 '; DROP TABLE events; --", {"z": 1, "a": [1.0, 10**30, None], "\0": "\0"}
+    stored = memory.get(memory.observe(text, meta=meta, session="\0", key="\0"))
+    assert (stored.text, stored.session) == (text, "\0")
+    assert repr(stored.meta) == repr(meta)
+
+
+def nested(depth):
+    return {"a": nested(depth - 1)} if depth else 1
+
+
+@pytest.mark.parametrize(
+    ("fields", "named"),
+    [
+        ({"text": " "}, "text"),
+        ({"text": "x" * (limits.TEXT + 1)}, "text"),
+        ({"text": "half \ud83e"}, "text|surrogate"),
+        ({"meta": {"a": "half \ud83e"}}, "surrogate"),
+        ({"meta": {"a": [float("nan")]}}, "meta|finite|JSON"),
+        ({"context": {"a": float("inf")}}, "context|finite|JSON"),
+        ({"context": {"a": {"b": 1}}}, "context"),
+        ({"meta": nested(limits.META_DEPTH + 1)}, "meta"),
+        ({"sesion": "mon"}, "sesion: unknown field"),
+        ({"trigger": "a lesson's field"}, "trigger: unknown field"),
+        ({"kind": "lesson"}, "kind"),
+        ({"at": "03/04/2031"}, "ambiguous"),
+        ({"reach": "session"}, "needs a session"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_input_is_refused_by_name_and_writes_nothing(memory, fields, named):
+    with pytest.raises(InvalidInput, match=named) as refusal:
+        memory.observe(**{"text": "Fine", **fields})
+    assert "\n" not in str(refusal.value)
+    assert memory.position == 0
+
+
+def test_the_same_text_twice_is_two_records(memory):
+    assert memory.observe("Again").id != memory.observe("Again").id
+
+
+def test_a_retry_with_the_same_key_returns_the_first_result(memory):
+    lesson = memory.interpret("Check first.", key="a")
+    writes = [
+        lambda: memory.feedback(lesson, "helped", key="b"),
+        lambda: memory.revise(lesson, "Check twice.", reason="Sharper", key="c"),
+        lambda: memory.correct(memory.history(lesson)[1], reason="Wrong", text="Never check.", key="d"),
+    ]
+    first = [write().id for write in writes]
+    position = memory.position
+    assert [write().id for write in writes] == first
+    assert memory.interpret("Check first.", key="a").id == lesson.id
+    assert memory.position == position
+
+
+@pytest.mark.parametrize(
+    "change", [{"text": "Other"}, {"at": "2020-01-02"}, {"kind": "episode"}, {"meta": {"a": 1}}]
+)
+def test_the_same_key_with_other_content_is_a_conflict(memory, change):
+    fields = {"text": "One", "at": "2020-01-01", "key": "k"}
+    memory.observe(**fields)
+    with pytest.raises(Conflict, match="key"):
+        memory.observe(**fields | change)
+
+
+def test_eight_appends_at_once_with_one_key_are_one_event(memory):
+    with ThreadPoolExecutor(8) as pool:
+        ids = set(pool.map(lambda _: memory.observe("Once", key="k").id, range(8)))
+    assert (len(ids), memory.position) == (1, 1)
+
+
+def test_a_failing_write_does_not_take_other_threads_writes_with_it(memory):
+    memory.observe("First", key="taken")
+
+    def write(number):
+        try:
+            return memory.observe(f"Text {number}", key="taken" if number % 3 == 0 else None)
+        except Conflict:
+            return None
+
+    with ThreadPoolExecutor(8) as pool:
+        written = list(pool.map(write, range(60)))
+    assert [record is None for record in written] == [number % 3 == 0 for number in range(60)]
+    assert {record.id for record in memory.records(after=1)} == {record.id for record in written if record}
+    assert memory.verify().ok
+
+
+def test_a_batch_is_all_or_nothing(memory):
+    with pytest.raises(InvalidInput, match=r"observations\.1"):
+        memory.observe_many([{"text": "Good"}, {"txt": "Bad"}])
+    with pytest.raises(Conflict, match=r"observations\.2"):
+        memory.observe_many([{"text": "Good"}, {"text": "A", "key": "k"}, {"text": "B", "key": "k"}])
+    assert memory.position == 0
+    assert [record.text for record in memory.observe_many({"text": text} for text in "abc")] == list("abc")
+
+
+def test_when_it_happened_is_apart_from_when_it_was_recorded(memory):
+    started = datetime.now(UTC)
+    old = memory.observe("Long ago", at="2019-05-01T09:00:00+09:00")
+    assert old.at == datetime(2019, 5, 1, tzinfo=UTC)
+    assert old.recorded_at >= started
+
+
+def test_another_scopes_id_is_not_found(local):
+    theirs = local.acting(scope="south").observe("Theirs")
+    ours = local.observe("Ours", meta={"scope": "south"})
+    assert ours.scope == "default"
+    for attempt in (
+        lambda: local.get(theirs),
+        lambda: local.interpret("Lesson", evidence=[theirs]),
+        lambda: local.correct(theirs, reason="No"),
+        lambda: local.feedback(theirs, "helped"),
+    ):
+        with pytest.raises(NotFound):
+            attempt()
+
+
+def test_scopes_that_look_alike_are_apart(new_store):
+    names = ["lab_1", "lab-1", "Lab_1", "lab_10"]
+    with Memory.open(new_store) as memory:
+        for name in names:
+            memory.acting(scope=name).observe(name)
+        assert [[record.text for record in memory.acting(scope=name).records()] for name in names] == [
+            [name] for name in names
+        ]
+        for name in ("*", "../lab_1", "", "lab%"):
+            with pytest.raises(InvalidInput, match="scope"):
+                memory.acting(scope=name)

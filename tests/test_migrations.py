@@ -1,0 +1,57 @@
+import subprocess
+import sys
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.runtime.migration import MigrationContext
+from alembic.script import ScriptDirectory
+
+from afterword import Memory, NewerStore, StoreError, migrations
+from afterword.ledger.store import Store
+from afterword.ledger.tables import metadata
+from tests.tampering import raw_sql
+
+
+def test_the_known_head_is_the_historys():
+    assert ScriptDirectory(Path(migrations.__file__).parent).get_current_head() == migrations.HEAD
+
+
+def test_the_migrations_produce_the_declared_tables(postgres):
+    package = Path(migrations.__file__).parent.parent
+    for module in package.rglob("tables.py"):
+        import_module(".".join(module.relative_to(package.parent).with_suffix("").parts))
+    store = Store(postgres.new_database(), migrations.bring_up_to_date)
+    with store.ledger.engine.connect() as connection:
+        context = MigrationContext.configure(connection, opts={"version_table": "afterword_version"})
+        assert compare_metadata(context, metadata) == []
+    store.close()
+
+
+def test_processes_that_open_a_new_store_at_once_all_succeed(new_store):
+    program = "from afterword import Memory; import sys; print(flush=True); input(); Memory.open(sys.argv[1]).observe('Hi')"
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    processes = [subprocess.Popen([sys.executable, "-c", program, new_store], **pipes) for _ in range(3)]
+    for process in processes:
+        process.stdout.readline()
+    for process in processes:
+        process.stdin.write(b"\n")
+        process.stdin.flush()
+    assert [(process.communicate(), process.returncode)[1] for process in processes] == [0, 0, 0]
+    with Memory.open(new_store) as memory:
+        assert memory.position == 3
+
+
+def test_a_store_from_a_newer_release_is_refused_by_name(new_store):
+    Memory.open(new_store).close()
+    with raw_sql(new_store) as run:
+        run("UPDATE afterword_version SET version_num = '0999'")
+    with pytest.raises(NewerStore, match="0999"):
+        Memory.open(new_store)
+
+
+def test_a_file_that_is_no_database_gets_a_clear_error(tmp_path):
+    (tmp_path / "ledger.db").write_text("Not a database, but longer than a header is. " * 10)
+    with pytest.raises(StoreError, match="not a database"):
+        Memory.open(tmp_path)
