@@ -5,11 +5,12 @@ from typing import Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from afterword.ledger.errors import InvalidInput
+from afterword.keys import Key, Keys
+from afterword.ledger.errors import Forbidden, InvalidInput
 from afterword.ledger.kinds.fields import Actor, explain
 from afterword.ledger.store import Store, default_location
 from afterword.migrations import bring_up_to_date
-from afterword.projections.scope import Scope
+from afterword.projections.scope import Scope, scope_name
 from afterword.projections.transaction import Author
 from afterword.verbs.auditing import Auditing
 from afterword.verbs.choosing import Choosing
@@ -29,30 +30,63 @@ class Memory(
 ):
     """One scope of a store, as one actor. Any number of threads and processes may use it at once."""
 
-    @classmethod
+    @staticmethod
     def open(
-        cls, store: str | os.PathLike[str] | None = None, *, scope: str = "default", actor: str = "agent"
-    ) -> Self:
+        store: str | os.PathLike[str] | None = None,
+        *,
+        scope: str | None = None,
+        actor: str = "agent",
+        api_key: str | None = None,
+    ) -> "Memory":
         """Opens a folder or a postgresql:// URL, and makes or migrates its tables if need be.
 
-        The default is $AFTERWORD_STORE, or else the user's data folder.
+        The default is $AFTERWORD_STORE, or else the user's data folder, and the scope `default`.
+        An http(s):// URL is a server's. There `api_key` (or $AFTERWORD_API_KEY) names the actor and the
+        default scope.
         """
+        location = os.fspath(default_location() if store is None else store)
+        if location.lower().startswith(("http://", "https://")):
+            from afterword.remote import RemoteMemory
+
+            return RemoteMemory.connect(location, api_key or os.environ.get("AFTERWORD_API_KEY"), scope)
         author = Author(_checked(actor))
-        opened = Store(default_location() if store is None else store, bring_up_to_date)
-        return cls(Scope.of(opened, scope), author)
+        opened = Store(location, bring_up_to_date)
+        memory = Memory(Scope.of(opened, "default" if scope is None else scope), author)
+        return memory if api_key is None else memory.with_key(api_key, scope)
 
     def acting(
         self, *, scope: str | None = None, actor: str | None = None, trusted_with_outcomes: bool = True
-    ) -> Self:
-        """The same open store in another scope or as another actor.
+    ) -> "Memory":
+        """The same open store in another scope or as another actor, as far as its API key allows.
 
         Without `trusted_with_outcomes`, its outcomes are marked as a model's own word.
         """
-        author = Author(
-            self.actor if actor is None else _checked(actor),
-            trusted_with_outcomes and self._author.trusted_with_outcomes,
-        )
-        return type(self)(Scope.of(self._scope.store, self.scope if scope is None else scope), author)
+        name = self.scope if scope is None else scope_name(scope)
+        trusted = trusted_with_outcomes and self._author.trusted_with_outcomes
+        if self._key:
+            return self._bound(name, self._key.author(name, actor, trusted))
+        author = Author(self.actor if actor is None else _checked(actor), trusted, self._author.onlooker)
+        return self._bound(name, author)
+
+    def with_key(self, key: str | Key | None, scope: str | None = None) -> "Memory":
+        """The same open store as the holder of an API key, whose role each verb then checks.
+
+        The default scope is the key's first.
+        """
+        found = key if isinstance(key, Key) else self.keys.authenticate(key)
+        name = found.home if scope is None else scope_name(scope)
+        return Memory(Scope.of(self._scope.store, name), found.author(name), found)
+
+    def _bound(self, scope: str, author: Author) -> "Memory":
+        return Memory(Scope.of(self._scope.store, scope), author, self._key)
+
+    @property
+    def keys(self) -> Keys:
+        """The store's API keys. They are managed with the store itself, never with a key."""
+        ledger = self._scope.store.ledger
+        if self._key:
+            raise Forbidden("an API key cannot manage keys")
+        return Keys(ledger)
 
     @property
     def scope(self) -> str:

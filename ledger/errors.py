@@ -23,3 +23,19 @@ class StoreError(AfterwordError):
 
 class NewerStore(StoreError):
     """The store was written by a later release."""
+
+
+class Unauthorized(AfterwordError):
+    """No API key was given, or it is unknown or revoked."""
+
+
+class Forbidden(AfterwordError):
+    """The API key's role or scopes do not allow it."""
+
+
+class TooLarge(InvalidInput):
+    """A request is past the server's limit on a body."""
+
+
+class RateLimited(AfterwordError):
+    """An API key has made too many requests. This one did nothing, and can be made again."""

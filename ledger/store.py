@@ -29,6 +29,7 @@ class Store:
     def __init__(self, location: str | os.PathLike[str], prepare: Prepare | None = None) -> None:
         self.location = os.fspath(location)
         self.folder: Path | None = None
+        self.serving = False  # set by a server, whose recalls must not wait for a large backlog
         self._prepare = prepare
         self._opening = threading.Lock()
         self._databases: dict[Part, Database] = {}

@@ -26,12 +26,16 @@ class _Job:
     error: BaseException | None = None
 
 
+def scope_name(name: str) -> str:
+    if not isinstance(name, str) or not _NAME.fullmatch(name):
+        raise InvalidInput(f"scope: {name!r:.60} is not a name of 1 to 200 letters, digits and _ . @ : + -")
+    return name
+
+
 class Scope:
     def __init__(self, store: Store, name: str) -> None:
-        if not isinstance(name, str) or not _NAME.fullmatch(name):
-            raise InvalidInput(f"scope: {name!r:.60} is not a name of 1 to 200 letters, digits and _ . @ : + -")
         self.store = store
-        self.name = name
+        self.name = scope_name(name)
         self._turn = threading.Condition()
         self._waiting: list[_Job] = []
         self._committing = False

@@ -38,7 +38,7 @@ class _LazyGroup(click.Group):
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.option("--store", help="A folder or a URL.  [default: $AFTERWORD_STORE, else your data folder]")
-@click.option("--scope", default="default", envvar="AFTERWORD_SCOPE", show_envvar=True, help="Whose memory.")
+@click.option("--scope", envvar="AFTERWORD_SCOPE", show_envvar=True, help="Whose memory, if not the default one.")
 @click.option("--actor", default="cli", envvar="AFTERWORD_ACTOR", show_envvar=True, help="Who is writing.")
 @click.option("-v", "--verbose", is_flag=True, help="Log what is going on, to stderr.")
 @click.version_option(package_name="afterword")

@@ -21,6 +21,11 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "events": ("reading.events", "List events as the ledger holds them."),
         "position": ("reading.position", "Show where the ledger ends."),
     },
+    "Serve": {
+        "serve": ("serving.serve", "Serve the store over HTTP."),
+        "keys": ("keys.keys", "Make, list and revoke API keys."),
+        "migrate": ("serving.migrate", "Make or upgrade the store's tables."),
+    },
     "Audit": {
         "verify": ("auditing.verify", "Check every hash and payload."),
         "rebuild": ("auditing.rebuild", "Make the read tables again from the ledger."),

@@ -82,13 +82,13 @@ class Reading(Verbs):
         view = self._scope.view(as_of)
         return records_of(view, lineage.impact(view, view.find(record)))
 
-    @verb("read")
+    @verb("read", fields=Listing, cursor="position")
     def records(self, *, as_of: AsOf | None = None, **filters: Any) -> list[Record]:
         """List records by kind, status, subject, actor, session and time."""
         view = self._scope.view(as_of)
         return records_of(view, Listing(**filters).run(view, catalogue.KINDS, default=catalogue.RECORDS))
 
-    @verb("read")
+    @verb("read", fields=Listing, cursor="position")
     def events(self, *, as_of: AsOf | None = None, **filters: Any) -> list[Event]:
         """List events as the ledger holds them, with the filters of `records`."""
         return [event_of(entry) for entry in Listing(**filters).run(self._scope.view(as_of), catalogue.KINDS)]

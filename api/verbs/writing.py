@@ -14,6 +14,7 @@ from afterword.ledger.errors import AfterwordError, InvalidInput
 from afterword.ledger.kinds import catalogue
 from afterword.ledger.kinds.fields import Ref, Text, explain
 from afterword.ledger.kinds.housekeeping import Alias
+from afterword.ledger.kinds.measurements import Measurement
 from afterword.ledger.kinds.observations import Observation
 from afterword.ledger.kinds.responses import Correction, Defeater, Feedback, Withdrawal
 from afterword.projections import commands
@@ -24,7 +25,7 @@ from afterword.verbs.base import Verbs, verb
 
 
 class Writing(Verbs):
-    @verb("write")
+    @verb("write", fields=catalogue.OBSERVATIONS)
     def observe(self, text: str | None = None, *, kind: str = "message", **fields: Any) -> Record:
         """Record what happened: a message, episode, proposal, intervention or measurement."""
         return self._write(commands.record, parse_observation({"text": text, "kind": kind, **fields}))
@@ -54,14 +55,14 @@ class Writing(Verbs):
         entries, view = self._scope.write(append_all)
         return records_of(view, entries)
 
-    @verb("write")
+    @verb("write", fields=catalogue.INTERPRETATIONS)
     def interpret(self, text: str, *, kind: str = "lesson", **fields: Any) -> Record:
         """Record what you make of it: a lesson, fact, preference, decision, pattern, procedure, cause,
         capsule or note, with the `evidence` that it rests on."""
         content = catalogue.parse(catalogue.INTERPRETATIONS, kind, {"text": text, **fields})
         return self._write(commands.record, content)
 
-    @verb("write")
+    @verb("write", fields=catalogue.RECORDS)
     def revise(
         self, record: Ref, text: str | None = None, *, reason: Text, wording_only: bool = False, **fields: Any
     ) -> Record:
@@ -74,7 +75,7 @@ class Writing(Verbs):
             raise InvalidInput("give the new text, or another field to change")
         return self._write(commands.revise, record, changes | {"reason": reason}, wording_only=wording_only)
 
-    @verb("write")
+    @verb("write", fields={**catalogue.RECORDS, "feedback": Feedback})
     def correct(
         self,
         record: Ref,
@@ -91,7 +92,7 @@ class Writing(Verbs):
         correction = Correction(reason=reason, session=session, key=key)
         return self._write(commands.correct, record, correction, replacement)
 
-    @verb("write")
+    @verb("write", fields=Withdrawal)
     def withdraw(self, record: Ref, *, reason: str, **fields: Any) -> Record:
         """Retire advice that was not wrong. What rests on it is untouched."""
         withdrawal = Withdrawal(reason=reason, **fields)
@@ -102,12 +103,12 @@ class Writing(Verbs):
 
         return self._write(retire)
 
-    @verb("write")
+    @verb("write", fields=Defeater)
     def challenge(self, record: Ref, text: str, **fields: Any) -> Record:
         """Add a defeater: a reason to doubt a record, which is shown with it from now on."""
         return self._write(commands.respond, record, Defeater(text=text, **fields))
 
-    @verb("write")
+    @verb("write", fields=Feedback)
     def feedback(self, record: Ref, signal: str, **fields: Any) -> Record:
         """Report a reaction (used, ignored, accepted, rejected) or an outcome (helped, harmed).
 
@@ -116,13 +117,13 @@ class Writing(Verbs):
         content = Feedback.model_validate({"signal": signal, **fields})
         return self._write(commands.respond, record, content)
 
-    @verb("write")
+    @verb("write", fields=Measurement)
     def measure(self, record: Ref, **fields: Any) -> Record:
         """Record a measurement of a lesson or an intervention: `metric`, `treated`, `baseline`, `design`."""
         content = parse_observation({**fields, "record": record, "kind": "measurement"})
         return self._write(commands.record, content)
 
-    @verb("write")
+    @verb("write", fields=Alias)
     def alias(self, subject: str, same_as: str, **fields: Any) -> Record:
         """Declare that two subjects are one. Correcting the alias parts them again."""
         return self._write(commands.alias, Alias(subject=subject, same_as=same_as, **fields))

@@ -11,6 +11,7 @@ def upgrade(parts: tuple[str, ...]) -> None:
     if "ledger" in parts:
         _ledger()
         _guards()
+        _api_keys()
         _read_tables()
         _night()
 
@@ -89,6 +90,17 @@ def _night() -> None:
         "night_reports",
         Column("scope", Integer, primary_key=True),
         Column("report", LargeBinary, nullable=False),
+    )
+
+
+def _api_keys() -> None:
+    op.create_table(
+        "api_keys",
+        Column("id", Text, primary_key=True),
+        Column("digest", LargeBinary, nullable=False, unique=True),
+        Column("terms", Text, nullable=False),
+        Column("created_at", BigInteger, nullable=False),
+        Column("revoked_at", BigInteger),
     )
 
 

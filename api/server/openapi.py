@@ -1,0 +1,48 @@
+"""The OpenAPI document: FastAPI's, with each verb's body, answer and errors filled in."""
+
+from http import HTTPStatus
+from typing import Any
+
+from fastapi import FastAPI
+from fastapi.openapi.utils import get_openapi
+from pydantic import TypeAdapter
+from pydantic.json_schema import JsonSchemaMode
+
+from afterword.server import problems
+from afterword.server.guard import OPEN_PATHS
+from afterword.server.schemas import answer_of, body_of
+from afterword.verbs.base import VERBS
+
+
+def describe(app: FastAPI) -> dict[str, Any]:
+    document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=app.routes)
+    adapters: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = [
+        ("problem", "serialization", TypeAdapter(problems.Problem))
+    ]
+    for name in VERBS:
+        adapters += [(name, "validation", body_of(name)), (name, "serialization", answer_of(name))]
+    schemas, shared = TypeAdapter.json_schemas(adapters, ref_template="#/components/schemas/{model}")
+
+    def content(name: str, mode: JsonSchemaMode, media_type: str = "application/json") -> dict[str, Any]:
+        return {"content": {media_type: {"schema": schemas[name, mode]}}}
+
+    failures = {
+        str(status): {"description": HTTPStatus(status).phrase}
+        | content("problem", "serialization", problems.MEDIA_TYPE)
+        for status in problems.STATUSES.values()
+    }
+    for path, methods in document["paths"].items():
+        for operation in methods.values():
+            operation["security"] = [] if path in OPEN_PATHS else [{"key": []}]
+            operation["responses"] |= {} if path in OPEN_PATHS else failures
+    for name in VERBS:
+        operation = document["paths"][f"/v1/{name}"]["post"]
+        operation["requestBody"] = content(name, "validation")
+        operation["responses"]["200"] |= content(name, "serialization")
+
+    components = document["components"]
+    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
+    components["schemas"] |= shared["$defs"]
+    for unused in ("HTTPValidationError", "ValidationError"):
+        del components["schemas"][unused]
+    return document
