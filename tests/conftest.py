@@ -4,9 +4,20 @@ import uuid
 import pytest
 from click.testing import CliRunner
 
-from afterword import Memory
+from afterword import AsyncMemory, Memory
 from afterword.cli import afterword
+from tests.awaited import Awaited
 from tests.servers import Postgres, Redis
+from tests.serving import Server
+
+
+def pytest_generate_tests(metafunc):
+    """Runs a test once for each `way` of reaching its `store` or `memory`."""
+    if "way" in metafunc.fixturenames:
+        ways = ["sqlite", "postgresql"]
+        if "memory" in metafunc.fixturenames:
+            ways += ["http", "async"] if metafunc.definition.path.parent.name == "contract" else ["http"]
+        metafunc.parametrize("way", ways)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -37,10 +48,19 @@ def redis():
     server.stop()
 
 
-@pytest.fixture(params=["sqlite", "postgresql"])
-def store(request, tmp_path):
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One HTTP server that tests share, each in a scope of its own."""
+    with Server(tmp_path_factory.mktemp("served")) as running:
+        yield running
+
+
+@pytest.fixture
+def store(request, way, tmp_path):
     """A store's location, once for each database. Other tests' scopes may be in it."""
-    return str(tmp_path / "store") if request.param == "sqlite" else request.getfixturevalue("postgres_url")
+    if way == "postgresql":
+        return request.getfixturevalue("postgres_url")
+    return request.getfixturevalue("server").store if way == "http" else str(tmp_path / "store")
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -57,8 +77,19 @@ def scope():
 
 
 @pytest.fixture
-def memory(store, scope):
-    """An empty memory, once for each database."""
+def memory(request, way, store, scope):
+    """An empty memory: on each database, over HTTP, and for the contract tests in its async form too."""
+    if way == "http":
+        opened = request.getfixturevalue("server").open("tester", role="admin", all_scopes=True, scopes=[scope])
+    else:
+        opened = Memory.open(store, scope=scope, actor="tester")
+    with opened:
+        yield Awaited(AsyncMemory(opened)) if way == "async" else opened
+
+
+@pytest.fixture
+def embedded(store, scope):
+    """An empty memory on each database, for tests that reach inside it or act as several actors."""
     with Memory.open(store, scope=scope, actor="tester") as opened:
         yield opened
 

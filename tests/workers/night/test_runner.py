@@ -24,29 +24,29 @@ def night(memory, *jobs, **options):
     return run_night(memory._scope, jobs, **options)
 
 
-def test_a_job_sees_each_event_on_one_night_only(memory):
+def test_a_job_sees_each_event_on_one_night_only(embedded):
     seen = []
     job = Job("watch", 1, lambda shift: seen.append([entry.position for entry in shift.new()]))
-    memory.observe("one")
-    night(memory, job)
-    memory.observe("two")
-    night(memory, job)
-    night(memory, job)
+    embedded.observe("one")
+    night(embedded, job)
+    embedded.observe("two")
+    night(embedded, job)
+    night(embedded, job)
     assert seen == [[1], [2], []]
 
 
-def test_a_dry_run_reports_what_a_real_one_then_does(memory):
-    said = memory.observe("the depot opens at six")
-    (planned,) = night(memory, RESTATE, dry_run=True).changes
-    assert (memory.position, memory.last_night()) == (1, None)
-    (made,) = night(memory, RESTATE).changes
+def test_a_dry_run_reports_what_a_real_one_then_does(embedded):
+    said = embedded.observe("the depot opens at six")
+    (planned,) = night(embedded, RESTATE, dry_run=True).changes
+    assert (embedded.position, embedded.last_night()) == (1, None)
+    (made,) = night(embedded, RESTATE).changes
     assert planned == made.model_copy(update={"event": None})
     assert (made.text, made.about, made.reason) == ("THE DEPOT OPENS AT SIX", (said.id,), "It was said.")
 
 
-def test_the_last_report_can_be_read_back(memory):
-    memory.observe("the depot opens at six")
-    assert night(memory, RESTATE) == memory.last_night()
+def test_the_last_report_can_be_read_back(embedded):
+    embedded.observe("the depot opens at six")
+    assert night(embedded, RESTATE) == embedded.last_night()
 
 
 def test_a_failing_job_is_reported_stops_no_other_and_loses_no_work(local):
@@ -74,7 +74,7 @@ def test_what_changes_while_a_job_reads_it_is_read_again(local):
     assert [fact.text for fact in local.records(kind="fact")] == ["TWO", "WON"]
 
 
-def test_a_reminder_comes_due_once(memory):
+def test_a_reminder_comes_due_once(embedded):
     start, due = datetime(2031, 3, 4, tzinfo=UTC), []
 
     def wait_two_days(shift):
@@ -82,7 +82,7 @@ def test_a_reminder_comes_due_once(memory):
         for entry in shift.new():
             shift.remind(entry.position, shift.now + timedelta(days=2))
 
-    memory.observe("one")
+    embedded.observe("one")
     for day in range(4):
-        night(memory, Job("wait", 1, wait_two_days), now=start + timedelta(days=day))
+        night(embedded, Job("wait", 1, wait_two_days), now=start + timedelta(days=day))
     assert due == [[], [], [1], []]
