@@ -30,7 +30,8 @@ def test_the_migrations_produce_the_declared_tables(postgres):
 
 
 def test_processes_that_open_a_new_store_at_once_all_succeed(new_store):
-    program = "from afterword import Memory; import sys; print(flush=True); input(); Memory.open(sys.argv[1]).observe('Hi')"
+    program = "from afterword import Memory; import sys; print(flush=True); input()\n"
+    program += "Memory.open(sys.argv[1]).observe('Hi')"
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     processes = [subprocess.Popen([sys.executable, "-c", program, new_store], **pipes) for _ in range(3)]
     for process in processes:
