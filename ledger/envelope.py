@@ -80,4 +80,4 @@ def decode_envelope(stored: bytes) -> Envelope:
         version = SCHEMA_VERSION
     if version > SCHEMA_VERSION:
         raise NewerStore(f"an event has schema version {version}, from a newer Afterword; upgrade to read it")
-    raise StoreError("an event's envelope is damaged; `afterword verify` names it")
+    raise StoreError("an event's envelope is damaged")

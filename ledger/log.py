@@ -1,7 +1,7 @@
 """Reading and extending one scope's chain."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import ClauseElement, bindparam, delete, insert, select, text, update
@@ -12,6 +12,9 @@ from afterword.ledger.statements import Connection, Row, among
 from afterword.ledger.tables import events, payloads, scopes
 
 PAGE = 2_000
+
+# Told how much is done, and of how much.
+Progress = Callable[[int, int], None]
 
 
 class Reader(Protocol):
@@ -78,10 +81,12 @@ def lock_head(connection: Connection, name: str) -> Head:
     return Head(*rows[0])
 
 
-def read_events(reader: Reader, head: Head, after: int = 0) -> Iterator[StoredEvent]:
-    for first in range(after + 1, head.position + 1, PAGE):
+def read_events(reader: Reader, head: Head, progress: Progress | None = None) -> Iterator[StoredEvent]:
+    for first in range(1, head.position + 1, PAGE):
         last = min(first + PAGE - 1, head.position)
         yield from map(StoredEvent._make, reader.run(_PAGE, scope=head.id, a=first, z=last))
+        if progress:
+            progress(last, head.position)
 
 
 def read_strays(reader: Reader, head: Head) -> Iterator[StoredEvent]:

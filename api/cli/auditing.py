@@ -1,23 +1,43 @@
-"""Commands that check and repair."""
+"""Commands that prove, copy out and repair."""
+
+import sys
+from pathlib import Path
 
 import click
 
+from afterword import exports
 from afterword.cli.opening import open_memory
 from afterword.cli.output import json_option, print_json, print_line, print_table, progress_bar
+from afterword.ledger.checkpoints import read_checkpoint
 
 _FAULTS_SHOWN = 20
+_file = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 @click.command()
+@click.argument("export", required=False, type=_file)
+@click.option("--checkpoint", type=_file, help="Also catch a cut tail or a rewritten chain.")
+@click.option("--public-key", metavar="HEX", help="Who must have signed the checkpoint.")
+@click.option("--tables", is_flag=True, help="Also compare the read tables with the ledger.")
 @json_option
-def verify(as_json: bool) -> None:
-    """Check every hash and payload. Exits with 1 if any is at fault."""
+def verify(
+    export: Path | None, checkpoint: Path | None, public_key: str | None, tables: bool, as_json: bool
+) -> None:
+    """Check every hash and payload of the store, or of an EXPORT file. Exits with 1 if any is at fault."""
+    signed = read_checkpoint(checkpoint) if checkpoint else None
+    if export and tables:
+        raise click.UsageError("an export has no read tables to compare")
     with progress_bar("Verifying") as progress:
-        report = open_memory().verify(progress=progress)
+        if export:
+            report = exports.verify_export(export, signed, public_key)
+        else:
+            report = open_memory().verify(signed, public_key=public_key, tables=tables, progress=progress)
     if as_json:
         print_json(report)
     elif report.ok:
         print_line(f"ok: {report.position:,} events, {report.erased:,} erased, ending in {report.hash}")
+        if signed:
+            print_line(f"It holds the checkpoint at {signed.position:,}, signed by {signed.public_key}")
     else:
         print_table(("position", "fault"), ((one.position, one.problem) for one in report.faults[:_FAULTS_SHOWN]))
         print_line(f"{len(report.faults):,} faults in all")
@@ -35,3 +55,34 @@ def rebuild(as_json: bool) -> None:
         print_json(report)
     else:
         print_line(f"Rebuilt from {report.position:,} events.")
+
+
+@click.command()
+@click.argument("file", required=False, type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+def checkpoint(file: Path | None, as_json: bool) -> None:
+    """Sign the ledger's head, and write it to FILE or print it. Keep it away from the store.
+
+    The key is the file $AFTERWORD_SIGNING_KEY, or one in your config folder, and is made on first use.
+    """
+    with progress_bar("Verifying") as progress:
+        signed = open_memory().checkpoint(progress=progress)
+    if file:
+        file.write_text(signed.model_dump_json(indent=2) + "\n", "utf-8")
+    if as_json or not file:
+        print_json(signed)
+    else:
+        print_line(f"Signed position {signed.position:,} with the key {signed.public_key}")
+
+
+@click.command()
+@click.argument("file", default="-", type=click.Path(dir_okay=False, allow_dash=True))
+@json_option
+def export(file: str, as_json: bool) -> None:
+    """Write the whole scope to FILE, or to standard output. `import` restores it to the same hashes."""
+    with progress_bar("Exporting") as progress:
+        report = exports.export(open_memory(), sys.stdout.buffer if file == "-" else Path(file), progress)
+    if file != "-" and as_json:
+        print_json(report)
+    elif file != "-":
+        print_line(f"Wrote {report.events:,} events and {report.receipts:,} receipts to {file}")

@@ -28,6 +28,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Audit": {
         "verify": ("auditing.verify", "Check every hash and payload."),
+        "checkpoint": ("auditing.checkpoint", "Sign the ledger's head, to keep elsewhere."),
+        "export": ("auditing.export", "Write the whole scope to a file."),
         "rebuild": ("auditing.rebuild", "Make the read tables again from the ledger."),
     },
 }

@@ -1,0 +1,165 @@
+"""A scope as a JSON Lines file: a header, then every event as it is stored, then the receipts.
+
+docs/format.md describes it for those who write their own verifier.
+"""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Annotated, Any, Final, Literal
+
+import msgspec
+
+from afterword.ledger import log
+from afterword.ledger.chain import StoredEvent
+from afterword.ledger.checkpoints import Checkpoint
+from afterword.ledger.errors import Conflict, InvalidInput, NewerStore
+from afterword.ledger.kinds.fields import Model
+from afterword.ledger.verification import Verification, Verifier
+
+if TYPE_CHECKING:
+    from afterword.memory import Memory
+
+FORMAT: Final = 1
+
+_Hex = Annotated[str, msgspec.Meta(pattern="^([0-9a-f]{2})*$")]
+
+
+class _Header(msgspec.Struct, forbid_unknown_fields=True):
+    afterword_export: Literal[1]
+    scope: str
+    secret: _Hex
+    position: Annotated[int, msgspec.Meta(ge=0)]
+    hash: _Hex
+    receipts: Annotated[int, msgspec.Meta(ge=0)]
+
+
+class _EventLine(msgspec.Struct, forbid_unknown_fields=True):
+    position: int
+    hash: _Hex
+    envelope: str
+    salt: _Hex | None
+    payload: str | None
+
+
+class Transfer(Model):
+    """What an export wrote, or what a restore added."""
+
+    scope: str
+    events: int
+    receipts: int
+    position: int
+    hash: str
+
+
+def export(memory: "Memory", to: Path | IO[bytes], progress: log.Progress | None = None) -> Transfer:
+    """Writes the whole scope. A file appears only once it is whole, and only its owner can read it."""
+    if not isinstance(to, Path):
+        return _write(memory, to, progress)
+    with tempfile.TemporaryDirectory(dir=to.parent, prefix=".afterword-") as folder:
+        partial = Path(folder) / "export"
+        partial.touch(0o600)
+        with partial.open("wb") as file:
+            report = _write(memory, file, progress)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(to)
+    return report
+
+
+def is_export(first_line: str) -> bool:
+    return '"afterword_export"' in first_line[:40]
+
+
+def verify_export(path: Path, checkpoint: Checkpoint | None = None, public_key: str | None = None) -> Verification:
+    """Needs no store."""
+    lines = _lines(path)
+    header, verifier = _header(path, lines), Verifier(checkpoint, public_key)
+    verifier.check(_events(path, lines, header))
+    return verifier.finish(header.position, bytes.fromhex(header.hash))
+
+
+def restore(memory: "Memory", path: Path, progress: log.Progress | None = None) -> Transfer:
+    """Adds what the scope lacks, with the same ids and hashes. One chain must be the start of the other."""
+    scope = memory._scope
+    if memory._key:
+        memory._key.require("admin", scope.name, "restore")
+    for fault in verify_export(path).faults[:1]:
+        raise InvalidInput(f"{path}: the export is damaged at position {fault.position}: {fault.problem}")
+
+    lines = _lines(path)
+    header = _header(path, lines)
+    with scope.transaction() as tx:
+        held = tx.position
+        if not held:
+            tx.secret = bytes.fromhex(header.secret)
+        for event in _events(path, lines, header):
+            if event.position > held:
+                tx.adopt(event)
+            elif event.position == min(held, header.position) and tx.entries.get(event.position).hash != event.hash:
+                raise Conflict(f"{path}: scope {scope.name} holds another ledger; restore into an empty scope")
+            if progress and event.position % log.PAGE == 0:
+                progress(event.position, header.position)
+    return Transfer(
+        scope=scope.name, events=tx.position - held, receipts=0, position=tx.position, hash=tx.head.hash.hex()
+    )
+
+
+def _write(memory: "Memory", file: IO[bytes], progress: log.Progress | None) -> Transfer:
+    scope = memory._scope
+    if memory._key:
+        memory._key.require("admin", scope.name, "export")
+    with scope.store.ledger.snapshot() as connection:
+        head = log.read_head(connection, scope.name)
+        _put(file, _Header(FORMAT, scope.name, head.secret.hex(), head.position, head.hash.hex(), 0))
+        for position, envelope, event_hash, salt, payload in log.read_events(connection, head, progress):
+            said = (salt.hex(), payload.decode()) if salt and payload else (None, None)
+            _put(file, _EventLine(position, event_hash.hex(), envelope.decode(), *said))
+    return Transfer(
+        scope=scope.name, events=head.position, receipts=0, position=head.position, hash=head.hash.hex()
+    )
+
+
+def _put(file: IO[bytes], line: object) -> None:
+    file.write(msgspec.json.encode(line) + b"\n")
+
+
+_Lines = Iterator[tuple[int, str]]
+
+
+def _lines(path: Path) -> _Lines:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
+    except (OSError, UnicodeError) as error:
+        raise InvalidInput(f"{path}: {error}") from None
+
+
+def _decode(path: Path, number: int, line: str, shape: type[Any]) -> Any:
+    try:
+        return msgspec.json.decode(line, type=shape)
+    except msgspec.DecodeError as error:
+        raise InvalidInput(f"{path}, line {number}: {error}") from None
+
+
+def _header(path: Path, lines: _Lines) -> _Header:
+    number, line = next(lines, (1, "{}"))
+    version = _decode(path, number, line, dict).get("afterword_export")
+    if isinstance(version, int) and version > FORMAT:
+        raise NewerStore(f"{path} has export format {version}, from a newer Afterword; upgrade to read it")
+    header: _Header = _decode(path, number, line, _Header)
+    return header
+
+
+def _events(path: Path, lines: _Lines, header: _Header) -> Iterator[StoredEvent]:
+    for number, line in islice(lines, header.position):
+        event: _EventLine = _decode(path, number, line, _EventLine)
+        yield StoredEvent(
+            event.position,
+            event.envelope.encode(),
+            bytes.fromhex(event.hash),
+            None if event.salt is None else bytes.fromhex(event.salt),
+            None if event.payload is None else event.payload.encode(),
+        )
