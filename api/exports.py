@@ -110,7 +110,7 @@ def restore(memory: "Memory", path: Path, progress: log.Progress | None = None) 
 def _write(memory: "Memory", file: IO[bytes], progress: log.Progress | None) -> Transfer:
     scope = memory._scope
     if memory._key:
-        memory._key.require("admin", scope.name, "export")
+        memory._key.require("audit", scope.name, "export")
     with scope.store.ledger.snapshot() as connection:
         head = log.read_head(connection, scope.name)
         _put(file, _Header(FORMAT, scope.name, head.secret.hex(), head.position, head.hash.hex(), 0))

@@ -119,6 +119,6 @@ def _gist(event: Event) -> str:
     if event.payload is None:
         return "(erased)"
     about = ", ".join(map(str, event.envelope.get("about", ())[:5]))
-    said = [event.envelope.get("signal"), event.envelope.get("verdict"), about and f"about {about}:"]
+    said = [event.envelope.get("signal"), event.envelope.get("verdict"), about and f"(about {about})"]
     said += [event.payload.get(name) for name in ("text", "reason", "note", "same_as")]
-    return excerpt(" ".join(filter(None, said)).removesuffix(":"))
+    return excerpt(" ".join(filter(None, said)))
