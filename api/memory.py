@@ -16,6 +16,7 @@ from afterword.verbs.auditing import Auditing
 from afterword.verbs.choosing import Choosing
 from afterword.verbs.night import Night
 from afterword.verbs.reading import Reading
+from afterword.verbs.sessions import Sessions
 from afterword.verbs.writing import Writing
 
 _ACTOR: TypeAdapter[str] = TypeAdapter(Actor)
@@ -27,6 +28,7 @@ class Memory(
     Auditing,
     Choosing,
     Night,
+    Sessions,
 ):
     """One scope of a store, as one actor. Any number of threads and processes may use it at once."""
 

@@ -109,6 +109,7 @@ class View:
         statuses: Sequence[str] = (),
         subject: str | None = None,
         session: str | None = None,
+        session_token: str | None = None,
         actor: str | None = None,
         since: datetime | None = None,
         until: datetime | None = None,
@@ -131,7 +132,9 @@ class View:
         if subject is not None:
             tests.append(among(column.subject, "subjects"))
         if session is not None:
-            tests.append(column.session == self.token("session", session))
+            session_token = self.token("session", session)
+        if session_token is not None:
+            tests.append(column.session == session_token)
         if actor is not None:
             tests.append(column.actor == actor)
         if since:
@@ -140,7 +143,7 @@ class View:
             tests.append(column.at <= to_micros(until))
 
         # Sorting by an expression keeps SQLite from walking the whole table to save itself the sort.
-        narrow = subject is not None or session is not None or (kinds and "message" not in kinds)
+        narrow = subject is not None or session_token is not None or (kinds and "message" not in kinds)
         order = column.position + 0 if narrow else column.position
         query = select(column.position).where(*tests).order_by(order.desc() if newest_first else order)
         rows = self.run(

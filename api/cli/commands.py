@@ -11,6 +11,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "feedback": ("writing.feedback", "Report a reaction or an outcome."),
         "measure": ("writing.measure", "Record a measurement of a lesson or an intervention."),
         "alias": ("writing.alias", "Declare that two subjects are one."),
+        "close-session": ("sessions.close_session", "Say that a session is over, so that it can be summed up."),
     },
     "Read": {
         "get": ("reading.get", "Show a record, its status and why."),

@@ -15,6 +15,13 @@ class Alias(Content):
     same_as: Name
 
 
+class Closure(Content):
+    """A session is over. A later observation in it opens it again."""
+
+    kind: Literal["closure"] = Field("closure", exclude=True)
+    session: Name
+
+
 class Verdict(Content):
     """A review's conclusion about a version, or a person's ruling on it."""
 

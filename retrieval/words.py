@@ -1,0 +1,87 @@
+"""Turns text into the terms that keyword search matches. Light to import: hooks use it without numpy."""
+
+import re
+import unicodedata
+from functools import lru_cache
+from itertools import pairwise
+
+import Stemmer
+from anyascii import anyascii
+
+# Thai, Lao, kana, Han and Hangul do not set words apart reliably, so they are matched by character.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_FOREIGN = re.compile(r"[^\x00-\x7f]+")
+_TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:[-_./:]+|')[A-Za-z0-9]+)*(?:\+\+|#)?")
+_PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
+_CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$", re.IGNORECASE)
+_IDENTIFIER = re.compile(r"[A-Za-z].*\d|\d[-_./:]*[A-Za-z]{3}|\w\w[_./:]+\w\w|[a-z][A-Z]|\+\+|#|\d{5}|\d\.\d+\.\d")
+
+STOP_WORDS = frozenset(
+    """a about after again all also am an and any are as at be because been before being both but by can
+    could did do does doing during each for from had has have having he her here hers him his how i if in
+    into is it its just me might mine more most much many my of on or other our ours own same shall she should
+    so some such than that the their theirs them then there these they this those through to too until us
+    very was we were what when where which while who whom whose why will with would you your yours
+    """.split()  # noqa: SIM905
+)
+
+# Stems change with tense only where the verb is regular, and questions are asked in another tense.
+_PLAIN_FORMS = dict(
+    pair.split(">")
+    for pair in """ate>eat eaten>eat became>become began>begin begun>begin bought>buy broke>break broken>break
+    brought>bring built>build came>come caught>catch children>child chose>choose chosen>choose drank>drink
+    drawn>draw drew>draw driven>drive drove>drive fed>feed fell>fall felt>feel flew>fly flown>fly
+    forgot>forget forgotten>forget fought>fight found>find froze>freeze frozen>freeze gave>give given>give
+    gone>go got>get gotten>get grew>grow grown>grow heard>hear held>hold hid>hide hidden>hide hung>hang
+    kept>keep knew>know known>know learnt>learn led>lead lent>lend lost>lose made>make meant>mean men>man
+    met>meet paid>pay ran>run ridden>ride rode>ride said>say sang>sing sat>sit saw>see seen>see sent>send
+    shot>shoot shown>show slept>sleep sold>sell spent>spend spoke>speak spoken>speak stole>steal stolen>steal
+    stood>stand stuck>stick sung>sing swam>swim taken>take taught>teach thought>think threw>throw thrown>throw
+    told>tell took>take understood>understand went>go woke>wake women>woman won>win wore>wear worn>wear
+    written>write wrote>write""".split()  # noqa: SIM905
+)
+
+
+def terms(text: str) -> list[str]:
+    """The stems of a text's words, in order. An identifier counts whole, marked `=`, and by its parts."""
+    found = [term for token in tokens(text) for term in _terms_of(token)]
+    if not text.isascii():
+        for run in _UNSPACED_RUN.findall(unicodedata.normalize("NFKC", text)):
+            found += [*run, *(first + second for first, second in pairwise(run))]
+    return found
+
+
+def tokens(text: str) -> list[str]:
+    """Words and identifiers as written, spelt in ASCII so that `Łódź` is `Lodz`."""
+    return _TOKEN.findall(text if text.isascii() else _FOREIGN.sub(_in_ascii, text))
+
+
+def is_identifier(term: str) -> bool:
+    return term.startswith("=")
+
+
+def _in_ascii(foreign: re.Match[str]) -> str:
+    spaced = _UNSPACED_RUN.sub(" ", unicodedata.normalize("NFKC", foreign[0]))
+    # A dash or an emoji would otherwise be spelt with the punctuation that joins an identifier.
+    return "".join(
+        anyascii(sign) if unicodedata.category(sign)[0] in "LMN" or sign == "’" else f" {anyascii(sign)} "
+        for sign in spaced
+    )
+
+
+@lru_cache(maxsize=65_536)
+def _terms_of(token: str) -> tuple[str, ...]:
+    token = _CLITIC.sub("", token).replace("'", "")
+    whole = token.lower()
+    words = [part.lower() for part in _PART.findall(token)]
+    if len(words) > 1 and whole.isalnum():
+        words.append(whole)  # so that `github` finds `GitHub`
+    # A stemmer must not be shared between threads, and costs next to nothing to make.
+    stemmer = Stemmer.Stemmer("english", 0)
+    stems = [stemmer.stemWord(_PLAIN_FORMS.get(word, word)) for word in words if word not in STOP_WORDS]
+    if _IDENTIFIER.search(token[:200]):
+        stems.append(f"={whole}")
+        if "/" in whole and "." in (file := whole.rpartition("/")[2]):
+            stems.append(f"={file}")
+    return tuple(stems)

@@ -1,0 +1,1 @@
+"""Drawing lessons, capsules, groups and patterns from records, by selecting their own sentences."""
