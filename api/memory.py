@@ -16,6 +16,7 @@ from afterword.verbs.auditing import Auditing
 from afterword.verbs.choosing import Choosing
 from afterword.verbs.night import Night
 from afterword.verbs.reading import Reading
+from afterword.verbs.reviewing import Reviewing
 from afterword.verbs.sessions import Sessions
 from afterword.verbs.writing import Writing
 
@@ -29,6 +30,7 @@ class Memory(
     Choosing,
     Night,
     Sessions,
+    Reviewing,
 ):
     """One scope of a store, as one actor. Any number of threads and processes may use it at once."""
 

@@ -18,6 +18,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     score: float  # from -1 (surely harmed) to 1 (surely helped); zero on average if it has no effect
     role: Literal["objective", "guardrail", "other"] = "objective"  # of the metric, for that record
     weak: bool = False  # no baseline, only a before and after, or concurrent changes
+    guardrail: int = 0  # which of the record's guardrails, counted from 0
 
 
 class Envelope(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True, gc=False):

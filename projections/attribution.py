@@ -1,5 +1,6 @@
 """Which advice a measurement speaks of, and what it says."""
 
+from collections.abc import Callable
 from typing import Any
 
 from afterword.ledger.envelope import Outcome
@@ -25,16 +26,18 @@ def attribute(tx: Transaction, measurement: Measurement, target: Entry) -> dict[
         weak = weak or bool(target.payload.get("concurrent_changes"))
     elif target.kind not in INTERPRETATIONS:
         raise InvalidInput(f"record: {target.id} is a {target.kind}; measure advice or an intervention")
-    links["outcomes"] = tuple(_outcome(measurement, advice, weak) for advice in _advice_behind(tx, target))
+    links["outcomes"] = tuple(
+        _outcome(measurement, advice, weak) for advice in advice_behind(tx.entries.get, target)
+    )
     return links
 
 
-def _advice_behind(tx: Transaction, target: Entry) -> list[Entry]:
+def advice_behind(get: Callable[[int], Entry], target: Entry) -> list[Entry]:
     """The versions that were tried, whatever has been revised since."""
     found: dict[int, Entry] = {}
     waiting, seen = [target.position], set()
     while waiting:
-        entry = tx.entries.get(waiting.pop())
+        entry = get(waiting.pop())
         if entry.kind in INTERPRETATIONS and not entry.state.erased:
             found[entry.claim] = entry
         elif entry.kind in ("intervention", "proposal") and entry.position not in seen:
@@ -54,9 +57,9 @@ def _outcome(measurement: Measurement, advice: Entry, weak: bool) -> Outcome:
     objective = Aim.model_validate(named) if named else None
     if objective and is_measured(objective):
         return Outcome(advice.position, score(objective.direction), "objective", weak)
-    for guardrail in map(Aim.model_validate, advice.payload.get("guardrails", ())):
+    for number, guardrail in enumerate(map(Aim.model_validate, advice.payload.get("guardrails", ()))):
         if is_measured(guardrail):
-            return Outcome(advice.position, score(guardrail.direction), "guardrail", weak)
+            return Outcome(advice.position, score(guardrail.direction), "guardrail", weak, number)
     return Outcome(advice.position, score(measurement.direction), "other" if objective else "objective", weak)
 
 

@@ -48,9 +48,10 @@ class _Step:
         for position in event.supersedes:
             self.supersede(position)
         for position in event.evidence:
-            self.change(position, dormant=False)
+            self.wake(position)
         for position, times in event.shown:
-            self.change(position, shown=self.get(position).state.shown + times)
+            state = self.get(position).state
+            self.change(position, shown=state.shown + times, unheeded=state.unheeded + times)
         self.recount(None, born)
         if effect := _EFFECTS.get(event.kind):
             for position in event.about:
@@ -114,13 +115,14 @@ class _Step:
             record = self.get(self.wordings(position)[-1])
             self.change(record.position, **{signal: getattr(record.state, signal) + step})
             if signal == "used" and step > 0:
-                self.change(record.position, dormant=False)
+                self.wake(record.position)
 
     def recount(self, before: Entry | None, report: Entry) -> None:
         """Moves tallies by the difference that a new or changed report makes to what its source says."""
         source = source_of(report)
         for outcome in report.event.outcomes:
-            if before and stands(before, outcome) == stands(report, outcome):
+            just_erased = report.state.erased == self.event.position
+            if before and not just_erased and stands(before, outcome) == stands(report, outcome):
                 continue
             wordings = self.wordings(outcome.record)
             others = [
@@ -138,7 +140,7 @@ class _Step:
                 self.void_verdict(record, report.position)
             else:
                 self.entries.link(wordings[0], "outcome", report.position, source)
-                self.change(record.position, dormant=False)
+                self.wake(record.position)
                 if report.event.self_reported:
                     self.queue(record.position)
 
@@ -150,7 +152,7 @@ class _Step:
     def void_verdict(self, record: Entry, report: int) -> None:
         verdict, given_by = record.state.verdict, record.state.verdict_event
         if given_by and verdict in ("supported", "limited") and report in self.get(given_by).event.inputs:
-            self.change(record.position, verdict=None, verdict_event=None)
+            self.change(record.position, verdict=None, verdict_event=None, voided=given_by)
         self.queue(record.position)
 
     # Corrections and erasure
@@ -221,14 +223,18 @@ class _Step:
         self.change(position, withdrawn=self.event.position)
 
     def judge(self, position: int) -> None:
-        self.change(position, verdict=self.event.verdict, verdict_event=self.event.position)
+        self.change(position, verdict=self.event.verdict, verdict_event=self.event.position, voided=None)
         if self.event.ruling:
-            self.change(position, disputes=(), queued=())
+            self.change(position, disputes=(), queued=(), ruled=self.event.position)
+            self.wake(position)
+
+    def wake(self, position: int) -> None:
+        self.change(position, dormant=False, unheeded=0)
 
     def decay(self, position: int) -> None:
         self.change(position, dormant=True)
         if self.event.ruling:
-            self.change(position, queued=())
+            self.change(position, queued=(), ruled=self.event.position)
 
 
 _EFFECTS: dict[str, Callable[[_Step, int], None]] = {
@@ -236,6 +242,7 @@ _EFFECTS: dict[str, Callable[[_Step, int], None]] = {
     "correction": _Step.correct,
     "withdrawal": _Step.withdraw,
     "defeater": _Step.queue,
+    "nomination": _Step.queue,
     "verdict": _Step.judge,
     "decay": _Step.decay,
     "erasure": _Step.erase,

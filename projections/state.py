@@ -34,6 +34,8 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     disputes: tuple[int, ...] = ()
     verdict: VerdictName | None = None
     verdict_event: int | None = None
+    voided: int | None = None  # the last verdict, if it was lost with one of its outcomes
+    ruled: int | None = None  # the last time that a person ruled on it
     dormant: bool = False
     queued: tuple[int, ...] = ()  # the latest events that ask for it to be looked at again
 
@@ -55,6 +57,7 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     accepted: int = 0
     rejected: int = 0
     shown: int = 0
+    unheeded: int = 0  # showings since it was last woken or built on
 
 
 UNTOUCHED = State()
@@ -106,6 +109,12 @@ class Entry:
         state = self.state
         latest = state.successors[-1:] or state.disputes[-1:]
         return state.erased or state.withdrawn or (latest[0] if latest else state.verdict_event)
+
+    @property
+    def waiting(self) -> bool:
+        """Whether it is in use and something has asked for a person to look at it."""
+        state = self.state
+        return bool(state.queued or state.disputes) and not (state.erased or state.withdrawn or state.successors)
 
     @property
     def claim(self) -> int:

@@ -22,8 +22,15 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "events": ("reading.events", "List events as the ledger holds them."),
         "position": ("reading.position", "Show where the ledger ends."),
     },
+    "Review": {
+        "consolidate": ("night.consolidate", "Run the night's jobs now, and report what changed."),
+        "last-night": ("night.last_night", "Show the latest night's report."),
+        "review-queue": ("reviewing.review_queue", "List what awaits a person."),
+        "rule": ("reviewing.rule", "Promote, limit, dispute or archive a record."),
+    },
     "Serve": {
         "serve": ("serving.serve", "Serve the store over HTTP."),
+        "worker": ("worker.worker", "Run the night's jobs for every scope, on Celery."),
         "keys": ("keys.keys", "Make, list and revoke API keys."),
         "migrate": ("serving.migrate", "Make or upgrade the store's tables."),
     },

@@ -4,7 +4,8 @@ from typing import Literal
 
 from pydantic import Field
 
-from afterword.ledger.kinds.fields import Content, Name, Text
+from afterword.ledger.kinds.fields import Content, Name, Text, Time
+from afterword.ledger.kinds.interpretations import Conditions
 
 
 class Alias(Content):
@@ -26,6 +27,22 @@ class Verdict(Content):
     """A review's conclusion about a version, or a person's ruling on it."""
 
     kind: Literal["verdict"] = Field("verdict", exclude=True)
+    reason: Text
+    conditions: Conditions = Field((), description="Where a `limited` record holds.")
+    review_at: Time | None = Field(None, description="When to look again.")
+    sources: int | None = Field(None, description="How many independent ones were weighed.")
+    helped: int | None = None
+    harmed: int | None = None
+    effect: float | None = Field(None, description="Their mean score, from -1 (harms) to 1 (helps).")
+    interval: tuple[float, float] | None = Field(None, description="For the effect, however often it is looked at.")
+    lift: float | None = Field(None, description="The measured metric's pooled change: 0.12 is 12% higher.")
+    would_settle: Text | None = None
+
+
+class Nomination(Content):
+    """A person should look at a record. In the envelope, `signal` is the ground and `inputs` what prompted it."""
+
+    kind: Literal["nomination"] = Field("nomination", exclude=True)
     reason: Text
 
 

@@ -87,8 +87,17 @@ def _night() -> None:
     )
     op.create_index("night_reminders_by_due", "night_reminders", ["scope", "method", "due"])
     op.create_table(
+        "night_watches",
+        Column("scope", Integer, primary_key=True),
+        Column("method", Text, primary_key=True),
+        Column("topic", Text, primary_key=True),
+        Column("position", BigInteger, primary_key=True),
+        sqlite_with_rowid=False,
+    )
+    op.create_table(
         "night_reports",
         Column("scope", Integer, primary_key=True),
+        Column("at", BigInteger, nullable=False),
         Column("report", LargeBinary, nullable=False),
     )
 
@@ -120,6 +129,7 @@ def _read_tables() -> None:
         Column("session", Text),
         Column("subject", Text),
         Column("key", Text),
+        Column("waiting", Integer),
         sqlite_with_rowid=False,
     )
     op.create_index("states_by_kind", "states", ["scope", "kind", "position"])
@@ -127,6 +137,7 @@ def _read_tables() -> None:
         ("session", ["session", "position"], "session IS NOT NULL"),
         ("subject", ["subject", "position"], "subject IS NOT NULL"),
         ("key", ["key"], "key IS NOT NULL"),
+        ("waiting", ["until", "position"], "waiting IS NOT NULL"),
         ("change", ["since"], "since > position"),
     ):
         only = text(condition)

@@ -1,18 +1,19 @@
 """Reading and saving cursors, reminders and the latest report."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import datetime
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select, text
 
 from afterword.ledger import log
 from afterword.ledger.statements import among
+from afterword.ledger.tables import scopes
 from afterword.ledger.times import to_micros
 from afterword.projections.scope import Scope
 from afterword.projections.view import View
 from afterword.workers.night.changes import change_of
 from afterword.workers.night.report import Change, NightReport
-from afterword.workers.night.tables import cursors, reminders, reports
+from afterword.workers.night.tables import cursors, reminders, reports, watches
 
 _its_cursor = (cursors.c.scope == bindparam("scope")) & (cursors.c.method == bindparam("method"))
 _its_reminders = (reminders.c.scope == bindparam("scope")) & (reminders.c.method == bindparam("method"))
@@ -24,9 +25,20 @@ _ADD_CURSOR = insert(cursors)
 _DUE = select(reminders.c.position).where(_its_reminders, reminders.c.due <= bindparam("now"))
 _DROP_REMINDERS = delete(reminders).where(_its_reminders, among(reminders.c.position, "positions"))
 _ADD_REMINDER = insert(reminders)
+_WATCHERS = select(watches.c.position).where(
+    watches.c.scope == bindparam("scope"), watches.c.method == bindparam("method"), among(watches.c.topic, "topics")
+)
+_ADD_WATCH = text("INSERT INTO night_watches VALUES (:scope, :method, :topic, :position) ON CONFLICT DO NOTHING")
 _REPORT = select(reports.c.report).where(_its_report)
 _DROP_REPORT = delete(reports).where(_its_report)
 _ADD_REPORT = insert(reports)
+_BEHIND = (
+    select(scopes.c.name)
+    .select_from(scopes.outerjoin(reports, reports.c.scope == scopes.c.id))
+    .where(scopes.c.position > 0, reports.c.at.is_(None) | (reports.c.at < bindparam("since")))
+    .order_by(scopes.c.name)
+)
+_IS_BEHIND = _BEHIND.where(scopes.c.name == bindparam("name"))
 
 
 def cursor(view: View, method: str) -> int:
@@ -39,12 +51,24 @@ def due(view: View, method: str, now: datetime) -> list[int]:
     return sorted(position for (position,) in found if position <= view.position)
 
 
-def save_progress(scope: Scope, method: str, read: int, changed: Mapping[int, datetime | None]) -> None:
-    """Moves the cursor to `read` and changes the reminders, together."""
+def watchers(view: View, method: str, topics: Collection[str]) -> set[int]:
+    found = view.run(_WATCHERS, method=method, topics=list(topics)) if topics else []
+    return {position for (position,) in found if position <= view.position}
+
+
+def save_progress(
+    scope: Scope,
+    method: str,
+    read: int,
+    changed: Mapping[int, datetime | None],
+    watched: Collection[tuple[str, int]],
+) -> None:
+    """Moves the cursor to `read`, changes the reminders and adds the watches, together."""
     with scope.store.ledger.transaction() as connection:
         scope_id = log.lock_head(connection, scope.name).id
         connection.run(_DROP_CURSOR, scope=scope_id, method=method)
         connection.run_many(_ADD_CURSOR, [(scope_id, method, read)])
+        connection.run_many(_ADD_WATCH, [(scope_id, method, *watch) for watch in watched])
         if changed:
             connection.run(_DROP_REMINDERS, scope=scope_id, method=method, positions=list(changed))
             rows = [(scope_id, method, position, to_micros(when)) for position, when in changed.items() if when]
@@ -65,7 +89,16 @@ def save_report(scope: Scope, report: NightReport) -> None:
     with scope.store.ledger.transaction() as connection:
         scope_id = log.lock_head(connection, scope.name).id
         connection.run(_DROP_REPORT, scope=scope_id)
-        connection.run_many(_ADD_REPORT, [(scope_id, stored)])
+        connection.run_many(_ADD_REPORT, [(scope_id, to_micros(report.at), stored)])
+
+
+def scopes_behind(reader: log.Reader, since: datetime) -> list[str]:
+    """Those that have had no whole night since then."""
+    return [name for (name,) in reader.run(_BEHIND, since=to_micros(since))]
+
+
+def is_behind(scope: Scope, since: datetime) -> bool:
+    return bool(scope.store.ledger.run(_IS_BEHIND, since=to_micros(since), name=scope.name))
 
 
 def last_report(view: View) -> NightReport | None:

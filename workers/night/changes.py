@@ -14,7 +14,18 @@ def change_of(entry: Entry, get: Callable[[int], Entry], why: str = "") -> Chang
     return Change(
         action=event.verdict or event.kind,
         event=entry.id,
+        record=quoted.id if quoted.kind in RECORDS else None,
         about=tuple(one.id for one in about),
         text=quoted.payload.get("text", ""),
         reason=why or entry.payload.get("reason", ""),
     )
+
+
+def without_ids(change: Change, after: int) -> Change:
+    """For a dry run: the events past `after` were rolled back, so their ids name nothing."""
+
+    def exists(event_id: str) -> bool:
+        return int(event_id.partition("-")[0]) <= after
+
+    record = change.record if change.record and exists(change.record) else None
+    return change.model_copy(update={"event": None, "record": record, "about": tuple(filter(exists, change.about))})

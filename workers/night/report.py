@@ -12,8 +12,9 @@ class Change(Model):
 
     action: str = Field(description="A verdict, or else the kind of the event.")
     event: str | None = Field(None, description="Its id. None in a dry run.")
+    record: str | None = Field(None, description="The new record, or the one record that it concerns.")
     about: tuple[str, ...] = Field((), description="The records that it concerns, or that it rests on.")
-    text: str = Field("", description="That of the new record, or of the one record that it concerns.")
+    text: str = Field("", description="That record's.")
     reason: str = ""
 
 

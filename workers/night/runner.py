@@ -1,6 +1,7 @@
 """Running the jobs over one scope."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from datetime import datetime
 
 from afterword.ledger import times
@@ -10,21 +11,25 @@ from afterword.projections.scope import Scope
 from afterword.workers.night import bookkeeping
 from afterword.workers.night.report import Change, JobReport, NightReport
 from afterword.workers.night.shift import Job, Shift
+from afterword.workers.night.turns import turn
 
 _TRIES = 3
 _log = get_logger(__name__)
 
 
 def run_night(
-    scope: Scope, jobs: Sequence[Job], *, dry_run: bool = False, now: datetime | None = None
+    scope: Scope, jobs: Sequence[Job], *, dry_run: bool = False, now: datetime | None = None, wait: bool = True
 ) -> NightReport:
+    """One night runs in a scope at a time. Another waits its turn, or without `wait` raises `Busy`."""
     now = now or times.from_micros(times.now())
-    if not scope.view().position:
+    head = scope.view().head
+    if not head.position:
         return NightReport(scope=scope.name, at=now, position=0, dry_run=dry_run)
-    done = tuple(_run_job(scope, job, now, dry_run) for job in jobs)
-    report = NightReport(scope=scope.name, at=now, position=scope.view().position, dry_run=dry_run, jobs=done)
-    if not dry_run:
-        bookkeeping.save_report(scope, report)
+    with nullcontext() if dry_run else turn(scope.store.ledger, head.id, wait=wait):
+        done = tuple(_run_job(scope, job, now, dry_run) for job in jobs)
+        report = NightReport(scope=scope.name, at=now, position=scope.view().position, dry_run=dry_run, jobs=done)
+        if not dry_run:
+            bookkeeping.save_report(scope, report)
     return report
 
 
@@ -37,7 +42,7 @@ def _run_job(scope: Scope, job: Job, now: datetime, dry_run: bool) -> JobReport:
         try:
             job.run(shift)
             if not (dry_run or shift.refused):
-                bookkeeping.save_progress(scope, job.method, shift.view.position, shift.reminders)
+                bookkeeping.save_progress(scope, job.method, shift.view.position, shift.reminders, shift.watches)
         except Exception as failure:
             _log.exception("night job failed", scope=scope.name, job=job.name)
             # Another library's message may quote a record, and reports are out of erasure's reach.

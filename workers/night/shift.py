@@ -4,7 +4,7 @@ A job may be killed at any point and run again over the same events, or from pos
 find in the ledger what it has already concluded, or give its events deterministic keys.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
@@ -14,7 +14,7 @@ from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
 from afterword.workers.night import bookkeeping
-from afterword.workers.night.changes import change_of
+from afterword.workers.night.changes import change_of, without_ids
 from afterword.workers.night.report import Change
 
 _T = TypeVar("_T")
@@ -51,6 +51,7 @@ class Shift:
         self.notes: list[str] = []
         self.refused: list[str] = []
         self.reminders: dict[int, datetime | None] = {}
+        self.watches: set[tuple[str, int]] = set()
 
     @property
     def stamp(self) -> dict[str, Any]:
@@ -76,6 +77,17 @@ class Shift:
         """Replaces this job's reminder for an entry. None removes it."""
         self.reminders[position] = when
 
+    def watch(self, position: int, topic: str) -> None:
+        """Files an entry under a topic, for `watchers` to find from now on."""
+        self.watches.add((self.view.token("key", topic), position))
+
+    def watchers(self, topics: Iterable[str]) -> list[Entry]:
+        """The entries that this job has filed under any of these topics."""
+        tokens = {self.view.token("key", topic) for topic in topics}
+        found = bookkeeping.watchers(self.view, self.method, tokens)
+        found |= {position for token, position in self.watches if token in tokens}
+        return list(self.view.entries(sorted(found)).values())
+
     def note(self, line: str) -> None:
         """Adds a line to the report. Erasure does not reach it, so it must quote nothing from a record."""
         self.notes.append(line)
@@ -95,7 +107,7 @@ class Shift:
                 if self.dry_run:
                     raise _Rehearsed
         except _Rehearsed:
-            changes = [change.model_copy(update={"event": None}) for change in changes]
+            changes = [without_ids(change, start) for change in changes]
         except Conflict as refusal:
             self.refused.append(str(refusal))
             return None

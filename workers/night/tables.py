@@ -26,10 +26,22 @@ reminders = Table(
     sqlite_with_rowid=False,
 )
 
+# The same for a topic that may come up. Topics are tokens, like the names in an envelope.
+watches = Table(
+    "night_watches",
+    metadata,
+    Column("scope", Integer, primary_key=True),
+    Column("method", Text, primary_key=True),
+    Column("topic", Text, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+    sqlite_with_rowid=False,
+)
+
 # The latest report, with none of its records' text: that stays in the ledger, where erasure finds it.
 reports = Table(
     "night_reports",
     metadata,
     Column("scope", Integer, primary_key=True),
+    Column("at", BigInteger, nullable=False),
     Column("report", LargeBinary, nullable=False),
 )

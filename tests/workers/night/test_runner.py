@@ -40,7 +40,7 @@ def test_a_dry_run_reports_what_a_real_one_then_does(embedded):
     (planned,) = night(embedded, RESTATE, dry_run=True).changes
     assert (embedded.position, embedded.last_night()) == (1, None)
     (made,) = night(embedded, RESTATE).changes
-    assert planned == made.model_copy(update={"event": None})
+    assert planned == made.model_copy(update={"event": None, "record": None})
     assert (made.text, made.about, made.reason) == ("THE DEPOT OPENS AT SIX", (said.id,), "It was said.")
 
 

@@ -1,0 +1,112 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from afterword.workers.jobs import JOBS
+from afterword.workers.night.runner import run_night
+
+SOON = datetime.now(UTC) + timedelta(days=10)
+
+
+def grounds(memory):
+    """They are the same before a night has made them events, and after."""
+
+    def listed():
+        return {one.id: [concern.ground for concern in one.concerns] for one in memory.review_queue()}
+
+    before = listed()
+    assert memory.consolidate().ok
+    assert listed() == before
+    return before
+
+
+def night_after(memory, days):
+    assert run_night(memory._scope, JOBS, now=datetime.now(UTC) + timedelta(days=days)).ok
+
+
+@pytest.mark.parametrize(
+    ("ruling", "status"), [("promote", "supported"), ("limit", "limited"), ("archive", "disputed")]
+)
+def test_a_correction_queues_what_rests_on_it_until_a_person_rules(memory, ruling, status):
+    outage, other = memory.observe("An outage."), memory.observe("Another.")
+    lesson = memory.interpret("Take care.", evidence=[outage, other])
+    memory.correct(outage, reason="It was DNS.")
+    assert grounds(memory) == {lesson.id: ["correction"]}
+    assert "It was DNS." in memory.review_queue()[0].reasons[0]
+    assert memory.rule(lesson, ruling, reason="Looked at it.").status == status
+    assert grounds(memory) == {}
+
+
+def test_a_review_date_queues_a_record_once_when_it_comes(local):
+    fact = local.interpret("The depot opens at six.", kind="fact", review_at=SOON)
+    assert grounds(local) == {}
+    night_after(local, 11)
+    night_after(local, 12)
+    assert grounds(local) == {fact.id: ["due"]}
+    local.revise(fact, reason="Checked.", review_at=SOON + timedelta(days=300))
+    assert grounds(local) == {}
+
+
+def test_a_verdicts_date_is_answered_by_the_next_verdict(local):
+    lesson = local.interpret("Lead with the benefit.")
+    local.feedback(lesson, "helped", source="one")
+    local.consolidate()
+    night_after(local, 61)
+    assert grounds(local) == {lesson.id: ["due"]}
+    local.feedback(lesson, "helped", source="two")
+    local.consolidate()
+    assert grounds(local) == {}
+
+
+def test_an_overdue_measurement_queues_the_lesson_until_it_is_made(local):
+    lesson = local.interpret("Lead with the benefit.")
+    change = local.observe("Retitled.", kind="intervention", evidence=[lesson], plan={"due": "2020-01-01"})
+    assert grounds(local) == {lesson.id: ["overdue"]}
+    local.measure(change, metric="clicks", treated=(5, 100))
+    assert grounds(local) == {}
+
+
+def test_a_change_in_conditions_queues_the_lessons_of_that_subject(local):
+    condition = {"text": "Before version 16", "test": {"version": {"<": 16}}}
+    lesson = local.interpret("Vacuum by hand.", subject="orders-db", conditions=[condition])
+    local.observe("Patched.", subject="orders-db", context={"version": 15})
+    local.observe("Upgraded.", subject="billing-db", context={"version": 17})
+    assert grounds(local) == {}
+    for version in (16, 17):
+        local.observe("Upgraded.", subject="Orders DB", context={"version": version})
+        assert grounds(local) == {lesson.id: ["conditions"]}
+
+
+def test_surprise_nominates_and_never_decides(local):
+    lesson = local.interpret("Lead with the benefit.")
+    for number in range(15):
+        local.feedback(lesson, "helped", source=f"run-{number}")
+    assert grounds(local) == {}
+    local.feedback(lesson, "harmed", source="run-15")
+    assert grounds(local) == {lesson.id: ["surprise"]}
+    (queued,) = local.review_queue()
+    assert queued.status == "supported"
+    assert "5.0 bits" in queued.reasons[0]
+
+
+def test_a_challenge_that_is_taken_back_leaves_the_queue(local):
+    lesson = local.interpret("Lead with the benefit.")
+    doubt = local.challenge(lesson, "It was a holiday week.")
+    assert grounds(local) == {lesson.id: ["defeater"]}
+    local.correct(doubt, reason="It was not.")
+    assert grounds(local) == {}
+
+
+def test_the_command_line_reviews_lists_and_rules(local, cli):
+    lesson = local.interpret("Lead with the [bold]benefit.", review_at="2020-01-01")
+    local.feedback(lesson, "helped", source="one")
+    assert "No night has run" in cli("last-night")
+    assert "would make 2 changes" in cli("consolidate", "--dry-run")
+    printed = cli("consolidate")
+    assert f"inconclusive  {lesson.short_id}  Lead with the [bold]benefit." in printed
+    assert cli("last-night") == printed
+    assert "due for review on 2020-01-01" in cli("review-queue")
+    assert "limited, by a ruling" in cli(
+        "rule", lesson.short_id, "limit", "--reason", "Seen.", "--conditions", "In May"
+    )
+    assert cli("review-queue", "--json") == []

@@ -1,0 +1,65 @@
+"""Testing by betting, which stays valid however often one looks.
+
+A gambler starts with 1 and stakes a fixed share of it on each score, a number from -1 to 1. If the scores
+are no higher than `level` on average, the game is at best fair, and the chance that the wealth ever reaches
+20 is at most 1 in 20. No one stake suits every size of effect, so the wealth is averaged over many.
+All wealth here is a natural logarithm. SciPy has no such test: its own assume a single look.
+"""
+
+import math
+from bisect import bisect_left
+from itertools import pairwise
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.float64]
+
+_STAKES = np.linspace(0.025, 0.975, 20)
+_LEVELS = [step / 100 for step in range(-99, 100)]
+
+
+def gains(scores: ArrayLike, level: float = 0.0) -> Floats:
+    """What each score wins or loses at each stake. Rows can be added up."""
+    odds = (np.asarray(scores) - level) / (1 + level)
+    return np.asarray(np.log1p(np.multiply.outer(odds, _STAKES)))
+
+
+def wealth(gained: Floats) -> Floats:
+    """From summed `gains`."""
+    return np.asarray(np.logaddexp.reduce(gained, axis=-1) - math.log(len(_STAKES)))
+
+
+def above(scores: ArrayLike, level: float = 0.0) -> float:
+    """The evidence that the mean is above `level`. The order of the scores does not matter."""
+    values, counts = np.unique(scores, return_counts=True)
+    return float(wealth(counts @ gains(values, level)))
+
+
+def lately_above(scores: Floats) -> float:
+    """The evidence that the mean has been above zero from some point on, averaged over all such points."""
+    if not len(scores):
+        return 0.0
+    from_each_point = wealth(np.cumsum(gains(scores[::-1]), axis=0))
+    return float(np.logaddexp.reduce(from_each_point) - math.log(len(scores)))
+
+
+def apart(higher: Floats, lower: Floats) -> float:
+    """The evidence that two groups have no common mean: the least that any such mean would leave us with."""
+    steps = _LEVELS[::6]
+    # A mean between two steps is granted the easier of them on each side.
+    between = [above(higher, top) + above(-lower, -bottom) for bottom, top in pairwise(steps)]
+    return min(*between, above(higher, steps[0]), above(-lower, -steps[-1]))
+
+
+def least_mean(scores: Floats, bar: float) -> float:
+    """The highest level that the evidence, at `bar`, puts the mean above."""
+    ruled_out = bisect_left(_LEVELS, True, key=lambda level: above(scores, level) < bar)
+    return _LEVELS[ruled_out - 1] if ruled_out else -1.0
+
+
+def wins_needed(scores: Floats, win: float, bar: float, most: int = 1_000) -> int | None:
+    """How many more scores of `win` would take the evidence to `bar`."""
+    so_far, each = gains(scores).sum(axis=0), gains(win)
+    needed = bisect_left(range(most + 1), True, key=lambda more: bool(wealth(so_far + more * each) >= bar))
+    return needed if needed <= most else None

@@ -1,0 +1,111 @@
+"""A judgment as the figures and sentences that its verdict carries."""
+
+import json
+import math
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+import numpy as np
+
+from afterword.ledger.kinds.conditions import Condition
+from afterword.ledger.kinds.housekeeping import Verdict
+from afterword.ledger.kinds.measurements import Arm
+from afterword.ledger.kinds.thresholds import ReviewPolicy
+from afterword.workers.review import betting
+from afterword.workers.review.judgment import Ground, Judgment
+from afterword.workers.review.sources import Evidence, Source
+from afterword.workers.review.splits import Split
+
+_GROUNDS: dict[Ground, str] = {
+    "helps": "It helps more often than chance explains.",
+    "harms": "It harms more often than chance explains.",
+    "turned": "The latest outcomes have turned against it.",
+    "guardrail": "A guardrail worsens more often than chance explains.",
+    "breach": "A guardrail was breached.",
+    "erasure": "Its outcomes conflict, and erased ones may have shown why.",
+    "unproven": "Chance could explain its outcomes.",
+}
+_SIGNS = {"!=": "is not", "<=": "is at most", ">=": "is at least"}
+
+
+def explain(judgment: Judgment, evidence: Evidence, policy: ReviewPolicy, now: datetime) -> Verdict:
+    """For a `limited` verdict, the effect is that within its condition."""
+    split, bar = judgment.split, math.log(policy.threshold)
+    counted = [one for one in evidence.sources if one.deciding]
+    weighed = split.inside if split else counted
+    scores = np.array([one.score for one in weighed], dtype=float)
+    inconclusive = judgment.verdict == "inconclusive"
+    lift = _lift(weighed)
+
+    if split:
+        sentences = [f"It holds where {_prose(split)}: {_tally(weighed)}. Elsewhere {_tally(split.outside)}."]
+    elif counted:
+        sentences = [_GROUNDS[judgment.ground], f"{_tally(counted)}."]
+    else:
+        sentences = [_GROUNDS[judgment.ground] if judgment.ground != "unproven" else "No outcome counts yet."]
+    if lift is not None:
+        sentences.append(f"The measured change is {lift:+.1%}.")
+    if evidence.set_aside:
+        sentences.append(
+            f"Reports not counted: {'; '.join(f'{n} {why}' for why, n in sorted(evidence.set_aside.items()))}."
+        )
+
+    return Verdict(
+        reason=" ".join(sentences),
+        conditions=(Condition(text=_prose(split), test={split.field: split.test}),) if split else (),
+        review_at=now + timedelta(days=policy.inconclusive_days if inconclusive else policy.again_days),
+        sources=len(counted),
+        helped=sum(one.score > 0 for one in counted),
+        harmed=sum(one.score < 0 for one in counted),
+        effect=round(float(scores.mean()), 3) if weighed else None,
+        interval=(betting.least_mean(scores, bar), 0 - betting.least_mean(-scores, bar)) if weighed else None,
+        lift=lift,
+        would_settle=_would_settle(judgment.ground, scores, bar) if inconclusive else None,
+    )
+
+
+def _tally(sources: Sequence[Source]) -> str:
+    helped, harmed = sum(one.score > 0 for one in sources), sum(one.score < 0 for one in sources)
+    noun = "source" if len(sources) == 1 else "sources"
+    return f"{helped} of {len(sources)} independent {noun} found help and {harmed} harm"
+
+
+def _prose(split: Split) -> str:
+    def shown(value: object) -> str:
+        return value if isinstance(value, str) else json.dumps(value)
+
+    if isinstance(split.test, dict):
+        ((sign, bound),) = split.test.items()
+        return f"{split.field} {_SIGNS[sign]} {shown(bound)}"
+    values = split.test if isinstance(split.test, list) else [split.test]
+    return f"{split.field} is {' or '.join(map(shown, values))}"
+
+
+def _lift(sources: Sequence[Source]) -> float | None:
+    """The Mantel-Haenszel ratio less one, if the sources measured one metric. It describes, and decides nothing."""
+    measured = [one.deciding.payload for one in sources if one.deciding and "baseline" in one.deciding.payload]
+    if len({payload["metric"].casefold() for payload in measured}) != 1:
+        return None
+    with_it = without_it = 0.0
+    for payload in measured:
+        treated, baseline = Arm(**payload["treated"]), Arm(**payload["baseline"])
+        weight = treated.n * baseline.n / (treated.n + baseline.n)
+        with_it += weight * treated.value
+        without_it += weight * baseline.value
+    ratio = with_it / without_it if without_it > 0 else math.inf
+    return round(ratio - 1, 4) if math.isfinite(ratio) else None
+
+
+def _would_settle(ground: Ground, scores: betting.Floats, bar: float) -> str:
+    if ground == "breach":
+        return "More measurements of the guardrail, or a correction if the breach was a fault in measuring."
+    if ground == "erasure":
+        return "Enough new independent sources to earn a verdict by themselves, with their context recorded."
+    to_support, to_dispute = (betting.wins_needed(side, 1.0, bar) or "many" for side in (scores, -scores))
+    advice = (
+        f"{to_support} more independent sources that find clear help would support it, and {to_dispute} that"
+        " find clear harm would dispute it. A measurement counts if it has a concurrent baseline."
+    )
+    if min(sum(scores > 0), sum(scores < 0)) > 1:
+        advice += " No recorded context separates help from harm: record the circumstances of each outcome."
+    return advice

@@ -1,0 +1,168 @@
+"""The job that puts records before a person. It nominates, and never decides."""
+
+import math
+from collections.abc import Iterator
+from datetime import datetime
+from functools import partial
+from typing import Any, Literal, NamedTuple
+
+from afterword.ledger.kinds.catalogue import INTERPRETATIONS, OBSERVATIONS
+from afterword.ledger.kinds.conditions import passes
+from afterword.ledger.kinds.housekeeping import Nomination
+from afterword.ledger.kinds.thresholds import ReviewPolicy
+from afterword.ledger.times import from_micros, parse_time
+from afterword.projections import commands, lineage
+from afterword.projections.attribution import advice_behind
+from afterword.projections.outcomes import GUARDRAIL_BREACH, bears_on_claim, stands
+from afterword.projections.state import Entry
+from afterword.projections.transaction import Transaction
+from afterword.projections.view import View
+from afterword.workers.night.shift import Job, Shift
+
+Ground = Literal["due", "overdue", "conditions", "surprise", "guardrail"]
+
+_CLEAR = 0.9  # a measurement that scores less than this either way is too unsure to surprise
+
+
+class Nominee(NamedTuple):
+    record: Entry
+    ground: Ground
+    reason: str
+    prompt: Entry  # the event that prompted it
+    key: str
+
+
+def nominate(shift: Shift) -> None:
+    def append(nominee: Nominee, tx: Transaction) -> Entry:
+        record, ground, reason, prompt, key = nominee
+        options = shift.stamp | {"signal": ground, "inputs": (prompt.position,)}
+        return commands.respond(tx, shift.author, record, Nomination(reason=reason, key=key), **options)
+
+    for nominee in nominees(shift):
+        shift.write(partial(append, nominee))
+
+
+NOMINATE = Job("nominate", 1, nominate)
+
+
+def nominees(shift: Shift) -> list[Nominee]:
+    """Those that no nomination names yet."""
+    view, policy = shift.view, ReviewPolicy()
+    new = [entry for entry in shift.new() if entry.body and not entry.state.withdrawn]
+    found = [*_dates(shift, new), *_changed_conditions(shift, new), *_surprises(view, new, policy)]
+    return [
+        nominee
+        for key, nominee in {one.key: one for one in found}.items()
+        if is_in_use(nominee.record) and not is_answered(view, nominee.record, nominee.ground, nominee.prompt)
+        if not view.with_key(key)
+    ]
+
+
+def is_in_use(record: Entry) -> bool:
+    return record.status not in ("erased", "withdrawn", "superseded")
+
+
+def is_answered(view: View, record: Entry, ground: str, prompt: Entry) -> bool:
+    """Whether what prompted a nomination has since been dealt with."""
+    if not is_in_use(prompt) and prompt.claim != record.claim:
+        return True
+    if ground == "overdue":
+        about = view.linked([one.position for one in lineage.versions(view, prompt)], "about")
+        responses = view.entries(position for found in about.values() for position in found).values()
+        return any(one.kind == "measurement" and not one.state.withdrawn for one in responses)
+    if ground == "due":
+        return prompt.kind == "verdict" and prompt.position != record.state.verdict_event
+    return (record.state.ruled or 0) > prompt.position
+
+
+def _latest_wording(view: View, position: int) -> Entry:
+    entry = view.entry(position)
+    while entry.state.next_wording:
+        entry = view.entry(entry.state.next_wording)
+    return entry
+
+
+def _date_of(entry: Entry) -> datetime | None:
+    given = entry.payload.get("review_at") or entry.payload.get("plan", {}).get("due")
+    return parse_time(given) if given else None
+
+
+def _dates(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
+    """Review dates, a record's own or its verdict's, and the dates by which interventions were to be measured."""
+    view = shift.view
+    for entry in (*shift.due(), *new):
+        date = _date_of(entry)
+        if date is None:
+            continue
+        if date > shift.now:
+            shift.remind(entry.position, date)
+        elif entry.kind == "intervention":
+            reason = f"The measurement of intervention {entry.id} was due on {date:%Y-%m-%d}."
+            tried = [_latest_wording(view, one.position) for one in advice_behind(view.entry, entry)]
+            for record in list(filter(is_in_use, tried)) or [entry]:
+                yield Nominee(record, "overdue", reason, entry, f"overdue {entry.id} {record.claim}")
+        else:
+            record = _latest_wording(view, entry.event.about[0]) if entry.kind == "verdict" else entry
+            ruled = record.state.ruled and from_micros(view.entry(record.state.ruled).event.recorded_at)
+            seen = ruled and ruled >= date and record.state.ruled != entry.position
+            if not (seen or (record.state.dormant and entry.kind == "verdict")):
+                reason = f"It was due for review on {date:%Y-%m-%d}."
+                yield Nominee(record, "due", reason, entry, f"due {entry.claim} {date.isoformat()}")
+
+
+def _tests(entry: Entry) -> list[tuple[str, Any]]:
+    conditions = (*entry.payload.get("conditions", ()), *entry.payload.get("preconditions", ()))
+    return [test for condition in conditions for test in condition.get("test", {}).items()]
+
+
+def _changed_conditions(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
+    """A condition has changed if the latest observation of its field, on the same subject or none, fails it."""
+    view = shift.view
+    latest: dict[str, dict[str | None, Entry]] = {}  # by field, then by subject
+    for entry in new:
+        if entry.kind in INTERPRETATIONS:
+            for name, _ in _tests(entry):
+                shift.watch(entry.position, name)
+        elif entry.kind in OBSERVATIONS and not entry.event.outcomes:
+            for name in entry.payload.get("context", ()):
+                seen = latest.setdefault(name, {})
+                seen[entry.event.subject] = max(seen.get(entry.event.subject, entry), entry, key=_when)
+
+    for record in shift.watchers(latest):
+        subject = record.payload.get("subject")
+        for name, test in _tests(record):
+            seen = latest.get(name, {})
+            subjects = {None, *view.subject_tokens(subject)} if subject else seen.keys()
+            observation = max((seen[one] for one in subjects if one in seen), key=_when, default=None)
+            if observation is None or _when(observation) < _when(record):
+                continue
+            value = observation.payload["context"][name]
+            if not passes(test, value):
+                reason = f"{name} was seen to be {value!r:.80} in {observation.id}, which fails its condition."
+                # Once until a person has ruled, however many other values follow.
+                key = f"conditions {record.claim} {record.state.ruled} {view.token('key', name)}"
+                yield Nominee(record, "conditions", reason, observation, key)
+
+
+def _when(entry: Entry) -> tuple[int, int]:
+    return entry.event.at, entry.position
+
+
+def _surprises(view: View, new: list[Entry], policy: ReviewPolicy) -> Iterator[Nominee]:
+    said = [(report, outcome) for report in new for outcome in report.event.outcomes if stands(report, outcome)]
+    records = {position: _latest_wording(view, position) for position in {outcome.record for _, outcome in said}}
+    for report, outcome in said:
+        record = records[outcome.record]
+        key = f"outcome {report.id} {record.claim}"
+        if outcome.role == "guardrail" and outcome.score <= GUARDRAIL_BREACH:
+            yield Nominee(record, "guardrail", f"Measurement {report.id} breached a guardrail.", report, key)
+        elif bears_on_claim(outcome) and abs(outcome.score) >= _CLEAR and not report.event.self_reported:
+            before = _latest_wording(view.at(report.position - 1), outcome.record).state
+            alike = before.helped if outcome.score > 0 else before.harmed
+            bits = -math.log2((alike + 0.5) / (before.helped + before.harmed + 1))
+            if bits >= policy.surprise_bits:
+                reason = (
+                    f"It {'helped' if outcome.score > 0 else 'harmed'} in {report.id}: a surprise of"
+                    f" {bits:.1f} bits, after {before.helped} sources found help and {before.harmed} harm."
+                )
+                yield Nominee(record, "surprise", reason, report, key)

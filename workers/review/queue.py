@@ -1,0 +1,90 @@
+"""What awaits a person."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime
+
+from pydantic import Field
+from sqlalchemy import select
+
+from afterword.ledger.kinds.fields import Model
+from afterword.ledger.times import from_micros
+from afterword.projections.records import Record, record_fields, text_of
+from afterword.projections.scope import Scope
+from afterword.projections.state import Entry
+from afterword.projections.tables import as_of, in_scope, states
+from afterword.projections.view import View
+from afterword.workers.night.shift import Shift
+from afterword.workers.review.nominations import NOMINATE, is_answered, nominees
+
+_WAITING = select(states.c.position).where(in_scope, states.c.waiting.is_not(None), as_of)
+
+
+class Concern(Model):
+    """One reason to look at a record."""
+
+    ground: str = Field(
+        description="correction, erasure, revision, defeater, self_report, conditions, due, overdue, surprise"
+        " or guardrail."
+    )
+    text: str
+    event: str = Field(description="What prompted it.")
+    at: datetime
+
+
+class Queued(Record):
+    """A record in the review queue."""
+
+    concerns: tuple[Concern, ...]
+
+    @property
+    def reasons(self) -> list[str]:
+        return [concern.text for concern in self.concerns]
+
+
+def review_queue(scope: Scope, now: datetime) -> list[Queued]:
+    """Longest waiting first. It includes what the next night will nominate, so it never waits for one."""
+    shift = Shift(scope, NOMINATE.method, now, dry_run=True)
+    view = shift.view
+    waiting = view.entries(position for (position,) in view.run(_WAITING))
+    concerns = defaultdict(list, {position: list(_concerns(view, one)) for position, one in waiting.items()})
+    for record, ground, reason, prompt, _ in nominees(shift):
+        waiting[record.position] = record
+        concerns[record.position].append(Concern(ground=ground, text=reason, event=prompt.id, at=now))
+
+    listed = [one for position, one in waiting.items() if concerns[position]]
+    listed.sort(key=lambda one: (concerns[one.position][0].at, one.position))
+    return [
+        Queued(**fields, concerns=tuple(concerns[fields["position"]])) for fields in record_fields(view, listed)
+    ]
+
+
+def _concerns(view: View, record: Entry) -> Iterator[Concern]:
+    # Archiving answers a dispute without ending it.
+    open_since = record.state.ruled or 0
+    for cause in view.entries(sorted({*record.state.queued, *record.state.disputes})).values():
+        if cause.position <= open_since or (cause.state.wrong and cause.kind in ("defeater", "feedback")):
+            continue
+        prompt, ground, text = cause, *_describe(cause)
+        if cause.kind == "nomination":
+            prompt = view.entry(cause.event.inputs[0])
+            if is_answered(view, record, ground, prompt):
+                continue
+        yield Concern(ground=ground, text=text, event=prompt.id, at=from_micros(cause.event.recorded_at))
+
+
+def _describe(cause: Entry) -> tuple[str, str]:
+    said = cause.payload.get("reason") or text_of(cause) or "(erased)"
+    if cause.kind == "nomination":
+        return cause.event.signal or "", said
+    if cause.kind == "correction":
+        return "correction", f"Something that it rests on was corrected: {said}"
+    if cause.kind == "erasure":
+        return "erasure", "Something that it rests on was erased."
+    if cause.kind == "defeater":
+        return "defeater", f"It was challenged: {said}"
+    if cause.kind == "verdict":
+        return "correction", f"It rests on a disputed record: {said}"
+    if cause.event.self_reported and not cause.event.supersedes:
+        return "self_report", f"A model reported an outcome of its own: {cause.event.signal or said}"
+    return "revision", f"Something that it rests on was replaced by {cause.id}."

@@ -1,0 +1,84 @@
+"""The job that reviews each record whose outcomes have changed."""
+
+from afterword.ledger.envelope import VerdictName
+from afterword.ledger.kinds.catalogue import INTERPRETATIONS
+from afterword.ledger.kinds.thresholds import ReviewPolicy
+from afterword.projections import commands
+from afterword.projections.state import Entry
+from afterword.projections.transaction import Transaction
+from afterword.projections.view import View
+from afterword.workers.night.shift import Job, Shift
+from afterword.workers.review.explanation import explain
+from afterword.workers.review.judgment import Judgment, judge, judge_after_erasure
+from afterword.workers.review.sources import Evidence, evidence_of
+
+
+def review(shift: Shift) -> None:
+    policy = ReviewPolicy()
+    for position in _unsettled(shift):
+        # A fresh view for each, so that a busy record has little time to change under its review.
+        view = shift.scope.view()
+        record = view.entry(position)
+        state = record.state
+        if not (state.erased or state.withdrawn or state.disputes or state.next_wording):
+            _review(shift, view, record, policy)
+
+
+REVIEW = Job("review", 1, review)
+
+
+def _unsettled(shift: Shift) -> list[int]:
+    """A new policy, or a first night, unsettles them all."""
+    view = shift.view
+    if not shift.cursor or view.select(kinds=["policy"], after=shift.cursor, limit=1):
+        found = [one for one in view.select(kinds=list(INTERPRETATIONS)) if one.state.last_outcome]
+        return [one.position for one in found]
+    new = view.select(kinds=list(INTERPRETATIONS), after=shift.cursor)
+    changed = shift.changed()
+    reasons_erased = {one.event.about[0] for one in changed if one.kind == "verdict" and not one.event.ruling}
+    return sorted(reasons_erased | {one.position for one in (*changed, *new) if _has_news(one, shift.cursor)})
+
+
+def _has_news(record: Entry, cursor: int) -> bool:
+    """A change of wording counts, because it takes over outcomes that may be waiting."""
+    last_outcome = record.state.last_outcome
+    return record.kind in INTERPRETATIONS and bool(last_outcome and max(last_outcome, record.position) > cursor)
+
+
+def _review(shift: Shift, view: View, record: Entry, policy: ReviewPolicy) -> None:
+    state = record.state
+    evidence = evidence_of(view, record)
+    given = state.verdict_event or state.voided
+    last = view.entry(given) if given else None
+    if not (state.verdict or evidence.set_aside or any(one.deciding or one.guardrails for one in evidence.sources)):
+        return
+
+    standing = _standing(last, state.verdict)
+    judgment = judge_after_erasure(evidence.sources, policy, standing, last.event.verdict if last else None)
+    if last and last.event.ruling and not _overturns(last, judgment, evidence, policy):
+        return
+    verdict = explain(judgment, evidence, policy, shift.now)
+    already_said = last and (state.verdict, last.event.inputs, last.payload.get("reason"))
+    if already_said == (judgment.verdict, evidence.inputs, verdict.reason):
+        return
+
+    def append(tx: Transaction) -> Entry:
+        tx.entries.load(evidence.inputs)
+        options = shift.stamp | {"read": view.position, "inputs": evidence.inputs, "verdict": judgment.verdict}
+        return commands.respond(tx, shift.author, record, verdict, **options)
+
+    shift.write(append)
+
+
+def _standing(last: Entry | None, verdict: VerdictName | None) -> VerdictName | None:
+    """Only what outcomes earned is kept on less evidence."""
+    return None if last and last.event.ruling and verdict != "disputed" else verdict
+
+
+def _overturns(ruling: Entry, judgment: Judgment, evidence: Evidence, policy: ReviewPolicy) -> bool:
+    """A ruling stands until the sources that came after it settle the question by themselves."""
+    since = judge([one for one in evidence.sources if one.first > ruling.position], policy)
+    # Help found within a person's limit says nothing of what lies beyond it.
+    if since.verdict == "inconclusive" or (ruling.event.verdict, since.verdict) == ("limited", "supported"):
+        return False
+    return since.verdict != ruling.event.verdict or since.verdict == judgment.verdict
