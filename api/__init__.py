@@ -8,6 +8,7 @@ from afterword.ledger.errors import (
     Conflict,
     Forbidden,
     InvalidInput,
+    ModelError,
     NewerStore,
     NotFound,
     RateLimited,
@@ -20,6 +21,9 @@ if TYPE_CHECKING:
     from afterword.asynchronous import AsyncMemory
     from afterword.memory import Memory
     from afterword.projections.records import Event, Record
+    from afterword.retrieval.policy import Policy
+    from afterword.retrieval.receipts import Receipt
+    from afterword.retrieval.results import Hit, Recalled
 
 __all__ = [
     "AfterwordError",
@@ -27,11 +31,16 @@ __all__ = [
     "Conflict",
     "Event",
     "Forbidden",
+    "Hit",
     "InvalidInput",
     "Memory",
+    "ModelError",
     "NewerStore",
     "NotFound",
+    "Policy",
     "RateLimited",
+    "Recalled",
+    "Receipt",
     "Record",
     "StoreError",
     "TooLarge",
@@ -42,7 +51,11 @@ __all__ = [
 _HOMES = {
     "AsyncMemory": "afterword.asynchronous",
     "Event": "afterword.projections.records",
+    "Hit": "afterword.retrieval.results",
     "Memory": "afterword.memory",
+    "Policy": "afterword.retrieval.policy",
+    "Recalled": "afterword.retrieval.results",
+    "Receipt": "afterword.retrieval.receipts",
     "Record": "afterword.projections.records",
 }
 

@@ -16,6 +16,7 @@ from afterword.verbs.auditing import Auditing
 from afterword.verbs.choosing import Choosing
 from afterword.verbs.night import Night
 from afterword.verbs.reading import Reading
+from afterword.verbs.recalling import Recalling
 from afterword.verbs.reviewing import Reviewing
 from afterword.verbs.sessions import Sessions
 from afterword.verbs.writing import Writing
@@ -25,6 +26,7 @@ _ACTOR: TypeAdapter[str] = TypeAdapter(Actor)
 
 class Memory(
     Writing,
+    Recalling,
     Reading,
     Auditing,
     Choosing,
@@ -41,20 +43,24 @@ class Memory(
         scope: str | None = None,
         actor: str = "agent",
         api_key: str | None = None,
+        model: str | os.PathLike[str] | None = None,
     ) -> "Memory":
         """Opens a folder or a postgresql:// URL, and makes or migrates its tables if need be.
 
         The default is $AFTERWORD_STORE, or else the user's data folder, and the scope `default`.
         An http(s):// URL is a server's. There `api_key` (or $AFTERWORD_API_KEY) names the actor and the
-        default scope.
+        default scope. `model` embeds: a hub name, a folder or an endpoint (default: $AFTERWORD_MODEL).
         """
         location = os.fspath(default_location() if store is None else store)
         if location.lower().startswith(("http://", "https://")):
             from afterword.remote import RemoteMemory
 
+            if model is not None:
+                raise InvalidInput("model: a server uses its own")
             return RemoteMemory.connect(location, api_key or os.environ.get("AFTERWORD_API_KEY"), scope)
         author = Author(_checked(actor))
         opened = Store(location, bring_up_to_date)
+        opened.model = None if model is None else os.fspath(model)
         memory = Memory(Scope.of(opened, "default" if scope is None else scope), author)
         return memory if api_key is None else memory.with_key(api_key, scope)
 

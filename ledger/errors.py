@@ -25,6 +25,10 @@ class NewerStore(StoreError):
     """The store was written by a later release."""
 
 
+class ModelError(AfterwordError):
+    """A model cannot be loaded or reached, or gave no usable answer."""
+
+
 class Unauthorized(AfterwordError):
     """No API key was given, or it is unknown or revoked."""
 

@@ -6,5 +6,7 @@ ITEMS = 10_000  # items in one list of a record, such as its evidence
 PAYLOAD = 8_000_000  # bytes in one event's payload, all fields together
 META_DEPTH = 32
 BATCH = 100_000  # records in one `observe_many`
+QUERY = 100_000  # characters in one query
+HITS = 1_000  # in one recall
 COUNT = 10**12  # trials in one arm of a measurement
 POSITION = 2**62

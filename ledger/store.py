@@ -30,6 +30,7 @@ class Store:
         self.location = os.fspath(location)
         self.folder: Path | None = None
         self.serving = False  # set by a server, whose recalls must not wait for a large backlog
+        self.model: str | None = None  # the embedding model, unless it is the default
         self._prepare = prepare
         self._opening = threading.Lock()
         self._databases: dict[Part, Database] = {}

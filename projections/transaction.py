@@ -28,7 +28,7 @@ _SAME_ON_RETRY = ("kind", "evidence", "about", "supersedes", "contradicts", "wor
 class Author:
     actor: str
     trusted_with_outcomes: bool = True
-    onlooker: bool = False  # may only read this scope, so its recalls leave no trace there
+    onlooker: bool = False  # may only read this scope, so its recalls never count as usage
 
 
 class Transaction:

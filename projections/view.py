@@ -32,6 +32,9 @@ AsOf = Annotated[int | str | date, PlainValidator(_position_or_time, json_schema
 _BETWEEN = ENTRIES.where(in_scope, states.c.position.between(bindparam("a"), bindparam("z")), as_of).order_by(
     states.c.position
 )
+_BIRTHS = ENTRIES.where(
+    in_scope, states.c.position.between(bindparam("a"), bindparam("z")), states.c.since == states.c.position
+).order_by(states.c.position)
 _CHANGES = ENTRIES.where(
     in_scope, states.c.since > states.c.position, states.c.since.between(bindparam("a"), bindparam("z"))
 ).order_by(states.c.since, states.c.position)
@@ -86,6 +89,10 @@ class View:
     def scan(self, after: int = 0) -> Iterator[Entry]:
         """Every entry past a position, in order."""
         return self._pages(_BETWEEN, after)
+
+    def births(self, after: int = 0) -> Iterator[Entry]:
+        """Every entry past a position, in order, in the state that it was appended with."""
+        return self._pages(_BIRTHS, after)
 
     def changes(self, after: int = 0) -> Iterator[Entry]:
         """Each new state that an event past `after` gave to an earlier entry, in order of `since`."""

@@ -13,6 +13,12 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "alias": ("writing.alias", "Declare that two subjects are one."),
         "close-session": ("sessions.close_session", "Say that a session is over, so that it can be summed up."),
     },
+    "Recall": {
+        "recall": ("recalling.recall", "Find what bears on a query."),
+        "why-not": ("recalling.why_not", "Say why a recall does not show a record."),
+        "receipts": ("recalling.receipts", "List past recalls, or show one."),
+        "index": ("recalling.index", "Embed and index what is new, ahead of the next recall."),
+    },
     "Read": {
         "get": ("reading.get", "Show a record, its status and why."),
         "history": ("reading.history", "List a record's versions."),

@@ -14,6 +14,10 @@ def upgrade(parts: tuple[str, ...]) -> None:
         _api_keys()
         _read_tables()
         _night()
+    if "vectors" in parts:
+        _vectors()
+    if "receipts" in parts:
+        _receipts()
 
 
 def _ledger() -> None:
@@ -41,6 +45,32 @@ def _ledger() -> None:
         Column("salt", LargeBinary, nullable=False),
         Column("payload", LargeBinary, nullable=False),
     )
+
+
+def _vectors() -> None:
+    op.create_table(
+        "vectors",
+        Column("scope", Integer, primary_key=True),
+        Column("model", Text, primary_key=True),
+        Column("width", Integer, primary_key=True),
+        Column("last", BigInteger, primary_key=True),
+        Column("first", BigInteger, primary_key=True),
+        Column("block", LargeBinary, nullable=False),
+    )
+
+
+def _receipts() -> None:
+    op.create_table(
+        "receipts",
+        Column("scope", Text, primary_key=True),
+        Column("number", BigInteger, primary_key=True),
+        Column("actor", Text, nullable=False),
+        Column("audit", Integer, nullable=False),
+        Column("session", Text),
+        Column("shown", Text, nullable=False),
+        Column("receipt", LargeBinary, nullable=False),
+    )
+    op.create_index("receipts_by_session", "receipts", ["scope", "session", "number"])
 
 
 def _guards() -> None:

@@ -1,0 +1,159 @@
+"""Verbs that search, explain a search, and list past ones."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from pydantic import Field
+
+from afterword.ledger.kinds.conditions import Tests
+from afterword.ledger.kinds.fields import Actor, Context, EndTime, Model, Name, Ref, Time
+from afterword.ledger.times import from_micros, now
+from afterword.projections.view import AsOf, View
+from afterword.retrieval import receipts
+from afterword.retrieval.receipts import Receipt
+from afterword.retrieval.request import Budget, HitCount, Kinds, Query, Request
+from afterword.retrieval.results import Explanation, Indexed, Recalled
+from afterword.verbs.base import Verbs, verb
+from afterword.verbs.reading import Position
+
+
+class ReceiptListing(Model):
+    """The filters of `receipts`."""
+
+    actor: Actor | None = None
+    session: Name | None = None
+    record: Ref | None = Field(None, description="Only those that showed this record.")
+    since: Time | None = None
+    until: EndTime | None = None
+    after: Position = Field(0, description="Only numbers past this one.")
+    before: Position | None = None
+    limit: Position | None = Field(None, description="Default: all of them.")
+    newest_first: bool = False
+    audits: bool = Field(False, description="Include auditors' recalls.")
+
+
+class Recalling(Verbs):
+    @verb("read")
+    def recall(
+        self,
+        query: Query,
+        *,
+        k: HitCount = 10,
+        session: Name | None = None,
+        context: Context | None = None,
+        kinds: Kinds = (),
+        where: Tests | None = None,
+        budget: Budget | None = None,
+        dormant: bool = False,
+        at: Time | None = None,
+        as_of: AsOf | None = None,
+    ) -> Recalled:
+        """Find the records that bear on a query, best first, or none if nothing does.
+
+        `context` is checked against each record's conditions. `kinds` and `where` filter. `dormant` includes
+        records that have faded. `at` is the query's "now", and `as_of` recalls from the ledger as it was.
+        """
+        from afterword.retrieval.hits import hits_of
+        from afterword.retrieval.pipeline import rank
+        from afterword.retrieval.recall import ready
+
+        index, view = ready(self._scope, as_of)
+        request = Request.model_construct(
+            query=query,
+            k=k,
+            session=session,
+            context=context or {},
+            kinds=kinds,
+            where=where or {},
+            budget=budget,
+            dormant=dormant,
+            at=at or _now_in(view),
+        )
+        ranking = rank(index, view, request)
+        hits = hits_of(view, request, ranking)
+        receipt = receipts.issue(
+            *(self._scope, self._author, request, [(hit.id, hit.score) for hit in hits]),
+            position=view.position,
+            policy=ranking.policy.version,
+            model=index.model.name,
+            pending=ranking.pending,
+        )
+        return Recalled(
+            hits=tuple(hits),
+            receipt=receipt.id,
+            query=query,
+            at=request.at,
+            position=view.position,
+            budget=budget,
+            pending=ranking.pending,
+        )
+
+    @verb("read")
+    def why_not(
+        self,
+        query: Query,
+        record: Ref,
+        *,
+        k: HitCount = 10,
+        session: Name | None = None,
+        context: Context | None = None,
+        kinds: Kinds = (),
+        where: Tests | None = None,
+        budget: Budget | None = None,
+        dormant: bool = False,
+        at: Time | None = None,
+        as_of: AsOf | None = None,
+    ) -> Explanation:
+        """Name the stage at which this recall drops a record, with the numbers. It leaves no receipt."""
+        from afterword.retrieval.explanation import explain_recall
+        from afterword.retrieval.recall import ready
+
+        index, view = ready(self._scope, as_of)
+        request = Request(
+            query=query,
+            k=k,
+            session=session,
+            context=context or {},
+            kinds=kinds,
+            where=where or {},
+            budget=budget,
+            dormant=dormant,
+            at=at or _now_in(view),
+        )
+        entry = self._scope.view().find(record)
+        if entry.position > view.position:
+            return Explanation(record=entry.id, stage="status", reason="it had not been recorded yet")
+        return explain_recall(index, view, request, view.entry(entry.position))
+
+    @verb("read", fields=ReceiptListing, cursor="number")
+    def receipts(self, **filters: Any) -> list[Receipt]:
+        """List past recalls by actor, session, time and a record that they showed, oldest first."""
+        given = dict(ReceiptListing(**filters))
+        record = given.pop("record")
+        showing = None if record is None else self._scope.view().find(record).position
+        return receipts.listed(self._scope, showing=showing, **given)
+
+    @verb("read")
+    def receipt(self, receipt: Name) -> Receipt:
+        """One past recall: its arguments, and the ids and scores that it showed."""
+        return receipts.get(self._scope, receipt)
+
+    @verb("write")
+    def index(self, *, progress: Callable[[int, int], None] | None = None) -> Indexed:
+        """Embed and index what is new. Recall does this by itself; call it to spare the next one the wait."""
+        from afterword.retrieval.index.keeping import index_of
+
+        index = index_of(self._scope)
+        view = index.catch_up(progress=progress)
+        with index.lock:
+            records = int(index.contents.records_up_to.values[-1])
+            return Indexed(
+                position=view.position, records=records, passages=len(index.vectors), model=index.model.name
+            )
+
+
+def _now_in(view: View) -> datetime:
+    """A recall from the past takes place then."""
+    is_past = 0 < view.position < view.head.position
+    return from_micros(view.entry(view.position).event.recorded_at if is_past else now())

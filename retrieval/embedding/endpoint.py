@@ -1,0 +1,59 @@
+"""A model behind an OpenAI-compatible `/embeddings` route."""
+
+import os
+from collections.abc import Sequence
+
+import httpx2
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.ledger.errors import ModelError
+from afterword.retrieval.embedding.model import Model
+
+_BATCH = 32  # the least that common servers accept by default
+_TIMEOUT = httpx2.Timeout(120, connect=10)
+
+
+class EndpointModel(Model):
+    """Named as `https://host/v1#model`. Its key, if it needs one, is in `AFTERWORD_MODEL_KEY`."""
+
+    def __init__(self, location: str) -> None:
+        base, _, self._model = location.partition("#")
+        try:
+            url = httpx2.URL(base)
+        except httpx2.InvalidURL as error:
+            raise ModelError("the embedding endpoint's URL is malformed") from error
+        if not self._model:
+            raise ModelError("name the embedding endpoint's model after a #, as in https://host/v1#model")
+        self._url = url.copy_with(path=url.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
+        # Receipts carry the name, so it leaves out the parts of a URL that can hold a secret.
+        self.name = f"{url.scheme}://{url.netloc.decode()}#{self._model}"
+        self._clients: dict[int, httpx2.Client] = {}
+
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
+        try:
+            rows = [row for batch in batches for row in self._ask(batch)]
+            return np.array(rows, dtype=np.float32).reshape(len(texts), -1)
+        except httpx2.HTTPStatusError as error:
+            raise ModelError(f"the embedding model {self.name} answered {error.response.status_code}") from None
+        except httpx2.HTTPError as error:
+            raise ModelError(f"the embedding model {self.name} is out of reach: {type(error).__name__}") from None
+        except (ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"the embedding model {self.name} gave no vector for some text") from error
+
+    def _ask(self, texts: Sequence[str]) -> list[list[float]]:
+        key = os.environ.get("AFTERWORD_MODEL_KEY", "").strip()
+        reply = self._client().post(
+            self._url,
+            json={"model": self._model, "input": list(texts), "encoding_format": "float"},
+            headers={"Authorization": f"Bearer {key}"} if key else {},
+        )
+        by_index = {item["index"]: item["embedding"] for item in reply.raise_for_status().json()["data"]}
+        return [by_index[index] for index in range(len(texts))]
+
+    def _client(self) -> httpx2.Client:
+        process = os.getpid()  # a forked child must not share its parent's connections
+        if process not in self._clients:
+            self._clients[process] = httpx2.Client(timeout=_TIMEOUT)
+        return self._clients[process]

@@ -1,0 +1,116 @@
+"""A sentence-transformers model as ONNX, from a folder or the Hugging Face hub."""
+
+import json
+import os
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from hashlib import file_digest
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from tokenizers import Tokenizer, Truncation
+
+from afterword.ledger.errors import ModelError
+from afterword.ledger.logs import get_logger
+from afterword.retrieval.embedding.model import Model
+
+_log = get_logger(__name__)
+
+# In order of preference: int8 is twice as fast as fp32, and recalls as well.
+_WEIGHTS = [
+    f"{folder}{file}.onnx"
+    for file in ("model_quantized", "model_quint8_avx2", "model_int8", "model")
+    for folder in ("onnx/", "")
+]
+_TOKENIZER = "tokenizer.json"
+_POOLING = "1_Pooling/config.json"
+_MOST_TOKENS = 512
+
+
+class LocalModel(Model):
+    def __init__(self, folder: Path, name: str | None = None) -> None:
+        weights = _weights_in(folder)
+        if weights is None:
+            raise ModelError(f"the embedding model in {folder} needs {_TOKENIZER} and onnx/model.onnx")
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1  # fastest for one text, and leaves no thread behind to break a fork
+        options.log_severity_level = 4
+        try:
+            tokenizer = Tokenizer.from_file(folder / _TOKENIZER)
+            tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=_MOST_TOKENS)
+            self._tokenizer = tokenizer.compile()
+            self._session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+            pooling = json.loads((folder / _POOLING).read_bytes()) if (folder / _POOLING).exists() else {}
+        except Exception as error:  # onnxruntime's errors share no narrower base
+            raise ModelError(f"the embedding model in {folder} cannot be loaded: {_line(error)}") from error
+        self._inputs = [given.name for given in self._session.get_inputs()]
+        self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
+        self.name = name or _name_by_content(weights)
+
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        # Texts run one by one. Batches save little on a CPU, and make an int8 vector depend on its company.
+        if len(texts) < 4:
+            return np.array([self._encode_one(text) for text in texts])
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            return np.array(list(pool.map(self._encode_one, texts)))
+
+    def _encode_one(self, text: str) -> NDArray[np.float32]:
+        ids = np.array([self._tokenizer.encode(text, encode_special_tokens=True).ids], dtype=np.int64)
+        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        try:
+            output = self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
+        except Exception as error:
+            raise ModelError(f"the embedding model {self.name} failed: {_line(error)}") from error
+        if output.ndim == 2:
+            output = output[0] if self._first_token_only else output.sum(axis=0)
+        return np.asarray(output, dtype=np.float32)
+
+
+def hub_folder(repository: str) -> Path:
+    """Where the hub's cache holds a model, which is downloaded if it is not there."""
+    from huggingface_hub import constants
+
+    # Read by its documented layout: importing the hub's client takes longer than loading the model.
+    cached = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
+    if (cached / "refs/main").is_file():
+        folder = cached / "snapshots" / (cached / "refs/main").read_text().strip()
+        if _weights_in(folder):
+            return folder
+    return _download(repository)
+
+
+def _download(repository: str) -> Path:
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    _log.info("downloading the embedding model", model=repository)
+    try:
+        offered = set(list_repo_files(repository))
+        weights = next((file for file in _WEIGHTS if file in offered), None)
+        if weights is None:
+            raise ValueError("it has no ONNX file")
+        for file in sorted(offered & {weights, f"{weights}_data", _POOLING}):
+            hf_hub_download(repository, file)
+        return Path(hf_hub_download(repository, _TOKENIZER)).parent
+    except Exception as error:  # the hub's client passes on those of its HTTP library
+        raise ModelError(
+            f"the embedding model {repository} cannot be downloaded ({_line(error)}); "
+            "AFTERWORD_MODEL can name a folder that holds it"
+        ) from error
+
+
+def _weights_in(folder: Path) -> Path | None:
+    if not (folder / _TOKENIZER).is_file():
+        return None
+    return next((folder / file for file in _WEIGHTS if (folder / file).is_file()), None)
+
+
+def _name_by_content(weights: Path) -> str:
+    """A folder can be moved, or have another model saved into it."""
+    with weights.open("rb") as file:
+        return f"sha256:{file_digest(file, 'sha256').hexdigest()[:16]}"
+
+
+def _line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__

@@ -1,0 +1,52 @@
+"""What recall needs of an embedding model."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.ledger.errors import ModelError
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+_UNRELATED = (
+    "The invoice was paid twice in the second quarter.",
+    "Knead the dough until it stops sticking.",
+    "Which planet has the most moons?",
+    "My sister broke her wrist skating.",
+    "The compiler rejects recursive type aliases.",
+    "Tickets for the opera go on sale at noon.",
+    "How deep should tulip bulbs be planted?",
+    "The treaty ended thirty years of war.",
+)
+
+
+class Model(ABC):
+    name: str  # stored vectors are filed under it, so it changes whenever they would
+
+    @abstractmethod
+    def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row for each text, of any length."""
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """One row of length 1 for each text."""
+        vectors = self.encode(texts)
+        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+        if len(vectors) != len(texts) or not (np.isfinite(lengths).all() and lengths.all()):
+            raise ModelError(f"the embedding model {self.name} did not give a usable vector for every text")
+        return np.asarray(vectors / lengths, dtype=np.float32)
+
+    @cached_property
+    def width(self) -> int:
+        return int(self.embed(["width"]).shape[1])
+
+    @cached_property
+    def baseline(self) -> float:
+        """The cosine of unrelated texts. Recall measures from here, so that one floor suits any model."""
+        if self.name == DEFAULT_MODEL:
+            return 0.0
+        vectors = self.embed(_UNRELATED)
+        cosines = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+        return float(np.clip(cosines.mean(), 0, 0.95))

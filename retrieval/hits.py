@@ -1,0 +1,88 @@
+"""From a ranking to hits, each with its reasons in words."""
+
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from typing import Any
+
+from afterword.projections.records import record_fields
+from afterword.projections.state import Entry
+from afterword.projections.view import View
+from afterword.retrieval.pipeline import Ranked, Ranking
+from afterword.retrieval.policy import FEATURES, Policy
+from afterword.retrieval.request import Request
+from afterword.retrieval.results import Hit
+from afterword.retrieval.standing import conditions_of, utility
+
+_REASONS_OF_RELEVANCE = 3
+_WORTH_SAYING = 0.04
+# A record with no turns around it has these for its own meaning and keywords.
+_OF_NEIGHBOURS = {"best_nearby", "meaning_nearby", "keywords_nearby", "keywords_in_session", "first_mention"}
+
+
+def hits_of(view: View, request: Request, ranking: Ranking) -> list[Hit]:
+    entries = view.entries(position for hit in ranking.hits for position in (hit.position, hit.matched))
+    # A record can be erased between ranking and reading.
+    ranked = [hit for hit in ranking.hits if entries[hit.position].body]
+    records = record_fields(view, [entries[hit.position] for hit in ranked])
+    return [
+        Hit.model_validate(record | _hit_fields(view, request, ranking.policy, hit, entries, record["at"]))
+        for hit, record in zip(ranked, records, strict=True)
+    ]
+
+
+def breakdown_of(hit: Ranked) -> dict[str, Any]:
+    return {"relevance": hit.relevance, "similarity": hit.similarity, "parts": hit.parts, "factors": hit.factors}
+
+
+def _hit_fields(
+    view: View, request: Request, policy: Policy, hit: Ranked, entries: dict[int, Entry], at: datetime
+) -> dict[str, Any]:
+    entry, matched = entries[hit.position], entries[hit.matched]
+    conditions = conditions_of(view, entry, request.context)
+    tally = {name: getattr(entry.state, name) for name in ("helped", "harmed", "self_helped", "self_harmed")}
+    return {
+        "score": hit.score,
+        "confidence": (1 + utility(tally, policy)) / 2,
+        "reasons": [
+            *_why_relevant(hit, entry, matched),
+            *_why_this_standing(hit, entry),
+            *(f"condition {fit}: {text}" for text, fit in conditions),
+        ],
+        "age": max(request.at - at, timedelta(0)),
+        "breakdown": breakdown_of(hit),
+        "fit": [{"text": text, "fit": fit} for text, fit in conditions],
+        "matched": None if matched is entry else matched.id,
+    }
+
+
+def _why_relevant(hit: Ranked, entry: Entry, matched: Entry) -> list[str]:
+    if matched is not entry:
+        upwards = matched.kind == "episode" and entry.kind == "procedure"
+        return [f"{'its episode' if upwards else 'it replaces'} {matched.id}{'' if upwards else ', which'} matches"]
+    reasons = [f"similarity {hit.similarity:.2f}"]
+    for name in sorted(hit.parts, key=hit.parts.__getitem__, reverse=True):
+        if hit.parts[name] < _WORTH_SAYING or len(reasons) > _REASONS_OF_RELEVANCE:
+            break
+        if name not in ("meaning", "opening") and (hit.has_neighbours or name not in _OF_NEIGHBOURS):
+            reasons.append(FEATURES[name])
+    return reasons
+
+
+def _why_this_standing(hit: Ranked, entry: Entry) -> Iterator[str]:
+    state = entry.state
+    if state.helped or state.harmed:
+        yield f"independent outcomes: {state.helped} helped, {state.harmed} harmed"
+    if state.self_helped or state.self_harmed:
+        yield f"by a model's own word: {state.self_helped} helped, {state.self_harmed} harmed"
+    if state.used:
+        yield "used once" if state.used == 1 else f"used {state.used} times"
+    if entry.status not in ("recorded", "provisional"):
+        yield entry.status
+    if state.dormant:
+        yield "dormant"
+    if "intent" in hit.factors:
+        yield "the kind of record that the query asks for"
+    if "episodes" in hit.factors:
+        yield f"its episodes went {'well' if hit.factors['episodes'] > 1 else 'badly'}"
+    if "repetition" in hit.factors:
+        yield "much like a better hit"

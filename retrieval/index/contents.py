@@ -1,0 +1,173 @@
+"""All that recall knows of a scope's records apart from their vectors, in arrays by position."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from afterword.ledger import chain
+from afterword.ledger.kinds.catalogue import RECORDS
+from afterword.ledger.kinds.fields import Scalar
+from afterword.projections.state import Entry
+from afterword.retrieval.index.column import Column
+from afterword.retrieval.index.facets import Facet, fields_of
+from afterword.retrieval.index.keywords import Keywords
+from afterword.retrieval.index.states import States
+from afterword.retrieval.wording import manner_of, searched_text
+from afterword.retrieval.words import terms
+
+KINDS = ("", *RECORDS)  # by code. 0 is for what is not searched: other events, and erased records
+CODE_OF = {kind: code for code, kind in enumerate(KINDS)}
+
+USER = -1  # in place of a speaker's code, as 0 is for no speaker
+_USERS = frozenset({"user", "human"})
+_ROLES = _USERS | {"assistant", "ai", "agent", "bot", "system", "tool", "the"}
+
+_ROW = np.dtype(
+    [
+        ("mark", "u8"),
+        ("session", "i4"),  # the position of its first message; 0 for what is not a turn in a conversation
+        ("previous", "i4"),
+        ("next", "i4"),
+        ("speaker", "i4"),
+        ("quality", "f2"),
+        ("conditional", "?"),
+        *[(name, "f2") for name in ("brevity", "asking", "telling")],
+        *[(name, "?") for name in ("addresses", "has_time", "has_name", "has_number")],
+    ]
+)
+_BLANK = (0,) * len(_ROW.descr)
+_WORTH_OF_OUTCOME = {"success": 0.7, "partial": 0.0, "failure": -1.0}
+
+
+def mark_of(event_hash: bytes) -> int:
+    """Ties a stored vector to one event of one chain."""
+    return int.from_bytes(event_hash[:8])
+
+
+@dataclass
+class Contents:
+    head: bytes = chain.GENESIS  # the hash of the last event taken in
+    kinds: Column = field(default_factory=lambda: Column(np.uint8, [0]))
+    at: Column = field(default_factory=lambda: Column(np.int64, [0]))
+    rows: Column = field(default_factory=lambda: Column(_ROW, [_BLANK]))
+    lengths: Column = field(default_factory=lambda: Column(np.float32, [0]))
+    # Running totals, so that term statistics can be had as of any position.
+    records_up_to: Column = field(default_factory=lambda: Column(np.int32, [0]))
+    terms_up_to: Column = field(default_factory=lambda: Column(np.int64, [0]))
+
+    keywords: Keywords = field(default_factory=Keywords)
+    states: States = field(default_factory=States)
+    facets: dict[str, Facet] = field(default_factory=dict)
+    private: dict[str, Column] = field(default_factory=dict)  # by session: what stays in it
+    all_private: Column = field(default_factory=lambda: Column(np.int32))
+    turns: dict[str, tuple[int, int]] = field(default_factory=dict)  # by session: its first and last message
+    speakers: dict[str, int] = field(default_factory=dict)  # each is coded by where they first spoke
+    called: dict[str, list[int]] = field(default_factory=dict)  # by each word of their names
+    leads: dict[int, list[int]] = field(default_factory=dict)  # to successors, and from episode to procedure
+    episodes: dict[int, list[int]] = field(default_factory=dict)  # by procedure
+    policies: list[int] = field(default_factory=list)
+
+    @property
+    def position(self) -> int:
+        return len(self.kinds) - 1
+
+    def holds_any(self, positions: list[int]) -> bool:
+        return any(self.kinds.values[position] for position in positions if position <= self.position)
+
+    def speakers_called(self, word: str, as_of: int) -> list[int]:
+        return [speaker for speaker in self.called.get(word, ()) if speaker <= as_of]
+
+    def extend(self, born: list[Entry], changed: list[Entry]) -> None:
+        """Takes in the next events, as they were when appended, and the changes that they made."""
+        kinds = [CODE_OF.get(entry.kind, 0) if entry.body else 0 for entry in born]
+        records = [entry for entry, kind in zip(born, kinds, strict=True) if kind]
+        self.kinds.extend(kinds)
+        self.at.extend([entry.event.at for entry in born])
+        self._add_keywords(born, kinds)
+        self.rows.extend([_BLANK] * len(born))
+        for entry in records:
+            self._add_row(entry)
+        self._add_facets(records)
+        for entry in born:
+            self._add_links(entry)
+        self.states.extend([kind != 0 for kind in kinds])
+        states = records + [entry for entry in changed if self.kinds.values[entry.position]]
+        self.states.change(sorted(states, key=lambda entry: entry.since))
+        self.head = born[-1].hash
+
+    def _add_keywords(self, born: list[Entry], kinds: list[int]) -> None:
+        lengths = []
+        for entry, kind in zip(born, kinds, strict=True):
+            found = terms(searched_text(entry.payload)) if kind else []
+            self.keywords.add(entry.position, found)
+            lengths.append(len(found))
+        self.lengths.extend(lengths)
+        self.records_up_to.extend(self.records_up_to.values[-1] + np.cumsum(np.array(kinds) != 0))
+        self.terms_up_to.extend(self.terms_up_to.values[-1] + np.cumsum(lengths))
+
+    def _add_row(self, entry: Entry) -> None:
+        event, payload, position = entry.event, entry.payload, entry.position
+        first = previous = 0
+        if event.session and event.session_only:
+            self.private.setdefault(event.session, Column(np.int32)).extend([position])
+            self.all_private.extend([position])
+        elif event.session and event.kind == "message":
+            first, previous = self.turns.get(event.session, (position, 0))
+            self.turns[event.session] = first, position
+            if previous:
+                self.rows.values["next"][previous] = position
+        self.rows.values[position] = (
+            *(mark_of(entry.hash), first, previous, 0, self._speaker(payload.get("speaker"), position)),
+            _quality(payload) if event.kind == "episode" else 0,
+            "conditions" in payload or "preconditions" in payload,
+            *manner_of(payload.get("text", "")),
+        )
+
+    def _speaker(self, name: str | None, position: int) -> int:
+        if name is None:
+            return 0
+        name = name.casefold()
+        if name not in self.speakers:
+            self.speakers[name] = USER if name in _USERS else position
+            for word in set(re.findall(r"\w[\w-]+", name)) - _ROLES:
+                self.called.setdefault(word, []).append(position)
+        return self.speakers[name]
+
+    def _add_facets(self, records: list[Entry]) -> None:
+        found: defaultdict[str, list[tuple[int, Scalar]]] = defaultdict(list)
+        for entry in records:
+            for name, value in fields_of(entry):
+                found[name].append((entry.position, value))
+        for name, values in found.items():
+            if name not in self.facets:
+                self.facets[name] = Facet()
+            self.facets[name].extend(values)
+
+    def _add_links(self, entry: Entry) -> None:
+        event = entry.event
+        for earlier in event.supersedes:
+            self.leads.setdefault(earlier, []).append(event.position)
+        if event.kind == "procedure":
+            for episode in self._of_kind(event.evidence, "episode"):
+                self._bind(episode, event.position)
+        elif event.kind == "episode":
+            for procedure in self._of_kind(event.about, "procedure"):
+                self._bind(event.position, procedure)
+        elif event.kind == "policy":
+            self.policies.append(event.position)
+
+    def _of_kind(self, positions: tuple[int, ...], kind: str) -> list[int]:
+        return [position for position in positions if self.kinds.values[position] == CODE_OF[kind]]
+
+    def _bind(self, episode: int, procedure: int) -> None:
+        self.leads.setdefault(episode, []).append(procedure)
+        self.episodes.setdefault(procedure, []).append(episode)
+
+
+def _quality(episode: dict[str, Any]) -> float:
+    """From -1 to 1: how well an episode went, and a little for each thing that it can tell of why."""
+    told = sum(name in episode for name in ("worked", "failed", "lessons"))
+    return _WORTH_OF_OUTCOME.get(episode.get("outcome", ""), 0.0) + 0.1 * told

@@ -1,0 +1,176 @@
+"""One scope's index, and how it follows the ledger."""
+
+import threading
+from collections.abc import Callable
+
+import numpy as np
+
+from afterword.ledger import chain, log
+from afterword.ledger.errors import AfterwordError
+from afterword.ledger.logs import get_logger
+from afterword.projections.scope import Scope
+from afterword.projections.state import Entry
+from afterword.projections.view import View
+from afterword.retrieval.embedding.model import Model
+from afterword.retrieval.index import stored
+from afterword.retrieval.index.contents import Contents
+from afterword.retrieval.index.files import IndexFile, Saved, remove_files
+from afterword.retrieval.index.vectors import Vectors
+from afterword.retrieval.purging import purge
+
+_log = get_logger(__name__)
+
+Progress = Callable[[int, int], None]
+
+_SAVE_AFTER = 500  # events, or a fiftieth of the scope: a new process reads that many from the ledger
+_BYTES_PER_EVENT = 300
+_SETTLE_AFTER = 50_000  # events in one catch-up, which bounds its memory
+
+
+class Index:
+    """Read `contents` and `vectors` under `lock`. It is never held while the model runs."""
+
+    def __init__(self, scope: Scope, model: Model) -> None:
+        self.scope = scope
+        self.model = model
+        self.lock = threading.RLock()
+        self._embedding = threading.Lock()
+        self._file = IndexFile(scope.store.cache, scope.name, f"{model.name} {model.width}")
+        self._start_from(None)
+        self._opened = False
+        self.size = 0  # in bytes, roughly
+
+    def _start_from(self, saved: Saved | None) -> None:
+        self.contents = saved.contents if saved else Contents()
+        self.vectors = Vectors(self.model.width)
+        self._saved_at = self.contents.position
+        self._restorable = saved
+
+    def catch_up(self, *, most_pending: int | None = None, progress: Progress | None = None) -> View:
+        """Gives a view of the ledger, all of which keywords now cover.
+
+        Vectors cover it too, unless more than `most_pending` records wait: those are left to a thread.
+        """
+        while True:
+            with self.lock:
+                if not self._opened:
+                    self._start_from(self._file.read())
+                    self._opened = True
+                view = self.scope.view()
+                self._follow(view)
+                vectors = self.vectors
+                if vectors.position == view.position:
+                    return view
+                self._read_vectors(view)
+                self.size = self.contents.position * _BYTES_PER_EVENT + self.vectors.size
+                if most_pending is not None and self.pending(view.position) > most_pending:
+                    if not self._embedding.locked():
+                        threading.Thread(target=self._embed_in_background, daemon=True).start()
+                    return view
+            with self._embedding:
+                self._embed(view, progress)
+            with self.lock:
+                self._save_if_due()
+                # What was just written may be of a record that was erased meanwhile.
+                self._follow(self.scope.view())
+                if self.vectors is vectors:
+                    return view
+
+    def pending(self, as_of: int) -> int:
+        """How many records up to that position are not embedded yet."""
+        totals = self.contents.records_up_to.values
+        return int(totals[as_of] - totals[min(self.vectors.position, as_of)])
+
+    def _follow(self, view: View) -> None:
+        if self.contents.head == view.head.hash:
+            return
+        if not self._is_start_of(view):
+            _log.info("the index is of another ledger; making it again", scope=self.scope.name)
+            remove_files(self.scope.store.cache, self.scope.name)
+            self._start_from(None)
+        while (after := self.contents.position) < view.position:
+            page = view.at(min(after + log.PAGE, view.position))
+            born = list(page.births(after))
+            erased = [place for entry in born if entry.kind == "erasure" for place in entry.event.about]
+            if self.contents.holds_any(erased):
+                self._start_from(None)
+                purge(self.scope, erased)
+                continue
+            changed = list(page.changes(after))
+            try:
+                self.contents.extend(born, changed)
+            except BaseException:
+                self._start_from(None)  # half a page would be wrong for good
+                raise
+            if page.position // _SETTLE_AFTER > after // _SETTLE_AFTER:
+                self.contents.keywords.settle()
+
+    def _is_start_of(self, view: View) -> bool:
+        position = self.contents.position
+        if position > view.position:
+            return False
+        return self.contents.head == (view.entry(position).hash if position else chain.GENESIS)
+
+    def _read_vectors(self, view: View) -> None:
+        """Takes in stored vectors, as far as the first record that has none."""
+        self.vectors.reserve(int(self.contents.records_up_to.values[-1]))
+        for first, last in stored.spans(self.vectors.position + 1, view.position):
+            block, missing = self._stored(view, first, last)
+            if missing:
+                self._restorable = None
+                return
+            self.vectors.extend(block, last)
+            if (saved := self._restorable) and last >= self._saved_at:
+                self.vectors.restore(saved.compressed, saved.trained_on)
+                self._restorable = None
+
+    def _embed(self, view: View, progress: Progress | None) -> None:
+        vectors, total = self.vectors, self.pending(min(view.position, self.contents.position))
+        while True:
+            with self.lock:
+                if self.vectors is not vectors or vectors.position >= view.position:
+                    return
+                first, last = next(stored.spans(vectors.position + 1, view.position))
+                block, missing = self._stored(view, first, last)
+            if missing:
+                entries: list[Entry] = [entry for entry in view.entries(missing).values() if entry.body]
+                new = stored.embed(self.model, entries)
+                if len(new):
+                    self._store(view).write(new)
+                block = stored.joined([block, new], new.dtype)
+            with self.lock:
+                if self.vectors is not vectors:  # an erasure came meanwhile, and its purge may have gone first
+                    latest = self.scope.view().entries(missing)
+                    purge(self.scope, [position for position, entry in latest.items() if not entry.body])
+                    return
+                if vectors.position < first:
+                    vectors.extend(block, last)
+                    self.size += block.nbytes
+                done = total - self.pending(view.position)
+            if progress:
+                progress(done, total)
+
+    def _embed_in_background(self) -> None:
+        try:
+            self.catch_up()
+        except AfterwordError as error:
+            _log.warning("cannot embed the backlog", scope=self.scope.name, cause=str(error))
+
+    def _stored(self, view: View, first: int, last: int) -> tuple[stored.Block, list[int]]:
+        """What the store holds for these positions, and the records among them that it lacks."""
+        lacking = self.contents.kinds.values[first : last + 1] != 0
+        if not lacking.any():
+            return np.zeros(0, stored.block_type(self.model.width)), []
+        block = self._store(view).read(first, last, self.contents.rows.values["mark"])
+        lacking[block["position"] - first] = False
+        return block, (np.flatnonzero(lacking) + first).tolist()
+
+    def _store(self, view: View) -> stored.StoredVectors:
+        return stored.StoredVectors(self.scope.store.vectors, view.head.id, self.model)
+
+    def _save_if_due(self) -> None:
+        position = self.vectors.position
+        if position - self._saved_at >= max(_SAVE_AFTER, position // 50):
+            self.contents.keywords.settle()
+            self._file.write(Saved(self.contents, self.vectors.compressed(), self.vectors.trained_on))
+            self._saved_at = position

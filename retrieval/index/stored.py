@@ -1,0 +1,119 @@
+"""Vectors in the store, as int8 with a scale, so that nothing is embedded twice."""
+
+from collections.abc import Callable, Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sqlalchemy import bindparam, delete, select, text
+
+from afterword.ledger.database import Database
+from afterword.projections.state import Entry
+from afterword.retrieval.embedding.model import Model
+from afterword.retrieval.index.column import Mask
+from afterword.retrieval.index.contents import mark_of
+from afterword.retrieval.tables import vectors
+from afterword.retrieval.wording import passages_of
+
+Block = NDArray[Any]  # a row for each passage, in order of position
+
+_KEY = ("scope", "model", "width", "last", "first")
+_PUT = text(
+    'INSERT INTO vectors (scope, model, width, "last", "first", block)'
+    " VALUES (:scope, :model, :width, :last, :first, :block)"
+    ' ON CONFLICT (scope, model, width, "last", "first") DO UPDATE SET block = excluded.block'
+)
+_ONE = [vectors.c[name] == bindparam(name) for name in _KEY]
+_READ_ONE = select(vectors.c.block).where(*_ONE).with_for_update()
+_DELETE_ONE = delete(vectors).where(*_ONE)
+_KEYS = select(*(vectors.c[name] for name in _KEY)).where(vectors.c.scope == bindparam("scope"))
+_ENDING_BETWEEN = (
+    select(vectors.c.block)
+    .where(*_ONE[:3], vectors.c.last.between(bindparam("a"), bindparam("z")))
+    .order_by(vectors.c.last)
+)
+BLOCK_SPAN = 512  # a block never crosses a multiple of this position
+
+
+@cache
+def block_type(width: int) -> np.dtype[Any]:
+    return np.dtype([("position", "<i4"), ("mark", "<u8"), ("scale", "<f4"), ("code", "i1", (width,))])
+
+
+def embed(model: Model, entries: list[Entry]) -> Block:
+    texts = [(entry, passage) for entry in entries for passage in passages_of(entry.payload)]
+    block = np.zeros(len(texts), block_type(model.width))
+    if texts:
+        embedded = model.embed([passage for _, passage in texts])
+        codes = np.rint(embedded * (127 / np.abs(embedded).max(axis=1, keepdims=True)))
+        block["position"] = [entry.position for entry, _ in texts]
+        block["mark"] = [mark_of(entry.hash) for entry, _ in texts]
+        block["code"], block["scale"] = codes, 1 / np.linalg.norm(codes, axis=1)
+    return block
+
+
+class StoredVectors:
+    def __init__(self, database: Database, scope: int, model: Model) -> None:
+        self._database = database
+        self._key = {"scope": scope, "model": model.name, "width": model.width}
+        self._type = block_type(model.width)
+
+    def write(self, block: Block) -> None:
+        first, last = block["position"][[0, -1]].tolist()
+        with self._database.transaction() as connection:
+            connection.run(_PUT, **self._key, first=first, last=last, block=block.tobytes())
+
+    def read(self, first: int, last: int, marks: NDArray[np.uint64]) -> Block:
+        """The rows of positions within one span. Those of another chain's events are passed over."""
+        found: list[Block] = []
+        seen = np.zeros(last + 1 - first, dtype=bool)
+        for (stored,) in self._database.run(_ENDING_BETWEEN, **self._key, a=first, z=end_of_span(last)):
+            block = _unpacked(stored, self._type)
+            block = _only(block, (block["position"] >= first) & (block["position"] <= last))
+            positions = block["position"]
+            block = _only(block, (marks[positions] == block["mark"]) & ~seen[positions - first])
+            seen[block["position"] - first] = True
+            found.append(block)
+        return joined(found, self._type)
+
+
+def end_of_span(position: int) -> int:
+    return position // BLOCK_SPAN * BLOCK_SPAN + BLOCK_SPAN - 1
+
+
+def spans(first: int, last: int) -> Iterator[tuple[int, int]]:
+    while first <= last:
+        yield first, min(end_of_span(first), last)
+        first = end_of_span(first) + 1
+
+
+def joined(blocks: list[Block], row_type: np.dtype[Any]) -> Block:
+    if len(blocks) == 1:
+        return blocks[0]
+    block = np.frombuffer(b"".join(block.tobytes() for block in blocks), row_type)
+    return block.take(np.argsort(block["position"], kind="stable"))
+
+
+def remove(database: Database, scope: int, is_doomed: Callable[[NDArray[Any]], Mask]) -> None:
+    """Takes positions out of every model's blocks."""
+    with database.transaction() as connection:
+        for values in sorted(connection.run(_KEYS, scope=scope)):
+            key = dict(zip(_KEY, values, strict=True))
+            if not is_doomed(np.arange(key["first"], key["last"] + 1)).any():
+                continue
+            for (stored,) in connection.run(_READ_ONE, **key):
+                block = _unpacked(stored, block_type(key["width"]))
+                kept = _only(block, ~is_doomed(block["position"]))
+                if not len(kept):
+                    connection.run(_DELETE_ONE, **key)
+                elif len(kept) < len(block):
+                    connection.run(_PUT, **key, block=kept.tobytes())
+
+
+def _unpacked(stored: bytes, row_type: np.dtype[Any]) -> Block:
+    return np.frombuffer(b"" if len(stored) % row_type.itemsize else stored, row_type)
+
+
+def _only(block: Block, kept: Mask) -> Block:
+    return block if kept.all() else block.compress(kept)

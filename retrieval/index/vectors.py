@@ -1,0 +1,143 @@
+"""Passages' vectors in memory, and FAISS over them."""
+
+from typing import Any
+
+import faiss
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.retrieval.index.column import Column, Mask, Positions, Scores, distinct, largest
+
+EXACT_UP_TO = 10_000  # passages. Past this, a compressed scan proposes and the stored vectors decide
+_SCORED_DIRECTLY = 1_500  # a filter that leaves fewer records than this needs no index
+_OVERFETCH = 3
+_TRAINING_SAMPLE = 4_096
+_RETRAIN_AT_GROWTH = 4
+_STEP = 16_384  # rows turned into floats at once
+
+
+class Vectors:
+    """Covers every position up to `position`. A record has a row for each of its passages."""
+
+    def __init__(self, width: int) -> None:
+        self.width = width
+        self._codes = Column(np.dtype((np.int8, (width,))))
+        self._scales = Column(np.float32)
+        self._owners = Column(np.int32)
+        self._starts = Column(np.int32, [0, 0])  # position p has the rows from starts[p] to starts[p + 1]
+        self._search: Any = faiss.IndexScalarQuantizer(
+            width, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
+        )
+        self.trained_on = 0
+
+    def __len__(self) -> int:
+        return len(self._owners)
+
+    @property
+    def position(self) -> int:
+        return len(self._starts) - 2
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return len(self) * (self.width + int(self._search.code_size))
+
+    def reserve(self, rows: int) -> None:
+        self._codes.reserve(rows)
+
+    def extend(self, block: NDArray[Any], position: int) -> None:
+        """Takes the stored rows of all the records up to `position` that it does not have yet."""
+        ends = block["position"].searchsorted(np.arange(self.position + 1, position + 1), "right")
+        self._starts.extend(len(self) + ends)
+        self._codes.extend(block["code"])
+        self._scales.extend(block["scale"])
+        self._owners.extend(block["position"])
+
+    def compressed(self) -> bytes:
+        """The part that is slow to make again."""
+        self._bring_search_up()
+        return faiss.serialize_index(self._search).tobytes() if self.trained_on else b""
+
+    def restore(self, compressed: bytes, trained_on: int) -> None:
+        if trained_on:
+            self._search = faiss.deserialize_index(np.frombuffer(compressed, np.uint8))
+            self.trained_on = trained_on
+
+    def similarities(self, query: Scores, positions: Positions) -> tuple[Scores, Scores]:
+        """The cosine of each record's best passage, and of its first. Zero while it is not embedded."""
+        rows, firsts, embedded = self._rows_of(positions)
+        best, first = np.zeros((2, len(positions)), dtype=np.float32)
+        if len(rows):
+            cosines = self._cosines(query, rows)
+            best[embedded], first[embedded] = np.maximum.reduceat(cosines, firsts), cosines[firsts]
+        return best, first
+
+    def first_passages(self, positions: Positions) -> Scores:
+        found = np.zeros((len(positions), self.width), dtype=np.float32)
+        rows, firsts, embedded = self._rows_of(positions)
+        found[embedded] = self._floats(rows[firsts])
+        return found
+
+    def nearest(self, query: Scores, count: int, allowed: Mask) -> Positions:
+        """About `count` of the allowed records, nearest first."""
+        allowed = allowed[: self.position + 1]
+        choices = int(np.count_nonzero(allowed))
+        if choices <= count or (choices < _SCORED_DIRECTLY and 2 * choices < len(self)):
+            positions: Positions = np.flatnonzero(allowed)
+        else:
+            positions = distinct(self._owners.values[self._propose(query, count, allowed, choices)])
+        return positions[largest(self.similarities(query, positions)[0], count)]
+
+    def _propose(self, query: Scores, count: int, allowed: Mask, choices: int) -> Positions:
+        self._bring_search_up()
+        faiss.omp_set_num_threads(1)
+        wanted = count * _OVERFETCH
+        owners, within = self._owners.values, self._starts.values[len(allowed)]
+        # A selector slows the compressed scan, and is not needed if most of the nearest will do.
+        if self.trained_on and 4 * choices > self.position:
+            rows = self._search.search(query[None], wanted * self.position // choices)[1][0]
+            rows = rows[(rows >= 0) & (rows < within)]
+            rows = rows[allowed[owners[rows]]]
+            if len(distinct(owners[rows])) >= wanted // 2:
+                return np.asarray(rows)
+        bits = np.packbits(allowed.take(owners[:within]), bitorder="little")
+        options = faiss.SearchParameters(sel=faiss.IDSelectorBitmap(bits))  # type: ignore[call-arg, arg-type]
+        while True:
+            rows = self._search.search(query[None], wanted, params=options)[1][0]
+            # One long record can fill the list with its own passages.
+            if rows[-1] < 0 or len(distinct(owners[rows])) >= count:
+                return np.asarray(rows[rows >= 0])
+            wanted *= 4
+
+    def _bring_search_up(self) -> None:
+        if self._search.ntotal == len(self):
+            return
+        faiss.omp_set_num_threads(1)  # OpenMP's threads would hang a forked child
+        if len(self) > max(EXACT_UP_TO, self.trained_on * _RETRAIN_AT_GROWTH):
+            self._train()
+        for start in range(self._search.ntotal, len(self), _STEP):
+            self._search.add(self._floats(np.arange(start, min(start + _STEP, len(self)))))
+
+    def _train(self) -> None:
+        per_code = next(size for size in (4, 3, 2, 1) if self.width % size == 0)
+        search = faiss.IndexPQFastScan(self.width, self.width // per_code, 4, faiss.METRIC_INNER_PRODUCT)
+        search.pq.cp.min_points_per_centroid = 1
+        search.train(self._floats(np.linspace(0, len(self) - 1, _TRAINING_SAMPLE).astype(int)))
+        self._search, self.trained_on = search, len(self)
+
+    def _rows_of(self, positions: Positions) -> tuple[Positions, Positions, Mask]:
+        """Their rows, where each record's begin among those, and which records have any."""
+        starts = self._starts.values.take(positions, mode="clip")
+        sizes = self._starts.values.take(positions + 1, mode="clip") - starts
+        embedded = sizes > 0
+        firsts = sizes.cumsum() - sizes
+        rows = np.repeat(starts - firsts, sizes)
+        return rows + np.arange(len(rows)), firsts[embedded], embedded
+
+    def _cosines(self, query: Scores, rows: Positions) -> Scores:
+        # Row by row, unlike a matrix product: no BLAS threads, and no rounding that depends on the company.
+        codes = self._codes.values.take(rows, axis=0).astype(np.float32)
+        return np.asarray(np.vecdot(codes, query) * self._scales.values[rows])
+
+    def _floats(self, rows: Positions) -> Scores:
+        return np.asarray(self._codes.values.take(rows, axis=0) * self._scales.values[rows, None])

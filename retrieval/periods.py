@@ -1,0 +1,130 @@
+"""Reads the periods that a text speaks of: "on 3 May 2023", "in June", "two weeks ago"."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
+
+from dateutil.relativedelta import relativedelta
+
+
+class Period(NamedTuple):
+    start: datetime
+    end: datetime
+    yearly: bool = False  # no year was named, so the same days of earlier years may be meant
+
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
+_SEASONS = {"spring": 3, "summer": 6, "autumn": 9, "fall": 9, "winter": 12}
+_NUMBERS = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
+_COUNTS = {"a": 1, "an": 1, "couple": 2, "few": 3, "several": 4} | {
+    word: count for count, word in enumerate(_NUMBERS, start=1)
+}
+_DAYS_IN = {"day": 1, "night": 1, "weekend": 7, "week": 7, "month": 30, "year": 365}
+
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+)
+_DAY = r"(?P<day>[0-3]?\d)(?:st|nd|rd|th)?"
+_YEAR = r"(?P<year>(?:19|20)\d\d)"
+_COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})(?: of)?"
+_UNIT = rf"(?P<unit>{'|'.join(_DAYS_IN)})s?"
+_DURING = r"(?:in|during|of|since|early|late|mid|last|this|by|before|after|until|throughout)[ -]"
+
+
+def periods(text: str, now: datetime) -> tuple[list[Period], str]:
+    """The periods named in `text`, in UTC, and the rest of the text."""
+    found: list[Period] = []
+    if not _ANY_CUE.search(text):
+        return found, text
+    today = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
+    for pattern, read in _FORMS:
+        for match in pattern.finditer(text):
+            parts = {name: part.lower() for name, part in match.groupdict().items() if part}
+            with suppress(ValueError, OverflowError):  # "31 February" is only words
+                found.append(read(parts, today))
+        # What a precise form has read, a vaguer one must not read again.
+        text = pattern.sub(" ", text)
+    return found, text
+
+
+def _calendar(parts: dict[str, str], today: datetime) -> Period:
+    day, season = parts.get("day"), parts.get("season")
+    if season:
+        month, length = _SEASONS[season], relativedelta(months=3)
+    elif name := parts.get("month"):
+        month = int(name) if name.isdigit() else _MONTHS.index(name[:3]) + 1
+        length = relativedelta(days=1) if day else relativedelta(months=1)
+    else:
+        month, length = 1, relativedelta(years=1)
+    start = datetime(int(parts.get("year") or today.year), month, int(day or 1), tzinfo=UTC)
+    if start > today and not parts.get("year"):
+        start -= relativedelta(years=1)
+    return Period(start, start + length, yearly="year" not in parts)
+
+
+def _ago(parts: dict[str, str], today: datetime) -> Period:
+    unit = _DAYS_IN[parts["unit"]]
+    then = today - timedelta(days=unit * _count(parts))
+    slack = timedelta(days=unit // 2)
+    return Period(then - slack, then + slack + timedelta(days=1))
+
+
+def _lately(parts: dict[str, str], today: datetime) -> Period:
+    return Period(today - timedelta(days=_DAYS_IN[parts["unit"]] * _count(parts)), today + timedelta(days=1))
+
+
+def _last_or_this(parts: dict[str, str], today: datetime) -> Period:
+    unit = parts["unit"]
+    if unit == "year":
+        start, length = today.replace(month=1, day=1), relativedelta(years=1)
+    elif unit == "month":
+        start, length = today.replace(day=1), relativedelta(months=1)
+    elif unit in ("week", "weekend"):
+        start, length = today - timedelta(days=today.weekday()), relativedelta(weeks=1)
+    else:
+        start, length = today, relativedelta(days=1)
+    if parts["which"] != "this":
+        start -= length
+    return Period(start + timedelta(days=5 if unit == "weekend" else 0), start + length)
+
+
+def _named_day(parts: dict[str, str], today: datetime) -> Period:
+    name = parts["name"]
+    if name in _WEEKDAYS:
+        back = (today.weekday() - _WEEKDAYS.index(name)) % 7 or 7
+    else:
+        back = 1 if name == "yesterday" else 0
+    return Period(today - timedelta(days=back), today - timedelta(days=back - 1))
+
+
+def _count(parts: dict[str, str]) -> int:
+    count = parts.get("count") or "1"
+    return _COUNTS.get(count) or int(count)
+
+
+_FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], Period]]] = [
+    (re.compile(rf"\b{pattern}\b", re.IGNORECASE | re.ASCII), read)
+    for pattern, read in [
+        (rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:]+z?)?", _calendar),
+        (rf"{_DAY} (?:of )?{_MONTH},? ?{_YEAR}", _calendar),
+        (rf"{_MONTH} {_DAY}(?:, ?| ){_YEAR}", _calendar),
+        (rf"{_MONTH},? (?:of )?{_YEAR}", _calendar),
+        (rf"(?P<season>{'|'.join(_SEASONS)}),? (?:of )?{_YEAR}", _calendar),
+        # "may" and "march" are verbs too, so a month with no year needs a word that makes it a date.
+        (rf"(?:on|since|by|before|after|until|the) {_DAY} (?:of )?{_MONTH}", _calendar),
+        (rf"{_MONTH} {_DAY}", _calendar),
+        (rf"{_DURING}{_MONTH}", _calendar),
+        (rf"{_DURING}(?:the )?(?P<season>{'|'.join(_SEASONS)})", _calendar),
+        (rf"{_DURING}{_YEAR}", _calendar),
+        (rf"{_COUNT} {_UNIT} ago", _ago),
+        (rf"(?:past|the last) (?:{_COUNT} )?{_UNIT}(?! of)", _lately),
+        (rf"(?P<which>last|this) {_UNIT}", _last_or_this),
+        (rf"(?:last|on|past) (?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
+        (r"(?P<name>yesterday|today|this morning|tonight)", _named_day),
+    ]
+]
+_ANY_CUE = re.compile(rf"\d|day|night|morning|week|month|year|{'|'.join([*_MONTHS, *_SEASONS])}", re.IGNORECASE)

@@ -1,0 +1,187 @@
+"""The one pipeline behind recall, its explanations and its replay. It writes nothing."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from afterword.projections.view import View
+from afterword.retrieval.chunks import passages
+from afterword.retrieval.diversity import choose
+from afterword.retrieval.eligibility import Eligibility, eligibility
+from afterword.retrieval.floor import above_floor
+from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
+from afterword.retrieval.index.contents import CODE_OF, KINDS, Contents
+from afterword.retrieval.index.following import Index
+from afterword.retrieval.matching import Matcher, candidates
+from afterword.retrieval.policy import FEATURES, Policy, default_policy
+from afterword.retrieval.question import Question, read_question
+from afterword.retrieval.relevance import Candidates, describe, relevance_of
+from afterword.retrieval.request import Request
+from afterword.retrieval.standing import standing
+
+_CANDIDATES = 64  # from each search, and more for a large k
+_FINALISTS = 40
+_QUERY_PASSAGES = 4
+# Standing counts for nothing below the first share of the best relevance, and in full above the second.
+_CLOSE, _AS_CLOSE = 0.4, 0.6
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A hit as numbers. Its score is its relevance times each factor."""
+
+    position: int
+    score: float
+    relevance: float
+    matched: int  # the record that matched: itself, an earlier version, or an episode under it
+    similarity: float
+    has_neighbours: bool
+    parts: dict[str, float]  # of the matched record's relevance, by feature
+    factors: dict[str, float]
+
+
+@dataclass
+class Ranking:
+    """The hits, and what each stage made of the rest."""
+
+    policy: Policy
+    pending: int
+    candidates: Candidates = field(
+        default_factory=lambda: Candidates(
+            np.zeros(0, int), np.zeros((0, len(FEATURES))), np.zeros(0), np.zeros(0, bool)
+        )
+    )
+    relevant: Mask = field(default_factory=lambda: np.zeros(0, bool))  # by candidate: above the floor
+    finalists: "Finalists | None" = None
+    hits: list[Ranked] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Finalists:
+    positions: Positions
+    matched: Positions  # places among the candidates
+    relevance: Scores
+    factors: dict[str, Scores]
+    scores: Scores  # before diversity
+
+
+def live_policy(index: Index, view: View) -> Policy:
+    """That of the latest `policy` event in the view, or else the default."""
+    with index.lock:
+        latest = max((one for one in index.contents.policies if one <= view.position), default=None)
+    given = view.entry(latest).payload.get("policy") if latest else None
+    return Policy.model_validate(given) if given else default_policy()
+
+
+def rank(
+    index: Index,
+    view: View,
+    request: Request,
+    policy: Policy | None = None,
+    *,
+    consider: int | None = None,
+    breadth: int = _CANDIDATES,
+) -> Ranking:
+    """Ranks as the ledger stood in `view`, which the index must have caught up with.
+
+    `consider` is a position to score as a candidate even if no search proposes it.
+    """
+    policy = policy or live_policy(index, view)
+    with index.lock:
+        contents, vectors = index.contents, index.vectors
+        ranking = Ranking(policy, index.pending(view.position))
+        question = read_question(
+            request.query, request.at, lambda word: contents.speakers_called(word, view.position)
+        )
+    vector = _embed(index, question) if view.position and request.query.strip() else None
+    with index.lock:
+        eligible = eligibility(contents, view, request)
+        if vector is None:
+            return ranking
+        matcher = Matcher(contents, vectors, question, vector, index.model.baseline, view.position)
+        positions = candidates(matcher, max(breadth, 2 * request.k), eligible.shown, eligible.searched)
+        if consider is not None:
+            positions = distinct(np.append(positions, consider))
+        if len(positions):
+            ranking.candidates = describe(matcher, positions, eligible.current)
+            ranking.relevant = above_floor(ranking.candidates, question, policy)
+            _finish(ranking, matcher, view, request, eligible, index.model.baseline)
+    return ranking
+
+
+def _embed(index: Index, question: Question) -> Scores:
+    """A long query is read at its start and its end, where people say what they want."""
+    parts = passages(question.topic)
+    if len(parts) > _QUERY_PASSAGES:
+        parts = parts[: _QUERY_PASSAGES // 2] + parts[-_QUERY_PASSAGES // 2 :]
+    vector = index.model.embed(parts).sum(axis=0)
+    return np.asarray(vector / np.linalg.norm(vector))
+
+
+def _finish(
+    ranking: Ranking, matcher: Matcher, view: View, request: Request, eligible: Eligibility, baseline: float
+) -> None:
+    contents, policy, found = matcher.contents, ranking.policy, ranking.candidates
+    parts = found.parts(policy)
+    offered = _follow_leads(contents, found.positions, relevance_of(parts) * ranking.relevant, eligible, policy)
+    if not offered:
+        return
+    positions = np.array(sorted(offered))
+    relevance, matched = np.array([offered[position] for position in positions.tolist()]).T
+    best = largest(relevance, max(_FINALISTS, 2 * request.k))
+    positions, relevance, matched = positions[best], relevance[best], matched[best].astype(int)
+
+    similarity = found.feature("meaning")[matched]
+    on_topic = np.maximum(similarity / policy.floor if policy.floor else 1, found.coverage[matched] * 2)
+    closeness = np.minimum((relevance / relevance[0] - _CLOSE) / (_AS_CLOSE - _CLOSE), 4 * on_topic - 3).clip(0, 1)
+    factors = standing(contents, view, request, policy, positions, matcher.question.kinds, closeness)
+    scores = relevance * np.prod(list(factors.values()), axis=0)
+    ranking.finalists = Finalists(positions, matched, relevance, factors, scores)
+
+    kinds = [KINDS[code] for code in contents.kinds.values[positions].tolist()]
+    vectors = matcher.vectors.first_passages(positions)
+    chosen = choose(scores, vectors, kinds, closeness > 0, request.k, policy, baseline)
+    places = sorted(chosen, key=lambda place: -scores[place] * chosen[place])
+    factors_by_hit = np.array(list(factors.values())).T[places].tolist()
+    ranking.hits = [
+        Ranked(
+            position=int(positions[place]),
+            score=float(scores[place]) * chosen[place],
+            relevance=float(relevance[place]),
+            matched=int(found.positions[matched[place]]),
+            similarity=float(similarity[place]),
+            has_neighbours=bool(found.has_neighbours[matched[place]]),
+            parts={name: part for name, part in zip(FEATURES, own_parts, strict=True) if part},
+            factors={
+                name: factor
+                for name, factor in (*zip(factors, own_factors, strict=True), ("repetition", chosen[place]))
+                if factor != 1
+            },
+        )
+        for place, own_parts, own_factors in zip(
+            places, parts[matched[places]].tolist(), factors_by_hit, strict=True
+        )
+    ]
+
+
+def _follow_leads(
+    contents: Contents, positions: Positions, relevance: Scores, eligible: Eligibility, policy: Policy
+) -> dict[int, tuple[float, int]]:
+    """By position, what may be shown: its relevance, and the place of the candidate that earned it.
+
+    A replaced record hands its relevance to its successors, and an episode most of its own to its procedure.
+    """
+    reached: dict[int, tuple[float, int]] = {}
+    as_of, kinds = len(eligible.shown) - 1, contents.kinds.values
+    for place in largest(relevance, int(np.count_nonzero(relevance)) or 1).tolist():
+        waiting = [(int(positions[place]), float(relevance[place]))]
+        while waiting:
+            position, handed = waiting.pop()
+            if handed <= reached.get(position, (0.0, 0))[0]:
+                continue
+            reached[position] = handed, place
+            for lead in contents.leads.get(position, ()):
+                if lead <= as_of:
+                    upwards = (kinds[position], kinds[lead]) == (CODE_OF["episode"], CODE_OF["procedure"])
+                    waiting.append((lead, handed * policy.episode_to_procedure if upwards else handed))
+    return {position: earned for position, earned in reached.items() if eligible.shown[position]}

@@ -1,0 +1,201 @@
+"""The log of recalls: who asked what, and what they were shown. It holds no record's text."""
+
+import re
+import secrets
+from collections.abc import Collection, Iterable, Iterator
+from datetime import datetime
+from hashlib import sha256
+from typing import Any
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, bindparam, select, text, update
+
+from afterword.ledger import limits
+from afterword.ledger.errors import NotFound
+from afterword.ledger.kinds.fields import Model
+from afterword.ledger.times import from_micros, now, to_micros
+from afterword.projections.scope import Scope
+from afterword.projections.transaction import Author
+from afterword.retrieval.request import Request
+from afterword.retrieval.tables import receipts
+
+_ID = re.compile(r"r([0-3][0-9a-f]{15})")
+_RANDOM_BITS = 10
+_PAGE = 2_000
+_NO_WORDS: dict[str, Any] = {"query": "", "session": None, "context": {}, "where": {}}
+
+_in_scope = receipts.c.scope == bindparam("scope")
+_ADD = text(
+    "INSERT INTO receipts (scope, number, actor, audit, session, shown, receipt)"
+    " VALUES (:scope, :number, :actor, :audit, :session, :shown, :receipt) "
+    "ON CONFLICT (scope, number) DO NOTHING RETURNING number"
+)
+_ONE = select(receipts.c.receipt).where(_in_scope, receipts.c.number == bindparam("number"))
+_SUMMARIES = (
+    select(receipts.c.number, receipts.c.session, receipts.c.shown)
+    .where(_in_scope, receipts.c.number > bindparam("after"))
+    .order_by(receipts.c.number)
+    .limit(bindparam("page"))
+)
+_BLANK = (
+    update(receipts)
+    .values(session=None, receipt=bindparam("blanked"))
+    .where(receipts.c.scope == bindparam("in_scope"), receipts.c.number == bindparam("which"))
+)
+
+
+class Shown(Model):
+    id: str
+    score: float
+
+    @property
+    def position(self) -> int:
+        return int(self.id.partition("-")[0])
+
+
+class Receipt(Request):
+    """One recall: its arguments, what it ran on, and what it showed."""
+
+    id: str
+    number: int = Field(description="Rises with time. Listings are paged by it.")
+    scope: str
+    recorded_at: datetime
+    actor: str
+    position: int = Field(description="The ledger was read as of here.")
+    policy: str = Field("", description="The policy's version.")
+    model: str = ""
+    shown: tuple[Shown, ...] = ()
+    pending: int = 0
+    audit: bool = Field(False, description="An auditor's recall, which never counts as usage.")
+    erased: bool = Field(False, description="An erasure took away its query, session, context and filters.")
+
+
+def issue(
+    scope: Scope, author: Author, request: Request, shown: Iterable[tuple[str, float]], **facts: Any
+) -> Receipt:
+    """Stores the receipt of a recall. `shown` holds ids with scores, and `facts` the other fields.
+
+    An onlooker's keeps none of their words, which may be another tenant's.
+    """
+    fields = request.__dict__ | (_NO_WORDS if author.onlooker else {}) | facts
+    fields.update(scope=scope.name, actor=author.actor, audit=author.onlooker)
+    fields["shown"] = [{"id": record, "score": score} for record, score in shown]
+    while True:  # again only if another process has just taken the same number
+        moment = now()
+        number = _first_number(moment) + secrets.randbits(_RANDOM_BITS)
+        fields.update(id=f"r{number:016x}", number=number, recorded_at=from_micros(moment))
+        receipt = Receipt.model_validate(fields)
+        if write(scope, [receipt]):
+            return receipt
+
+
+def write(scope: Scope, new: Iterable[Receipt]) -> int:
+    """Gives how many were added. One that is there already stays as it is."""
+    added = 0
+    with scope.store.receipts.transaction() as connection:
+        for receipt in new:
+            rows = connection.run(
+                _ADD,
+                scope=scope.name,
+                number=receipt.number,
+                actor=receipt.actor,
+                audit=int(receipt.audit),
+                session=_digest(receipt.session),
+                shown=f" {' '.join(str(shown.position) for shown in receipt.shown)} ",
+                receipt=_stored(receipt),
+            )
+            added += len(rows)
+    return added
+
+
+def get(scope: Scope, receipt: str) -> Receipt:
+    match = _ID.fullmatch(receipt.strip().lower())
+    found = _numbered(scope, int(match[1], 16)) if match else []
+    if not found:
+        raise NotFound(f"no receipt has the id {receipt!r:.60} in this scope")
+    return found[0]
+
+
+def listed(
+    scope: Scope,
+    *,
+    actor: str | None = None,
+    session: str | None = None,
+    showing: int | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+    after: int = 0,
+    before: int | None = None,
+    limit: int | None = None,
+    newest_first: bool = False,
+    audits: bool = False,
+) -> list[Receipt]:
+    """`showing` is a record's position. `after` and `before` are receipts' numbers, for paging.
+
+    Auditors' receipts are left out unless asked for, so that nothing takes them for usage.
+    """
+    column = receipts.c
+    tests: list[ColumnElement[bool]] = [column.scope == scope.name]
+    if not audits:
+        tests.append(column.audit == 0)
+    if actor is not None:
+        tests.append(column.actor == actor)
+    if session is not None:
+        tests.append(column.session == _digest(session))
+    if showing is not None:
+        tests.append(column.shown.like(f"% {showing} %"))
+    if since:
+        tests.append(column.number >= _first_number(to_micros(since)))
+    if until:
+        tests.append(column.number < _first_number(to_micros(until) + 1))
+    if after:
+        tests.append(column.number > after)
+    if before is not None:
+        tests.append(column.number < before)
+    query = select(column.receipt).where(*tests).order_by(column.number.desc() if newest_first else column.number)
+    return [Receipt.model_validate_json(stored) for (stored,) in scope.store.receipts.run(query.limit(limit))]
+
+
+def blank(scope: Scope, positions: Collection[int], *, sessions: Collection[str], everything: bool) -> int:
+    """Takes the caller's words out of receipts that showed those positions or came from those sessions."""
+    doomed, digests = set(map(str, positions)), set(map(_digest, sessions))
+    touched = [
+        receipt
+        for number, session, shown in _summaries(scope)
+        if everything or session in digests or not doomed.isdisjoint(shown.split())
+        for receipt in _numbered(scope, number)
+    ]
+    rows = [
+        (_stored(one.model_copy(update=_NO_WORDS | {"erased": True})), one.number)
+        for one in touched
+        if not one.erased
+    ]
+    with scope.store.receipts.transaction() as connection:
+        for blanked, receipt in rows:
+            connection.run(_BLANK, blanked=blanked, in_scope=scope.name, which=receipt)
+    return len(rows)
+
+
+def _numbered(scope: Scope, number: int) -> list[Receipt]:
+    rows = scope.store.receipts.run(_ONE, scope=scope.name, number=number)
+    return [Receipt.model_validate_json(stored) for (stored,) in rows]
+
+
+def _summaries(scope: Scope) -> Iterator[tuple[int, str | None, str]]:
+    after = 0
+    while rows := scope.store.receipts.run(_SUMMARIES, scope=scope.name, after=after, page=_PAGE):
+        yield from rows
+        after = rows[-1][0]
+
+
+def _stored(receipt: Receipt) -> bytes:
+    return receipt.model_dump_json(exclude_defaults=True).encode()
+
+
+def _first_number(micros: int) -> int:
+    return min(max(micros, 0) << _RANDOM_BITS, limits.POSITION)
+
+
+def _digest(session: str | None) -> str | None:
+    """Any name can be filed this way, even one that holds NUL."""
+    return None if session is None else sha256(session.encode()).hexdigest()[:24]

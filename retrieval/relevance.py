@@ -1,0 +1,124 @@
+"""How well each candidate answers the question: named features, which a policy weighs."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from afterword.retrieval.index.column import Mask, Positions, Scores, distinct
+from afterword.retrieval.index.contents import USER
+from afterword.retrieval.matching import DAY, Matcher, neighbours
+from afterword.retrieval.policy import FEATURES, Policy
+
+# Weights are log-odds. On this scale a close match has a relevance of about 1.
+SCALE = 10.0
+_COLUMN = {name: column for column, name in enumerate(FEATURES)}
+
+
+@dataclass(frozen=True)
+class Candidates:
+    positions: Positions  # in order
+    features: Scores  # a row for each, with a column for each of `FEATURES`
+    coverage: Scores  # its share of the query's keywords, counting those that no record holds
+    has_neighbours: Mask
+
+    def feature(self, name: str) -> Scores:
+        return self.features[:, _COLUMN[name]]
+
+    def parts(self, policy: Policy) -> Scores:
+        """What each feature adds to each candidate's relevance."""
+        weights: Scores = np.array([policy.weights.get(name, 0) for name in FEATURES]) / SCALE
+        return self.features * weights
+
+
+def relevance_of(parts: Scores) -> Scores:
+    """The sum, bent at the bottom so that it stays above zero and standing can multiply it."""
+    return np.asarray(np.logaddexp(0, parts.sum(axis=-1) * SCALE) / SCALE)
+
+
+def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidates:
+    """A record with no turns around it stands in for them itself, so it loses nothing to one that has."""
+    contents, question = matcher.contents, matcher.question
+    around = neighbours(contents, positions, current)
+    everyone = distinct(np.concatenate((positions, around.ravel())))
+    own, near = everyone.searchsorted(positions), everyone.searchsorted(around)
+    rows = contents.rows.values.take(positions)
+    session = rows["session"]
+    is_turn = session > 0
+
+    similarity, opening = matcher.similarities(everyone)
+    meaning, meaning_near = similarity[own], similarity[near]
+    by_term, earlier = matcher.keywords(everyone)
+    own_terms = by_term[:, own]
+    holds = own_terms > 0
+    keywords = matcher.weights @ by_term
+    is_reply = (contents.rows.values["asking"][around[0]] > 0) & (around[0] != positions)
+    is_first = ~is_turn | (contents.rows.values["session"][earlier[:, own]] != session)
+
+    features = {
+        "meaning": meaning,
+        "opening": opening[own],
+        "keywords": keywords[own] / (keywords[own].max() or 1),
+        "identifier": matcher.identifiers @ holds / max(matcher.identifiers.sum(), 1),
+        "first_mention": matcher.weights @ (holds & is_first),
+        "best_nearby": np.maximum(meaning, meaning_near.max(axis=0)),
+        "meaning_nearby": meaning_near[:3].mean(axis=0),
+        "keywords_nearby": matcher.weights @ np.maximum(own_terms, by_term[:, near].max(axis=1)),
+        "keywords_in_session": matcher.weights @ _best_in_session(own_terms, session),
+        "answers_meaning": is_reply * np.maximum(meaning_near[0] - meaning, 0),
+        "answers_keywords": is_reply * (keywords[near[0]] - keywords[own]),
+        **_who(matcher, positions, rows),
+        **_when(matcher, positions, rows),
+        "gives_time": rows["has_time"] & question.wants_time,
+        "gives_name": rows["has_name"] & question.wants_name,
+        "gives_number": rows["has_number"] & question.wants_number,
+        "asking": rows["asking"] * is_turn,
+        "telling": rows["telling"] * is_turn,
+        "brevity": rows["brevity"] * is_turn,
+        "length": np.log2(np.clip(contents.lengths.values[positions] / 64, 1, 8)),
+        "opens_session": session == positions,
+    }
+    table = np.zeros((len(FEATURES), len(positions)), dtype=np.float32)
+    for name, values in features.items():
+        table[_COLUMN[name]] = values
+    return Candidates(positions, table.T, matcher.shares @ holds, (around != positions).any(axis=0))
+
+
+def _best_in_session(by_term: Scores, session: Positions) -> Scores:
+    if not session.any():
+        return by_term
+    order = np.argsort(session)
+    sessions = distinct(session)
+    best = np.maximum.reduceat(by_term[:, order], session[order].searchsorted(sessions), axis=1)
+    return np.where(session > 0, best[:, sessions.searchsorted(session)], by_term)
+
+
+def _who(matcher: Matcher, positions: Positions, rows: NDArray[Any]) -> dict[str, Mask]:
+    """Marks against a record, so that a lesson or a fact, which nobody said, is not passed over."""
+    question, speaker = matcher.question, rows["speaker"]
+    if question.speakers:
+        speaks_of = matcher.mentions_names(positions) & ~(rows["addresses"] & (speaker != 0))
+        said = [(speaker[:, None] == codes).any(axis=1) for codes in question.speakers]
+        return {
+            "other_speaker": ~(speaks_of | np.logical_or.reduce(said)),
+            "not_first_named": ~(speaks_of | said[0]),
+        }
+    if question.about_user and (speaker == USER).any():
+        return {"not_the_user": speaker > 0}
+    return {}
+
+
+def _when(matcher: Matcher, positions: Positions, rows: NDArray[Any]) -> dict[str, Scores]:
+    if not matcher.question.periods:
+        return {}
+    starts, ends = np.array(matcher.spans()).T[:, :, None] / DAY
+    day = matcher.contents.at.values[positions] / DAY
+    early, late = np.maximum(starts - day, 0), np.maximum(day - ends, 0)
+    near = np.exp(-early / 2 - late / 7).max(axis=0)
+    return {
+        "near_date": near,
+        # A day says more than a year does.
+        "on_date": (np.exp(-early - late / 3) / np.log2(1 + ends - starts)).max(axis=0),
+        "dated_near_date": near * rows["has_time"],
+    }

@@ -1,0 +1,96 @@
+"""What recall gives back. Light to import: no numpy."""
+
+from collections.abc import Iterator, Sequence
+from datetime import datetime, timedelta
+from typing import Literal, overload
+
+from pydantic import Field
+
+from afterword.ledger.kinds.fields import Model
+from afterword.projections.records import Record
+
+Fit = Literal["met", "unmet", "unknown"]
+
+
+class Checked(Model):
+    """One of a record's conditions, against the query's context."""
+
+    text: str
+    fit: Fit
+
+
+class Breakdown(Model):
+    """A score is `relevance` times each of the `factors`."""
+
+    relevance: float = Field(description="The sum of the `parts`, bent near zero so as to stay above it.")
+    similarity: float
+    parts: dict[str, float] = Field(description="What each feature added.")
+    factors: dict[str, float] = Field(description="Those that are not 1.")
+
+
+class Hit(Record):
+    """A record that a recall found."""
+
+    score: float
+    confidence: float = Field(description="From outcomes alone, that it will help: 0.5 when untried.")
+    reasons: tuple[str, ...]
+    age: timedelta
+    breakdown: Breakdown
+    fit: tuple[Checked, ...] = Field((), description="Its conditions, each met, unmet or unknown.")
+    matched: str | None = Field(None, description="The earlier version or the episode that led to it.")
+
+
+class Recalled(Model):
+    """A sequence of hits, best first. Empty if nothing is relevant."""
+
+    hits: tuple[Hit, ...]
+    receipt: str = Field(description="The id of the receipt.")
+    query: str
+    at: datetime
+    position: int
+    budget: int | None = None
+    pending: int = Field(0, description="Records that were searched by keyword alone, not being embedded yet.")
+
+    def __iter__(self) -> Iterator[Hit]:  # type: ignore[override]
+        return iter(self.hits)
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    @overload
+    def __getitem__(self, place: int) -> Hit: ...
+    @overload
+    def __getitem__(self, place: slice) -> tuple[Hit, ...]: ...
+    def __getitem__(self, place: int | slice) -> Hit | tuple[Hit, ...]:
+        return self.hits[place]
+
+    def __contains__(self, record: object) -> bool:
+        wanted = getattr(record, "id", record)
+        return any(wanted in (hit.id, hit.short_id) for hit in self.hits)
+
+
+Sequence.register(Recalled)
+
+
+Stage = Literal[
+    "status", "reach", "filter", "pending", "candidates", "floor", "relevance", "standing", "diversity",
+    "budget", "shown",
+]  # fmt: skip
+
+
+class Explanation(Model):
+    record: str
+    stage: Stage = Field(description="The one that dropped it, or `shown`.")
+    reason: str
+    numbers: dict[str, float] = Field(default_factory=dict)
+    parts: dict[str, float] = Field(default_factory=dict, description="What each feature adds to relevance.")
+    factors: dict[str, float] = Field(default_factory=dict, description="Its standing.")
+
+
+class Indexed(Model):
+    """How far a scope can be searched."""
+
+    position: int
+    records: int
+    passages: int
+    model: str

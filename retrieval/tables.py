@@ -1,0 +1,30 @@
+"""Stored vectors and receipts. On SQLite each has a file of its own, apart from the ledger's lock."""
+
+from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, Table, Text
+
+from afterword.ledger.tables import metadata
+
+# A row holds the vectors of a run of records, so that a new process reads a large scope in a few reads.
+vectors = Table(
+    "vectors",
+    metadata,
+    Column("scope", Integer, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("width", Integer, primary_key=True),
+    Column("last", BigInteger, primary_key=True),
+    Column("first", BigInteger, primary_key=True),
+    Column("block", LargeBinary, nullable=False),
+)
+
+receipts = Table(
+    "receipts",
+    metadata,
+    Column("scope", Text, primary_key=True),  # by name: a scope has no number until it has an event
+    Column("number", BigInteger, primary_key=True),
+    Column("actor", Text, nullable=False),
+    Column("audit", Integer, nullable=False),
+    Column("session", Text),  # a digest
+    Column("shown", Text, nullable=False),  # positions, each between spaces
+    Column("receipt", LargeBinary, nullable=False),
+    Index("receipts_by_session", "scope", "session", "number"),
+)
