@@ -5,19 +5,23 @@ docs/format.md describes it for those who write their own verifier.
 
 import os
 import tempfile
+from collections import deque
 from collections.abc import Iterator
-from itertools import islice
+from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any, Final, Literal
 
 import msgspec
+from pydantic import ValidationError
 
-from afterword.ledger import log
+from afterword.ledger import erasures, log
 from afterword.ledger.chain import StoredEvent
 from afterword.ledger.checkpoints import Checkpoint
 from afterword.ledger.errors import Conflict, InvalidInput, NewerStore
-from afterword.ledger.kinds.fields import Model
+from afterword.ledger.kinds.fields import Model, explain
 from afterword.ledger.verification import Verification, Verifier
+from afterword.retrieval import receipts
+from afterword.verbs.erasing import finish_erasures
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -33,7 +37,6 @@ class _Header(msgspec.Struct, forbid_unknown_fields=True):
     secret: _Hex
     position: Annotated[int, msgspec.Meta(ge=0)]
     hash: _Hex
-    receipts: Annotated[int, msgspec.Meta(ge=0)]
 
 
 class _EventLine(msgspec.Struct, forbid_unknown_fields=True):
@@ -42,6 +45,11 @@ class _EventLine(msgspec.Struct, forbid_unknown_fields=True):
     envelope: str
     salt: _Hex | None
     payload: str | None
+
+
+class _ReceiptLine(msgspec.Struct, forbid_unknown_fields=True):
+    receipt: dict[str, Any] | None = None
+    receipts: int | None = None  # the last line counts them
 
 
 class Transfer(Model):
@@ -78,7 +86,10 @@ def verify_export(path: Path, checkpoint: Checkpoint | None = None, public_key: 
     lines = _lines(path)
     header, verifier = _header(path, lines), Verifier(checkpoint, public_key)
     verifier.check(_events(path, lines, header))
-    return verifier.finish(header.position, bytes.fromhex(header.hash))
+    report = verifier.finish(header.position, bytes.fromhex(header.hash))
+    if report.ok:
+        deque(_receipts(path, lines, header.scope), maxlen=0)  # raises if they are cut short or malformed
+    return report
 
 
 def restore(memory: "Memory", path: Path, progress: log.Progress | None = None) -> Transfer:
@@ -102,8 +113,19 @@ def restore(memory: "Memory", path: Path, progress: log.Progress | None = None) 
                 raise Conflict(f"{path}: scope {scope.name} holds another ledger; restore into an empty scope")
             if progress and event.position % log.PAGE == 0:
                 progress(event.position, header.position)
+    erased_anew = bool(erasures.unfinished(scope.store.ledger))
+    finish_erasures(scope.store)
+
+    # An erasure since the export may have had reason to blank any of its receipts.
+    outdated = bool(scope.view().select(kinds=["erasure"], after=header.position, limit=1))
+    arriving, added = _receipts(path, lines, scope.name), 0
+    while page := list(islice(arriving, log.PAGE)):
+        receipts.blank(scope, (one for one in page if one.erased))
+        added += receipts.write(scope, map(receipts.without_words, page) if outdated else page)
+    if erased_anew:
+        scope.store.receipts.scrub()
     return Transfer(
-        scope=scope.name, events=tx.position - held, receipts=0, position=tx.position, hash=tx.head.hash.hex()
+        scope=scope.name, events=tx.position - held, receipts=added, position=tx.position, hash=tx.head.hash.hex()
     )
 
 
@@ -111,14 +133,23 @@ def _write(memory: "Memory", file: IO[bytes], progress: log.Progress | None) -> 
     scope = memory._scope
     if memory._key:
         memory._key.require("audit", scope.name, "export")
+    # Receipts first, so that none speaks of a position past the head.
+    last_receipt = max(
+        (one.number for one in receipts.listed(scope, audits=True, newest_first=True, limit=1)), default=0
+    )
     with scope.store.ledger.snapshot() as connection:
         head = log.read_head(connection, scope.name)
-        _put(file, _Header(FORMAT, scope.name, head.secret.hex(), head.position, head.hash.hex(), 0))
+        _put(file, _Header(FORMAT, scope.name, head.secret.hex(), head.position, head.hash.hex()))
         for position, envelope, event_hash, salt, payload in log.read_events(connection, head, progress):
             said = (salt.hex(), payload.decode()) if salt and payload else (None, None)
             _put(file, _EventLine(position, event_hash.hex(), envelope.decode(), *said))
+    written = 0
+    for receipt in takewhile(lambda one: one.number <= last_receipt, receipts.every(scope)):
+        _put(file, {"receipt": receipt.model_dump(mode="json", exclude_defaults=True)})
+        written += 1
+    _put(file, {"receipts": written})
     return Transfer(
-        scope=scope.name, events=head.position, receipts=0, position=head.position, hash=head.hash.hex()
+        scope=scope.name, events=head.position, receipts=written, position=head.position, hash=head.hash.hex()
     )
 
 
@@ -155,6 +186,8 @@ def _header(path: Path, lines: _Lines) -> _Header:
 
 def _events(path: Path, lines: _Lines, header: _Header) -> Iterator[StoredEvent]:
     for number, line in islice(lines, header.position):
+        if '"receipt' in line[:20]:
+            return  # too soon: the verifier names the events that are missing
         event: _EventLine = _decode(path, number, line, _EventLine)
         yield StoredEvent(
             event.position,
@@ -163,3 +196,17 @@ def _events(path: Path, lines: _Lines, header: _Header) -> Iterator[StoredEvent]
             None if event.salt is None else bytes.fromhex(event.salt),
             None if event.payload is None else event.payload.encode(),
         )
+
+
+def _receipts(path: Path, lines: _Lines, scope: str) -> Iterator[receipts.Receipt]:
+    for count, (number, line) in enumerate(lines):
+        found: _ReceiptLine = _decode(path, number, line, _ReceiptLine)
+        if found.receipt is None:
+            if found.receipts != count or next(lines, None):
+                raise InvalidInput(f"{path}, line {number}: expected the export to end here, with {count} receipts")
+            return
+        try:
+            yield receipts.Receipt.model_validate(found.receipt | {"scope": scope})
+        except ValidationError as error:
+            raise InvalidInput(f"{path}, line {number}: {explain(error)}") from None
+    raise InvalidInput(f"{path}: the export is cut short: its last line is missing")

@@ -14,6 +14,7 @@ from afterword.projections.scope import Scope, scope_name
 from afterword.projections.transaction import Author
 from afterword.verbs.auditing import Auditing
 from afterword.verbs.choosing import Choosing
+from afterword.verbs.erasing import Erasing, finish_erasures
 from afterword.verbs.night import Night
 from afterword.verbs.reading import Reading
 from afterword.verbs.recalling import Recalling
@@ -29,6 +30,7 @@ class Memory(
     Recalling,
     Reading,
     Auditing,
+    Erasing,
     Choosing,
     Night,
     Sessions,
@@ -61,6 +63,7 @@ class Memory(
         author = Author(_checked(actor))
         opened = Store(location, bring_up_to_date)
         opened.model = None if model is None else os.fspath(model)
+        finish_erasures(opened)
         memory = Memory(Scope.of(opened, "default" if scope is None else scope), author)
         return memory if api_key is None else memory.with_key(api_key, scope)
 

@@ -3,13 +3,14 @@
 import os
 import sqlite3
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
-from filelock import FileLock
+from filelock import lock_descriptor, unlock_descriptor
 from sqlalchemy import URL, ClauseElement, Engine, create_engine, event, exc
 
 from afterword.ledger.errors import StoreError
@@ -66,6 +67,9 @@ class Database:
     def write_lock(self) -> AbstractContextManager[object]:
         return nullcontext()
 
+    def scrub(self) -> None:
+        """Leaves no copy of deleted rows in the database's files, where that is in a client's power."""
+
     def close(self) -> None:
         self.engine.dispose()
 
@@ -104,7 +108,8 @@ class Sqlite(Database):
 
         super().__init__(engine, str(path))
         self.path = path
-        self._locks: dict[int, tuple[threading.Lock, FileLock]] = {}
+        self._lock_file = f"{path}.lock"
+        self._thread_locks: dict[int, threading.Lock] = {}
 
     @contextmanager
     def write_lock(self) -> Iterator[None]:
@@ -113,19 +118,31 @@ class Sqlite(Database):
         SQLite before 3.51.3 can lose a commit that overlaps another connection's checkpoint. Checkpoints
         run inside COMMIT, so under this lock the two never overlap.
         """
-        process = os.getpid()  # a forked child must not share its parent's locks
-        threads, processes = self._locks.get(process) or self._locks.setdefault(
-            process, (threading.Lock(), FileLock(f"{self.path}.lock", thread_local=False))
-        )
-        with threads:
+        # A forked child must not inherit a lock that one of its parent's threads held.
+        with self._thread_locks.setdefault(os.getpid(), threading.Lock()):
             try:
-                processes.acquire(timeout=_LOCK_SECONDS, poll_interval=0.001)
+                descriptor = os.open(self._lock_file, os.O_RDWR | os.O_CREAT, 0o666)
             except OSError as error:
                 raise StoreError(f"cannot lock {self.name} for writing: {error}") from error
             try:
+                deadline = time.monotonic() + _LOCK_SECONDS
+                while not lock_descriptor(descriptor, blocking=False):
+                    if time.monotonic() > deadline:
+                        raise StoreError(f"another process has been writing to {self.name} for {_LOCK_SECONDS} s")
+                    time.sleep(0.001)
                 yield
             finally:
-                processes.release()
+                unlock_descriptor(descriptor)
+                os.close(descriptor)
+
+    def scrub(self) -> None:
+        # `secure_delete` zeroes a deleted row, but not the copies left where rows moved between pages.
+        with self.write_lock(), self.connect() as connection:
+            connection.cursor.execute("VACUUM")
+            connection.cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+            busy, *_ = connection.cursor.fetchall()[0]
+        if busy:
+            raise StoreError(f"a long read of {self.name} keeps erased text in its log; opening it again retries")
 
 
 _OPEN: WeakSet[Database] = WeakSet()

@@ -4,11 +4,11 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
-from sqlalchemy import ClauseElement, bindparam, delete, insert, select, text, update
+from sqlalchemy import ClauseElement, bindparam, insert, select, text, update
 
 from afterword.ledger import chain, limits
 from afterword.ledger.chain import StoredEvent
-from afterword.ledger.statements import Connection, Row, among
+from afterword.ledger.statements import Connection, Row
 from afterword.ledger.tables import events, payloads, scopes
 
 PAGE = 2_000
@@ -50,9 +50,6 @@ _MOVE_HEAD = (
 _NAMES = select(scopes.c.name).where(scopes.c.position > 0).order_by(scopes.c.name)
 _ADD_EVENT = insert(events)
 _ADD_PAYLOAD = insert(payloads)
-_DELETE_PAYLOADS = delete(payloads).where(
-    payloads.c.scope == bindparam("scope"), among(payloads.c.position, "positions")
-)
 
 payload_of_event = (payloads.c.scope == events.c.scope) & (payloads.c.position == events.c.position)
 _PAGE = (
@@ -100,7 +97,3 @@ def write_events(connection: Connection, new: Sequence[StoredEvent], head: Head)
     connection.run_many(_ADD_EVENT, [(scope, e.position, e.envelope, e.hash) for e in new])
     connection.run_many(_ADD_PAYLOAD, [(scope, e.position, e.salt, e.payload) for e in new if e.payload])
     connection.run(_MOVE_HEAD, **head._asdict())
-
-
-def delete_payloads(connection: Connection, head: Head, positions: list[int]) -> None:
-    connection.run(_DELETE_PAYLOADS, scope=head.id, positions=positions)

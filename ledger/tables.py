@@ -45,3 +45,11 @@ api_keys = Table(
     Column("created_at", BigInteger, nullable=False),
     Column("revoked_at", BigInteger),
 )
+
+# A row is added with each erasure event, and removed once vectors, index files and freed pages are cleared too.
+unfinished_erasures = Table(
+    "unfinished_erasures",
+    metadata,
+    Column("scope", Integer, primary_key=True),
+    Column("position", BigInteger, primary_key=True),
+)

@@ -183,9 +183,16 @@ class _Step:
         return unsettled
 
     def erase(self, position: int) -> None:
-        if not self.get(position).state.erased:
-            self.change(position, erased=self.event.position)
-            self.travel(self.dependents(position), may_withdraw=False)
+        if self.get(position).state.erased:
+            return
+        erased = self.change(position, erased=self.event.position).event
+        self.travel(self.dependents(position), may_withdraw=False)
+        # A favourable verdict cannot outlive its grounds, or the conditions that limited it.
+        if erased.verdict in ("supported", "limited"):
+            judged = self.get(self.wordings(erased.about[0])[-1])
+            if judged.state.verdict_event == position:
+                self.change(judged.position, verdict=None, verdict_event=None)
+                self.queue(judged.position)
 
     def travel(self, unsettled: list[int], *, may_withdraw: bool) -> None:
         """Carries this event's doubt along evidence links, oldest record first."""

@@ -7,7 +7,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
-from afterword.ledger import chain, log, times
+from afterword.ledger import chain, erasures, log, times
 from afterword.ledger.chain import StoredEvent
 from afterword.ledger.envelope import SCHEMA_VERSION, Envelope, decode_envelope, encode_envelope
 from afterword.ledger.errors import Conflict
@@ -108,7 +108,7 @@ class Transaction:
         fold(self.entries, event, stored.hash, stored.payload)
         if event.kind == "erasure":
             self.flush()
-            log.delete_payloads(self.connection, self.head, list(event.about))
+            erasures.begin(self.connection, self.head, list(event.about))
 
     def flush(self) -> None:
         """Writes what has gathered, still inside the transaction."""

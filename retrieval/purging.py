@@ -10,18 +10,13 @@ from afterword.retrieval.index import stored
 from afterword.retrieval.index.files import remove_files
 
 
-def purge(
-    scope: Scope, positions: Collection[int], *, sessions: Collection[str] = (), everything: bool = False
-) -> int:
-    """Deletes these records' vectors and the scope's index files, and gives how many receipts it blanked.
+def purge(scope: Scope, positions: Collection[int]) -> None:
+    """Deletes these records' vectors and the scope's index files, and blanks the receipts that showed them.
 
-    Those are the receipts that showed one of the records or came from one of the `sessions`, or with
-    `everything` all of them. It is safe to repeat. Other processes drop their own copies when they see
-    the erasure in the ledger.
+    It is safe to repeat. Other processes drop their own copies when they see the erasure in the ledger.
     """
     doomed = np.zeros(max(positions, default=0) + 2, dtype=bool)
     doomed[list(positions)] = True
-    doomed |= everything
     stored.remove(scope.store.vectors, scope.view().head.id, lambda some: doomed.take(some, mode="clip"))
     remove_files(scope.store.cache, scope.name)
-    return receipts.blank(scope, positions, sessions=sessions, everything=everything)
+    receipts.blank(scope, receipts.showing_any(scope, positions))

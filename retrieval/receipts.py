@@ -32,7 +32,7 @@ _ADD = text(
 )
 _ONE = select(receipts.c.receipt).where(_in_scope, receipts.c.number == bindparam("number"))
 _SUMMARIES = (
-    select(receipts.c.number, receipts.c.session, receipts.c.shown)
+    select(receipts.c.number, receipts.c.shown)
     .where(_in_scope, receipts.c.number > bindparam("after"))
     .order_by(receipts.c.number)
     .limit(bindparam("page"))
@@ -156,24 +156,30 @@ def listed(
     return [Receipt.model_validate_json(stored) for (stored,) in scope.store.receipts.run(query.limit(limit))]
 
 
-def blank(scope: Scope, positions: Collection[int], *, sessions: Collection[str], everything: bool) -> int:
-    """Takes the caller's words out of receipts that showed those positions or came from those sessions."""
-    doomed, digests = set(map(str, positions)), set(map(_digest, sessions))
-    touched = [
-        receipt
-        for number, session, shown in _summaries(scope)
-        if everything or session in digests or not doomed.isdisjoint(shown.split())
-        for receipt in _numbered(scope, number)
-    ]
-    rows = [
-        (_stored(one.model_copy(update=_NO_WORDS | {"erased": True})), one.number)
-        for one in touched
-        if not one.erased
-    ]
+def every(scope: Scope) -> Iterator[Receipt]:
+    """Auditors' too, a page at a time."""
+    after = 0
+    while page := listed(scope, after=after, limit=_PAGE, audits=True):
+        yield from page
+        after = page[-1].number
+
+
+def showing_any(scope: Scope, positions: Collection[int]) -> list[Receipt]:
+    wanted = set(map(str, positions))
+    numbers = [number for number, shown in _summaries(scope) if not wanted.isdisjoint(shown.split())]
+    return [receipt for number in numbers for receipt in _numbered(scope, number)]
+
+
+def without_words(receipt: Receipt) -> Receipt:
+    return receipt.model_copy(update=_NO_WORDS | {"erased": True})
+
+
+def blank(scope: Scope, touched: Iterable[Receipt]) -> None:
+    """Takes the caller's words out of stored receipts."""
+    rows = [(_stored(without_words(one)), scope.name, one.number) for one in touched if not one.erased]
     with scope.store.receipts.transaction() as connection:
-        for blanked, receipt in rows:
-            connection.run(_BLANK, blanked=blanked, in_scope=scope.name, which=receipt)
-    return len(rows)
+        for blanked, name, number in rows:
+            connection.run(_BLANK, blanked=blanked, in_scope=name, which=number)
 
 
 def _numbered(scope: Scope, number: int) -> list[Receipt]:
@@ -181,7 +187,7 @@ def _numbered(scope: Scope, number: int) -> list[Receipt]:
     return [Receipt.model_validate_json(stored) for (stored,) in rows]
 
 
-def _summaries(scope: Scope) -> Iterator[tuple[int, str | None, str]]:
+def _summaries(scope: Scope) -> Iterator[tuple[int, str]]:
     after = 0
     while rows := scope.store.receipts.run(_SUMMARIES, scope=scope.name, after=after, page=_PAGE):
         yield from rows

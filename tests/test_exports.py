@@ -12,6 +12,7 @@ def told(local):
     seen = local.observe("Łódź \0 \u2028 was down", session="mon", subject="Łódź", key="k")
     lesson = local.interpret("Check first.", evidence=[seen])
     local.feedback(lesson, "helped", source="run-1")
+    local.recall("What should I check first?")
     local.correct(seen, reason="It was up.")
     return local
 
@@ -26,6 +27,7 @@ def test_restoring_twice_gives_the_same_state_ids_and_hashes(told, file, new_sto
     with Memory.open(new_store) as copy:
         assert [restore(copy, file).events for _ in range(2)] == [4, 0]
         assert (copy.records(), copy.events()) == (told.records(), told.events())
+        assert copy.receipts() == told.receipts() != []
         assert copy.verify(tables=True).ok
         assert len(copy.records(subject="łódź", session="mon")) == 1
         with pytest.raises(Conflict, match="key"):

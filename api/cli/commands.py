@@ -1,6 +1,9 @@
 """Every command by section: its name, where it is defined, and its line in `--help`."""
 
 COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
+    "Start": {
+        "demo": ("demo.demo", "Play a short story in a throwaway store."),
+    },
     "Write": {
         "observe": ("writing.observe", "Record what happened."),
         "interpret": ("writing.interpret", "Record a lesson, fact, decision or other interpretation."),
@@ -44,6 +47,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "verify": ("auditing.verify", "Check every hash and payload."),
         "checkpoint": ("auditing.checkpoint", "Sign the ledger's head, to keep elsewhere."),
         "export": ("auditing.export", "Write the whole scope to a file."),
+        "erase": ("erasing.erase", "Erase a record, a subject, a session or everything."),
         "rebuild": ("auditing.rebuild", "Make the read tables again from the ledger."),
     },
 }

@@ -45,6 +45,11 @@ def _ledger() -> None:
         Column("salt", LargeBinary, nullable=False),
         Column("payload", LargeBinary, nullable=False),
     )
+    op.create_table(
+        "unfinished_erasures",
+        Column("scope", Integer, primary_key=True),
+        Column("position", BigInteger, primary_key=True),
+    )
 
 
 def _vectors() -> None:

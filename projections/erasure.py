@@ -1,0 +1,80 @@
+"""What an erasure takes with it, and what it leaves in doubt."""
+
+from dataclasses import dataclass, field
+
+from afterword.ledger.kinds.catalogue import INTERPRETATIONS, RECORDS
+from afterword.ledger.kinds.fields import Ref
+from afterword.projections import lineage
+from afterword.projections.state import Entry
+from afterword.projections.view import View
+
+
+@dataclass
+class Sweep:
+    """Links point back in time, so one pass in order finds all that follows from the targets."""
+
+    records: set[int] = field(default_factory=set)
+    subjects: set[str] = field(default_factory=set)  # as tokens
+    session: str | None = None  # as a token
+    everything: bool = False
+
+    position: int = 0  # how far it has read
+    erased: dict[int, Entry] = field(default_factory=dict)
+    disputed: dict[int, Entry] = field(default_factory=dict)
+    _gone: set[int] = field(default_factory=set)  # by this erasure or an earlier one
+
+    @staticmethod
+    def of(view: View, record: Ref | None, subject: str | None, session: str | None, everything: bool) -> "Sweep":
+        return Sweep(
+            records=set() if record is None else _with_its_copies(view, view.find(record)),
+            subjects=set() if subject is None else view.subject_tokens(subject),
+            session=None if session is None else view.token("session", session),
+            everything=everything,
+        )
+
+    def read(self, view: View) -> None:
+        """Goes on from where it stopped."""
+        for entry in view.scan(self.position):
+            if entry.state.erased:
+                self._gone.add(entry.position)
+            elif self._is_target(view, entry) or self._follows(entry):
+                self._gone.add(entry.position)
+                self.erased[entry.position] = entry
+            elif not entry.state.wrong and any(
+                n in self.erased or n in self.disputed for n in entry.event.evidence
+            ):
+                self.disputed[entry.position] = entry
+        self.position = view.position
+
+    def _is_target(self, view: View, entry: Entry) -> bool:
+        event = entry.event
+        if self.everything or event.position in self.records or (self.session and event.session == self.session):
+            return True
+        if not self.subjects:
+            return False
+        # What a person said goes with what was said about them.
+        speaker = entry.payload.get("speaker")
+        return not self.subjects.isdisjoint(
+            (event.subject, event.same_as, speaker and view.token("subject", speaker))
+        )
+
+    def _follows(self, entry: Entry) -> bool:
+        event, erased = entry.event, self.erased
+        if event.kind == "erasure":
+            return False
+        if event.method or event.kind not in RECORDS:
+            # The system's own writing and any response can quote whatever they link to.
+            linked = (*event.evidence, *event.about, *event.inputs, *event.contradicts, event.replacement)
+            return any(position in erased for position in linked)
+        rests_on_it = event.kind in INTERPRETATIONS and any(position in erased for position in event.evidence)
+        return rests_on_it and self._gone.issuperset(event.evidence)
+
+
+def _with_its_copies(view: View, record: Entry) -> set[int]:
+    """A version that kept its text, or only reworded it, says the same thing."""
+    text = record.payload.get("text")
+    return {
+        version.position
+        for version in lineage.versions(view, record)
+        if version.claim == record.claim or (text and version.payload.get("text") == text)
+    }
