@@ -14,8 +14,11 @@ from afterword.projections.scope import Scope, scope_name
 from afterword.projections.transaction import Author
 from afterword.verbs.auditing import Auditing
 from afterword.verbs.choosing import Choosing
+from afterword.verbs.diagnosing import Diagnosing
 from afterword.verbs.erasing import Erasing, finish_erasures
+from afterword.verbs.learning import Learning
 from afterword.verbs.night import Night
+from afterword.verbs.prompting import Prompting
 from afterword.verbs.reading import Reading
 from afterword.verbs.recalling import Recalling
 from afterword.verbs.reviewing import Reviewing
@@ -27,7 +30,10 @@ _ACTOR: TypeAdapter[str] = TypeAdapter(Actor)
 
 class Memory(
     Writing,
+    Learning,
     Recalling,
+    Prompting,
+    Diagnosing,
     Reading,
     Auditing,
     Erasing,

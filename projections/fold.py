@@ -49,6 +49,8 @@ class _Step:
             self.supersede(position)
         for position in event.evidence:
             self.wake(position)
+        for position in event.about if event.kind == "defeater" else event.contradicts:
+            self.change(position, contested=True)
         for position, times in event.shown:
             state = self.get(position).state
             self.change(position, shown=state.shown + times, unheeded=state.unheeded + times)
@@ -146,7 +148,7 @@ class _Step:
 
     def count(self, position: int, found: Finding | None, step: int) -> None:
         if found and found.score:
-            name = ("self_" if found.self_reported else "") + ("helped" if found.score > 0 else "harmed")
+            name = found.counted_as
             self.change(position, **{name: getattr(self.get(position).state, name) + step})
 
     def void_verdict(self, record: Entry, report: int) -> None:

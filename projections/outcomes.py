@@ -16,6 +16,11 @@ class Finding(NamedTuple):
     score: float
     self_reported: bool
 
+    @property
+    def counted_as(self) -> str:
+        """The name of the tally that it adds to, unless its score is zero."""
+        return ("self_" if self.self_reported else "") + ("helped" if self.score > 0 else "harmed")
+
 
 def source_of(report: Entry) -> str:
     """Reports that name neither a source nor a session share one."""

@@ -37,6 +37,7 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     voided: int | None = None  # the last verdict, if it was lost with one of its outcomes
     ruled: int | None = None  # the last time that a person ruled on it
     dormant: bool = False
+    contested: bool = False  # some defeater or contradiction names it, so a reader has to look for them
     queued: tuple[int, ...] = ()  # the latest events that ask for it to be looked at again
 
     version: int = 1
@@ -102,6 +103,10 @@ class Entry:
         if state.disputes:
             return "disputed"
         return state.verdict or ("provisional" if self.event.kind in INTERPRETATIONS else "recorded")
+
+    @property
+    def is_current(self) -> bool:
+        return self.status not in ("erased", "withdrawn", "superseded")
 
     @property
     def cause(self) -> int | None:

@@ -6,9 +6,11 @@ from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.eligibility import passing_test
+from afterword.retrieval.hits import hits_of
 from afterword.retrieval.index.following import Index
 from afterword.retrieval.pipeline import Ranking, rank
 from afterword.retrieval.policy import FEATURES, Policy
+from afterword.retrieval.prompts.packing import pack, tokens_of
 from afterword.retrieval.relevance import relevance_of
 from afterword.retrieval.request import Request
 from afterword.retrieval.results import Explanation, Stage
@@ -45,6 +47,8 @@ def explain_recall(
         stage, reason = "candidates", f"{len(ranking.candidates.positions)} others are nearer in meaning or words"
     else:
         stage, reason = _among_finalists(ranking, request, entry, numbers)
+    if stage == "shown" and request.budget is not None:
+        stage, reason = _over_budget(view, request, ranking, entry, numbers) or (stage, reason)
     factors = {name: float(values[place]) for name, values in finalists.factors.items()} if finalists else {}
     return Explanation(
         record=entry.id,
@@ -113,3 +117,16 @@ def _among_finalists(
     if place < k:
         return "standing", f"it comes {place + 1} by relevance but {by_score} with standing, and k is {k}"
     return "relevance", f"its relevance, {relevance:.2f}, comes {place + 1}, and k is {k}"
+
+
+def _over_budget(
+    view: View, request: Request, ranking: Ranking, entry: Entry, numbers: dict[str, float]
+) -> tuple[Stage, str] | None:
+    hits = hits_of(view, request, ranking)
+    fitted = {hit.id for hit in pack(hits, request.budget).hits}
+    for hit in hits:
+        if hit.id == entry.id and hit.id not in fitted:
+            tokens = tokens_of(hit)
+            numbers.update(tokens=tokens, budget=request.budget or 0)
+            return "budget", f"with its caveats it takes {tokens} tokens, more than was left of {request.budget}"
+    return None

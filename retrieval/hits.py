@@ -1,17 +1,17 @@
 """From a ranking to hits, each with its reasons in words."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
-from afterword.projections.records import record_fields
 from afterword.projections.state import Entry
 from afterword.projections.view import View
+from afterword.retrieval.bundles.assembly import bundled_fields
 from afterword.retrieval.pipeline import Ranked, Ranking
 from afterword.retrieval.policy import FEATURES, Policy
 from afterword.retrieval.request import Request
 from afterword.retrieval.results import Hit
-from afterword.retrieval.standing import conditions_of, utility
+from afterword.retrieval.utility import utility_of
 
 _REASONS_OF_RELEVANCE = 3
 _WORTH_SAYING = 0.04
@@ -23,9 +23,9 @@ def hits_of(view: View, request: Request, ranking: Ranking) -> list[Hit]:
     entries = view.entries(position for hit in ranking.hits for position in (hit.position, hit.matched))
     # A record can be erased between ranking and reading.
     ranked = [hit for hit in ranking.hits if entries[hit.position].body]
-    records = record_fields(view, [entries[hit.position] for hit in ranked])
+    records = bundled_fields(view, [entries[hit.position] for hit in ranked], request.session, request.context)
     return [
-        Hit.model_validate(record | _hit_fields(view, request, ranking.policy, hit, entries, record["at"]))
+        Hit.model_validate(record | _hit_fields(request, ranking.policy, hit, entries, record))
         for hit, record in zip(ranked, records, strict=True)
     ]
 
@@ -35,22 +35,21 @@ def breakdown_of(hit: Ranked) -> dict[str, Any]:
 
 
 def _hit_fields(
-    view: View, request: Request, policy: Policy, hit: Ranked, entries: dict[int, Entry], at: datetime
+    request: Request, policy: Policy, hit: Ranked, entries: dict[int, Entry], record: dict[str, Any]
 ) -> dict[str, Any]:
     entry, matched = entries[hit.position], entries[hit.matched]
-    conditions = conditions_of(view, entry, request.context)
-    tally = {name: getattr(entry.state, name) for name in ("helped", "harmed", "self_helped", "self_harmed")}
+    conditions = record["bundle"].conditions
     return {
         "score": hit.score,
-        "confidence": (1 + utility(tally, policy)) / 2,
+        "confidence": (1 + utility_of(entry.state, policy)) / 2,
         "reasons": [
             *_why_relevant(hit, entry, matched),
             *_why_this_standing(hit, entry),
-            *(f"condition {fit}: {text}" for text, fit in conditions),
+            *(f"condition {one.fit}: {one.text}" for one in conditions),
         ],
-        "age": max(request.at - at, timedelta(0)),
+        "age": max(request.at - record["at"], timedelta(0)),
         "breakdown": breakdown_of(hit),
-        "fit": [{"text": text, "fit": fit} for text, fit in conditions],
+        "fit": conditions,
         "matched": None if matched is entry else matched.id,
     }
 

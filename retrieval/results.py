@@ -7,16 +7,8 @@ from typing import Literal, overload
 from pydantic import Field
 
 from afterword.ledger.kinds.fields import Model
-from afterword.projections.records import Record
-
-Fit = Literal["met", "unmet", "unknown"]
-
-
-class Checked(Model):
-    """One of a record's conditions, against the query's context."""
-
-    text: str
-    fit: Fit
+from afterword.retrieval.bundles.parts import Bundled, CheckedCondition
+from afterword.retrieval.prompts.packing import pack
 
 
 class Breakdown(Model):
@@ -28,7 +20,7 @@ class Breakdown(Model):
     factors: dict[str, float] = Field(description="Those that are not 1.")
 
 
-class Hit(Record):
+class Hit(Bundled):
     """A record that a recall found."""
 
     score: float
@@ -36,7 +28,7 @@ class Hit(Record):
     reasons: tuple[str, ...]
     age: timedelta
     breakdown: Breakdown
-    fit: tuple[Checked, ...] = Field((), description="Its conditions, each met, unmet or unknown.")
+    fit: tuple[CheckedCondition, ...] = Field((), description="Its conditions, each met, unmet or unknown.")
     matched: str | None = Field(None, description="The earlier version or the episode that led to it.")
 
 
@@ -49,7 +41,12 @@ class Recalled(Model):
     at: datetime
     position: int
     budget: int | None = None
+    left_out: int = Field(0, description="Relevant records for which the budget had no room.")
     pending: int = Field(0, description="Records that were searched by keyword alone, not being embedded yet.")
+
+    def prompt(self) -> str:
+        """The hits as one block for a model, within the budget, with tags to cite. Empty if none was found."""
+        return pack(self.hits, self.budget, left_out=self.left_out).text
 
     def __iter__(self) -> Iterator[Hit]:  # type: ignore[override]
         return iter(self.hits)

@@ -9,35 +9,17 @@ from afterword.ledger.kinds.conditions import holds
 from afterword.ledger.times import to_micros
 from afterword.projections.state import Entry
 from afterword.projections.view import View
+from afterword.retrieval.bundles.caveats import conditions_of
 from afterword.retrieval.index.column import Positions, Scores
 from afterword.retrieval.index.contents import CODE_OF, KINDS, Contents
 from afterword.retrieval.index.states import STATUSES, Offer
 from afterword.retrieval.matching import DAY
 from afterword.retrieval.policy import Policy
 from afterword.retrieval.request import Request
-from afterword.retrieval.results import Fit
+from afterword.retrieval.utility import utility
 
-_FITS: dict[bool | None, Fit] = {True: "met", False: "unmet", None: "unknown"}
 _USES_FOR_HALF = 5
 _LIMITED = STATUSES.index("limited")
-
-
-def utility(tally: Any, policy: Policy) -> Any:
-    """From -1 to 1, and 0 when untried: 1 of 1 gives 0.33, and 90 of 100 gives 0.78."""
-    helped = tally["helped"] + policy.self_reported * tally["self_helped"]
-    harmed = tally["harmed"] + policy.self_reported * tally["self_harmed"]
-    return (helped - harmed) / (helped + harmed + policy.caution)
-
-
-def conditions_of(view: View, entry: Entry, context: Mapping[str, Any]) -> list[tuple[str, Fit]]:
-    """Each condition of a record, and of the verdict that limits it, and whether the context meets it."""
-    conditions = [*entry.payload.get("conditions", ()), *entry.payload.get("preconditions", ())]
-    if entry.status == "limited" and entry.state.verdict_event:
-        conditions += view.entry(entry.state.verdict_event).payload.get("conditions", ())
-    return [
-        (condition["text"], _FITS[holds(condition["test"], context) if condition.get("test") else None])
-        for condition in conditions
-    ]
 
 
 def standing(
@@ -78,7 +60,7 @@ def standing(
 
 
 def _fit(view: View, entry: Entry, context: Mapping[str, Any], policy: Policy) -> float:
-    fits = {fit for _, fit in conditions_of(view, entry, context)}
+    fits = {condition.fit for condition in conditions_of(view.entry, entry, context)}
     if "unmet" in fits:
         return policy.conditions_unmet
     # A procedure that was learnt in the same circumstances fits too. One learnt elsewhere may still do.

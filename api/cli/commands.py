@@ -7,6 +7,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Write": {
         "observe": ("writing.observe", "Record what happened."),
         "interpret": ("writing.interpret", "Record a lesson, fact, decision or other interpretation."),
+        "learn": ("learning.learn", "Record an attempt at a task, with its lessons and steps."),
         "revise": ("writing.revise", "Make a record's next version."),
         "correct": ("writing.correct", "Say that a record was wrong."),
         "withdraw": ("writing.withdraw", "Retire advice that was not wrong."),
@@ -18,6 +19,9 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Recall": {
         "recall": ("recalling.recall", "Find what bears on a query."),
+        "briefing": ("prompting.briefing", "Print what a new session should know."),
+        "prompt": ("prompting.prompt", "Print a past recall's prompt, as it was shown."),
+        "cite": ("prompting.cite", "Record which records a model's answer cites."),
         "why-not": ("recalling.why_not", "Say why a recall does not show a record."),
         "receipts": ("recalling.receipts", "List past recalls, or show one."),
         "index": ("recalling.index", "Embed and index what is new, ahead of the next recall."),
@@ -44,6 +48,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "migrate": ("serving.migrate", "Make or upgrade the store's tables."),
     },
     "Audit": {
+        "doctor": ("diagnosing.doctor", "Look for lag, unused records and other silent failures."),
         "verify": ("auditing.verify", "Check every hash and payload."),
         "checkpoint": ("auditing.checkpoint", "Sign the ledger's head, to keep elsewhere."),
         "export": ("auditing.export", "Write the whole scope to a file."),

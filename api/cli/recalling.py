@@ -18,6 +18,7 @@ from afterword.cli.output import (
     print_table,
     progress_bar,
 )
+from afterword.cli.prompting import print_prompt
 from afterword.memory import Memory
 from afterword.retrieval.results import Hit
 from afterword.verbs.recalling import ReceiptListing
@@ -64,8 +65,9 @@ def _recall_options(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @click.argument("query")
+@click.option("--prompt", "as_prompt", is_flag=True, help="Print the block for a model, with whole bundles.")
 @_recall_options
-def recall(query: str, as_json: bool, **options: Any) -> None:
+def recall(query: str, as_json: bool, as_prompt: bool, **options: Any) -> None:
     """Find the records that bear on QUERY, best first."""
     memory = open_memory()
     if sys.stderr.isatty() and type(memory) is Memory:  # a server indexes by itself
@@ -74,10 +76,13 @@ def recall(query: str, as_json: bool, **options: Any) -> None:
     found = memory.recall(text_argument(query) or "", **given(options))
     if as_json:
         return print_json(found)
+    if as_prompt:
+        return print_prompt(found)
     rows = ((hit.short_id, hit.kind, hit.status, f"{hit.score:.2f}", _age(hit), _described(hit)) for hit in found)
     print_table(("id", "kind", "status", "score", "age", "text"), rows)
     pending = f"; {found.pending:,} records are not embedded yet" if found.pending else ""
-    return click.echo(f"Receipt {found.receipt}{pending}", err=True)
+    left_out = f"; {found.left_out} left out to fit the budget" if found.left_out else ""
+    return click.echo(f"Receipt {found.receipt}{left_out}{pending}", err=True)
 
 
 @click.command("why-not")

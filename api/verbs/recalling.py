@@ -11,6 +11,7 @@ from afterword.ledger.kinds.fields import Actor, Context, EndTime, Model, Name, 
 from afterword.ledger.times import from_micros, now
 from afterword.projections.view import AsOf, View
 from afterword.retrieval import receipts
+from afterword.retrieval.delivery import deliver
 from afterword.retrieval.receipts import Receipt
 from afterword.retrieval.request import Budget, HitCount, Kinds, Query, Request
 from afterword.retrieval.results import Explanation, Indexed, Recalled
@@ -68,26 +69,11 @@ class Recalling(Verbs):
             where=where or {},
             budget=budget,
             dormant=dormant,
-            at=at or _now_in(view),
+            at=at or now_in(view),
         )
         ranking = rank(index, view, request)
-        hits = hits_of(view, request, ranking)
-        receipt = receipts.issue(
-            *(self._scope, self._author, request, [(hit.id, hit.score) for hit in hits]),
-            position=view.position,
-            policy=ranking.policy.version,
-            model=index.model.name,
-            pending=ranking.pending,
-        )
-        return Recalled(
-            hits=tuple(hits),
-            receipt=receipt.id,
-            query=query,
-            at=request.at,
-            position=view.position,
-            budget=budget,
-            pending=ranking.pending,
-        )
+        facts = {"policy": ranking.policy.version, "model": index.model.name, "pending": ranking.pending}
+        return deliver(self._scope, self._author, view, request, hits_of(view, request, ranking), **facts)
 
     @verb("read")
     def why_not(
@@ -119,7 +105,7 @@ class Recalling(Verbs):
             where=where or {},
             budget=budget,
             dormant=dormant,
-            at=at or _now_in(view),
+            at=at or now_in(view),
         )
         entry = self._scope.view().find(record)
         if entry.position > view.position:
@@ -153,7 +139,7 @@ class Recalling(Verbs):
             )
 
 
-def _now_in(view: View) -> datetime:
+def now_in(view: View) -> datetime:
     """A recall from the past takes place then."""
     is_past = 0 < view.position < view.head.position
     return from_micros(view.entry(view.position).event.recorded_at if is_past else now())

@@ -17,7 +17,7 @@ from afterword.ledger.kinds.housekeeping import Alias
 from afterword.ledger.kinds.measurements import Measurement
 from afterword.ledger.kinds.observations import Observation
 from afterword.ledger.kinds.responses import Correction, Defeater, Feedback, Withdrawal
-from afterword.projections import commands
+from afterword.projections import accounts, commands
 from afterword.projections.records import Record, records_of
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
@@ -112,10 +112,11 @@ class Writing(Verbs):
     def feedback(self, record: Ref, signal: str, **fields: Any) -> Record:
         """Report a reaction (used, ignored, accepted, rejected) or an outcome (helped, harmed).
 
-        Only outcomes from independent sources can earn a record `supported`.
+        Only outcomes from independent sources can earn a record `supported`. An account of what
+        happened (`note`, `task`, `worked`, `failed`, `root_cause`) also adds an episode to its bundle.
         """
         content = Feedback.model_validate({"signal": signal, **fields})
-        return self._write(commands.respond, record, content)
+        return self._write(accounts.report, record, content)
 
     @verb("write", fields=Measurement)
     def measure(self, record: Ref, **fields: Any) -> Record:

@@ -47,6 +47,7 @@ class Episode(Observation):
     task: Text | None = None
     unit: Name | None = Field(None, description="What one episode spans, such as a run or a visit.")
     outcome: EpisodeOutcome = "unknown"
+    steps: Texts = Field((), description="What was done, in order.")
     worked: Texts = ()
     failed: Texts = ()
     root_cause: Text | None = None

@@ -1,0 +1,35 @@
+"""The verb that turns one attempt at a task into an episode, lessons and a procedure."""
+
+from typing import Any
+
+from pydantic import Field
+
+from afterword.ledger.kinds import catalogue
+from afterword.ledger.kinds.fields import Text
+from afterword.projections.records import Record, record_fields, record_of, records_of
+from afterword.verbs.base import Verbs, verb
+from afterword.workers import learning
+
+
+class Learnt(Record):
+    """An episode, with what it is bound to."""
+
+    drawn: tuple[Record, ...] = Field((), description="Its lessons, as records.")
+    procedure: Record | None = None
+
+
+class Learning(Verbs):
+    @verb("write", fields=learning.Attempt)
+    def learn(self, task: Text, **fields: Any) -> Learnt:
+        """Record an attempt at a task: its `outcome`, what `worked` and `failed`, its `lessons` and its `steps`.
+
+        Each lesson becomes a record. The steps become a procedure, or add an outcome to one that has them.
+        """
+        given = {**fields, "task": task, "text": fields.get("text") or task}
+        attempt = catalogue.parse({"episode": learning.Attempt}, "episode", given)
+        written, view = self._scope.write(lambda tx: learning.learn(tx, self._author, attempt))
+        return Learnt(
+            **record_fields(view, [written.episode])[0],
+            drawn=tuple(records_of(view, written.lessons)),
+            procedure=record_of(view, written.procedure) if written.procedure else None,
+        )

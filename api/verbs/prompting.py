@@ -1,0 +1,51 @@
+"""Verbs round a prompt: one to open a session with, one as it was shown, and what an answer cited from it."""
+
+from typing import Annotated
+
+from pydantic import StringConstraints
+
+from afterword.ledger import limits
+from afterword.ledger.kinds.fields import Context, Name
+from afterword.projections.view import AsOf
+from afterword.retrieval import citations, receipts
+from afterword.retrieval.briefing import brief
+from afterword.retrieval.citations import Citations
+from afterword.retrieval.delivery import deliver
+from afterword.retrieval.policy import default_policy
+from afterword.retrieval.request import Budget, Request
+from afterword.retrieval.results import Recalled
+from afterword.verbs.base import Verbs, verb
+from afterword.verbs.recalling import now_in
+
+Output = Annotated[str, StringConstraints(max_length=limits.TEXT)]
+
+
+class Prompting(Verbs):
+    @verb("read")
+    def briefing(
+        self,
+        *,
+        session: Name | None = None,
+        subject: Name | None = None,
+        context: Context | None = None,
+        budget: Budget | None = 2_000,
+        as_of: AsOf | None = None,
+    ) -> Recalled:
+        """Orient a new session, with no query: the best-founded lessons, preferences, decisions, recent capsules.
+
+        `subject` leaves out what is about any other subject.
+        """
+        view = self._scope.view(as_of)
+        request = Request(query="", at=now_in(view), session=session, context=context or {}, budget=budget)
+        hits = brief(view, request, default_policy(), subject)
+        return deliver(self._scope, self._author, view, request, hits, briefing=True)
+
+    @verb("read")
+    def prompt(self, receipt: Name) -> str:
+        """The prompt of a past recall, exactly as it was shown, less what has been erased since."""
+        return citations.prompt_of(self._scope, receipts.get(self._scope, receipt)).text
+
+    @verb("write")
+    def cite(self, receipt: Name, output: Output) -> Citations:
+        """Find the tags in a model's output, and record that it used those records. Invented tags are reported."""
+        return citations.cite(self._scope, self._author, receipts.get(self._scope, receipt), output)

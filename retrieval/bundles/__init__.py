@@ -1,0 +1,1 @@
+"""What comes back with a record: its caveats, its track record, and the records round it."""

@@ -1,0 +1,80 @@
+"""The entries round some records, as one session may see them. Each step reads for all records at once."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+from sqlalchemy import bindparam, select
+
+from afterword.ledger.statements import among
+from afterword.projections.state import Entry
+from afterword.projections.tables import as_of, in_scope, links, states
+from afterword.projections.view import View
+
+_INCOMING = (
+    select(links.c.target, links.c.position)
+    .where(links.c.scope == bindparam("scope"), among(links.c.target, "targets"))
+    .where(links.c.relation == bindparam("relation"))
+    # As a subquery, so that the links are read first and the states only looked up.
+    .where(
+        select(states.c.position)
+        .where(in_scope, states.c.position == links.c.position, as_of, among(states.c.kind + "", "kinds"))
+        .exists()
+    )
+)
+
+
+class Surroundings:
+    def __init__(self, view: View, session: str | None, known: Iterable[Entry] = ()) -> None:
+        self.view = view
+        self._session = None if session is None else view.token("session", session)
+        self._entries = {entry.position: entry for entry in known}
+
+    def __getitem__(self, position: int) -> Entry:
+        return self._entries[position]
+
+    def load(self, positions: Iterable[int]) -> list[Entry]:
+        wanted = list(positions)
+        self._entries |= self.view.entries(position for position in wanted if position not in self._entries)
+        return [self._entries[position] for position in wanted]
+
+    def may_show(self, entry: Entry) -> bool:
+        in_reach = not entry.event.session_only or entry.event.session == self._session
+        return in_reach and entry.is_current
+
+    def incoming(self, targets: Iterable[int], relation: str, kinds: Collection[str]) -> dict[int, list[Entry]]:
+        """For each target, the entries of those kinds that link to it, whatever their status."""
+        wanted = list(set(targets))
+        rows = self.view.run(_INCOMING, targets=wanted, relation=relation, kinds=list(kinds)) if wanted else []
+        self.load(position for _, position in rows)
+        found: dict[int, list[Entry]] = defaultdict(list)
+        for target, position in sorted(rows):
+            found[target].append(self[position])
+        return found
+
+    def load_versions(self, positions: Iterable[int]) -> None:
+        """Those entries, and their earlier and later versions: one query for each step along the longest chain."""
+        seen: set[int] = set()
+        level = set(positions)
+        while level:
+            seen |= level
+            entries = self.load(level)
+            level = {n for entry in entries for n in (*entry.event.supersedes, *entry.state.successors)} - seen
+
+    def current(self, positions: Iterable[int]) -> list[Entry]:
+        """What now stands for each entry and may be shown, oldest first. Needs `load_versions`."""
+        seen: set[int] = set()
+        level = set(positions)
+        while level:
+            seen |= level
+            level = {later for position in level for later in self[position].state.successors} - seen
+        return [self[position] for position in sorted(seen) if self.may_show(self[position])]
+
+    def lineage(self, entry: Entry) -> list[int]:
+        """It and the versions that it came from, back to any that was found wrong. Needs `load_versions`."""
+        seen: set[int] = set()
+        level = {entry.position}
+        while level:
+            seen |= level
+            earlier = {n for position in level for n in self[position].event.supersedes} - seen
+            level = {position for position in earlier if not self[position].state.wrong}
+        return sorted(seen)

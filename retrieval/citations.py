@@ -1,0 +1,67 @@
+"""Makes a receipt's prompt again, and records which of its records an answer cited."""
+
+from pydantic import Field
+
+from afterword.ledger.errors import NotFound
+from afterword.ledger.kinds.fields import Model
+from afterword.ledger.kinds.responses import Feedback
+from afterword.projections import commands
+from afterword.projections.scope import Scope
+from afterword.projections.transaction import Author, Transaction
+from afterword.projections.view import View
+from afterword.retrieval.bundles.assembly import bundled_fields
+from afterword.retrieval.bundles.parts import Bundled
+from afterword.retrieval.prompts.packing import Packed, pack
+from afterword.retrieval.prompts.tags import find_citations
+from afterword.retrieval.receipts import Receipt
+
+_MOST_LOOKED_UP = 1_000  # ids in one output; any further tags are taken as invented
+
+
+class Citations(Model):
+    """What an output cited."""
+
+    receipt: str
+    cited: tuple[str, ...] = Field(
+        description="The ids of the records that it cited, in order. Each counts as used."
+    )
+    not_shown: tuple[str, ...] = Field(description="The ids of real records that this prompt did not hold.")
+    invented: tuple[str, ...] = Field(description="What its tags gave as ids, and no record has.")
+
+
+def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:
+    """The same text as was shown, unless an erasure has taken some of it away since."""
+    view = scope.view(receipt.position)
+    entries = list(view.entries(shown.position for shown in receipt.shown).values())
+    hits = map(Bundled.model_validate, bundled_fields(view, entries, receipt.session, receipt.context))
+    return pack(list(hits), receipt.budget, left_out=receipt.left_out)
+
+
+def cite(scope: Scope, author: Author, receipt: Receipt, output: str) -> Citations:
+    """A record counts once for a receipt, however often it is cited and however often this is called."""
+    mentions = find_citations(output, prompt_of(scope, receipt).shown)
+
+    def record_use(tx: Transaction) -> None:
+        for record in mentions.cited:
+            key = f"cite/{receipt.id}/{record.id}"
+            if not tx.find(record).state.erased and not tx.entries.with_key(tx.token("key", key) or ""):
+                used = Feedback(signal="used", receipt=receipt.id, session=receipt.session, key=key)
+                commands.respond(tx, author, record, used)
+
+    if mentions.cited and not receipt.audit:
+        scope.write(record_use)
+    view = scope.view()
+    real = {written: _id_of(view, written) for written in (*mentions.tags, *mentions.bare)[:_MOST_LOOKED_UP]}
+    return Citations(
+        receipt=receipt.id,
+        cited=tuple(record.id for record in mentions.cited),
+        not_shown=tuple(dict.fromkeys(filter(None, real.values()))),
+        invented=tuple(written for written in mentions.tags if not real.get(written)),
+    )
+
+
+def _id_of(view: View, written: str) -> str | None:
+    try:
+        return view.find(written).id
+    except NotFound:
+        return None

@@ -1,0 +1,92 @@
+"""Whether two procedures are one, and whether advice says anything, from the words alone.
+
+A write cannot wait for a model, and an embedding would put "enable" next to "disable" in any case.
+Doubt leaves two procedures apart: a twin costs little, but a wrong merge credits one with the other's outcomes.
+"""
+
+import re
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+from functools import cache, lru_cache
+
+from afterword.retrieval.words import terms
+
+# A flag, a number, a word or an operator. Flags keep their case: -d is not -D.
+_WORD = re.compile(r"(?<![\w-])--?\w+|\d+(?:\.\d+)+|\w+|[<>=+*%$~#]|!=")
+_STEP_NUMBER = re.compile(r"^\s*(?:step\s*)?\d+[.):]\s+", re.IGNORECASE)
+_NOT = re.compile(r"n['’]t\b", re.IGNORECASE)
+_ARTICLE = re.compile(r"\b(?:a|an|^A|^An) (?!(?:and|or|to|from|with|before|after)\b)")
+_PLACEHOLDER = re.compile(r"(?<!\w)(?:\[[a-z _-]+\]|<[a-z _-]+>|\{+[a-z _-]+\}+)", re.IGNORECASE)
+
+_FILLERS = "the and then please carefully finally its it their your our this that is are be".split()  # noqa: SIM905
+_SYNONYMS = (
+    "check inspect examine review verify confirm",
+    "run execute",
+    "find identify locate",
+    "fix repair",
+    "not never",
+)
+_QUALIFIERS = "not no without except unless only all before after"
+_GENERIC = """implement do make handle fix solve perform apply complete finish use work try execute process
+task thing stuff something step problem issue solution approach action target good better best well right
+properly correctly careful harder again next time for with to of on in as by"""
+_DISTINCTIVE = 6  # words of steps that identify a procedure, whatever the task is called
+
+
+def same_procedure(task: str, steps: Sequence[str], other_task: str, other_steps: Sequence[str]) -> bool:
+    """The same steps in the same order, give or take grammar and the words of the task that they share."""
+    mine, theirs = _flattened(steps), _flattened(other_steps)
+    my_task, their_task = set(_words(task)), set(_words(other_task))
+    qualifiers = set(_words(_QUALIFIERS))
+    if (my_task ^ their_task) & qualifiers:
+        return False
+    shared = (my_task & their_task) - qualifiers
+    if mine == theirs:
+        return len(mine) >= _DISTINCTIVE or len(shared) * 2 >= len(my_task | their_task)
+    if not set(mine) ^ set(theirs) <= shared:
+        return False
+    # "Read the logs" may be "read the pipeline logs". No word may move, or take the place of another.
+    changes = SequenceMatcher(None, mine, theirs, autojunk=False).get_opcodes()
+    dropped = {word for change, a, b, _, _ in changes if change != "equal" for word in mine[a:b]}
+    added = {word for change, _, _, a, b in changes if change != "equal" for word in theirs[a:b]}
+    return not (dropped and added) and dropped | added <= shared and len(steps) == len(other_steps)
+
+
+def wording(text: str) -> str:
+    """The same for texts that differ only in spacing, a final stop or an opening capital."""
+    text = " ".join(text.split()).rstrip(".")
+    return text[:1].lower() + text[1:]
+
+
+def is_empty(advice: str) -> bool:
+    """True of "implement [target]" and of "do it properly": they would fit any task, and help with none."""
+    words = set(_words(_PLACEHOLDER.sub(" ", advice)))
+    return words <= set(_words(_GENERIC)) or (has_placeholder(advice) and len(words) < 2)
+
+
+def has_placeholder(text: str) -> bool:
+    return bool(_PLACEHOLDER.search(text))
+
+
+def _flattened(steps: Sequence[str]) -> list[str]:
+    return [word for step in steps for word in _words(_STEP_NUMBER.sub("", step))]
+
+
+@lru_cache(maxsize=16_384)
+def _words(text: str) -> tuple[str, ...]:
+    """Unlike search terms, these keep small words such as "before" and "to", on which a step can turn."""
+    words = _WORD.findall(_ARTICLE.sub("", _NOT.sub(" not", text)))
+    stems = [_stem(word) for word in words if word.lower() not in _FILLERS]
+    return tuple(_usual_words().get(stem, stem) for stem in stems)
+
+
+@cache
+def _usual_words() -> dict[str, str]:
+    return {_stem(word): _stem(group.split()[0]) for group in _SYNONYMS for word in group.split()}
+
+
+def _stem(word: str) -> str:
+    if word.startswith("-"):
+        return word
+    stems = terms(word.lower()) if word.isascii() and word.isalpha() else []
+    return stems[0] if stems else word.casefold()

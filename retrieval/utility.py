@@ -1,0 +1,18 @@
+"""How well following a record has gone: a cautious, signed estimate from its outcomes."""
+
+from typing import Any
+
+from afterword.projections.state import State
+from afterword.retrieval.policy import Policy
+
+
+def utility(tally: Any, policy: Policy) -> Any:
+    """From -1 to 1, and 0 when untried: 1 of 1 gives 0.33, and 90 of 100 gives 0.78."""
+    helped = tally["helped"] + policy.self_reported * tally["self_helped"]
+    harmed = tally["harmed"] + policy.self_reported * tally["self_harmed"]
+    return (helped - harmed) / (helped + harmed + policy.caution)
+
+
+def utility_of(state: State, policy: Policy) -> float:
+    tally = {name: getattr(state, name) for name in ("helped", "harmed", "self_helped", "self_harmed")}
+    return float(utility(tally, policy))

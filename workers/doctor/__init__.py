@@ -1,0 +1,1 @@
+"""Checks on how a memory is being used. They write nothing, and load no model."""

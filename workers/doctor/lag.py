@@ -1,0 +1,66 @@
+"""How far the index and the night's jobs are behind the ledger."""
+
+from collections.abc import Iterator
+from datetime import timedelta
+
+from sqlalchemy import bindparam, func, select
+
+from afterword.ledger.kinds.catalogue import RECORDS
+from afterword.ledger.statements import among
+from afterword.ledger.times import from_micros
+from afterword.projections.tables import as_of, in_scope, states
+from afterword.retrieval.tables import vectors
+from afterword.workers.doctor.examination import Examination
+from afterword.workers.doctor.findings import Finding
+from afterword.workers.night.bookkeeping import last_report
+
+_LONG_WAIT = 1_000  # records to embed, which the next recall would notice
+_MISSED_NIGHTS = timedelta(days=2)
+
+_EMBEDDED = (
+    select(vectors.c.model, func.max(vectors.c.last))
+    .where(vectors.c.scope == bindparam("scope"))
+    .group_by(vectors.c.model)
+)
+_RECORDS_AFTER = select(func.count()).where(
+    in_scope,
+    as_of,
+    states.c.position > bindparam("after"),
+    among(states.c.kind, "kinds"),
+    states.c.erased.is_(None),
+)
+
+
+def index_lag(exam: Examination) -> Iterator[Finding]:
+    """For the model of the latest recall, or else the one that has come furthest."""
+    reached: dict[str | None, int] = dict(exam.scope.store.vectors.run(_EMBEDDED, scope=exam.view.head.id))
+    in_use = next((receipt.model for receipt in exam.recalls if receipt.model), None)
+    after = reached.get(in_use) or max(reached.values(), default=0)
+    ((pending,),) = exam.view.run(_RECORDS_AFTER, after=after, kinds=list(RECORDS))
+    yield Finding(
+        check="index",
+        level="warning" if pending >= _LONG_WAIT else "note" if pending else "ok",
+        summary=f"Records not embedded yet: {pending:,}." if pending else "Every record is embedded.",
+        advice="The next recall embeds them, or `afterword index` does it now." if pending else None,
+        numbers={"pending": pending},
+    )
+
+
+def worker_lag(exam: Examination) -> Iterator[Finding]:
+    view, night = exam.view, last_report(exam.view)
+    read = min(night.position, view.position) if night else 0
+    behind = view.position - read
+    waited = exam.now - from_micros(view.entry(read + 1).event.recorded_at) if behind else timedelta(0)
+    ran = f"The night last ran at {night.at:%Y-%m-%d %H:%M} UTC" if night else "The night has never run"
+    overdue = waited > _MISSED_NIGHTS
+    yield Finding(
+        check="worker",
+        level="warning" if overdue else "note" if behind else "ok",
+        summary=f"{ran}. Events waiting for it: {behind:,}"
+        + (f", for up to {waited.days} days." if overdue else "."),
+        advice="Run `afterword consolidate`, or start a worker." if behind else None,
+        numbers={"events_behind": behind, "hours_behind": round(waited / timedelta(hours=1), 2)},
+    )
+    for job in night.jobs if night else ():
+        if job.error:
+            yield Finding(check="worker", level="warning", summary=f"The {job.job} job failed: {job.error}")

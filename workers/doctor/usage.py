@@ -1,0 +1,127 @@
+"""Whether what is written gets read, and whether what is read gets used."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from sqlalchemy import bindparam, func, select
+
+from afterword.ledger.kinds.catalogue import RECORDS
+from afterword.projections.state import Entry
+from afterword.projections.tables import in_scope, states
+from afterword.retrieval.policy import default_policy
+from afterword.retrieval.tables import receipts
+from afterword.retrieval.utility import utility_of
+from afterword.workers.doctor.examination import Examination
+from afterword.workers.doctor.findings import Finding
+from afterword.workers.night.shift import Shift
+
+_OFTEN = 10  # recalls, showings or writes: fewer say nothing about a habit
+_SELDOM = 0.1  # of recalls with a citation
+_TOP = 10
+
+_WRITES = (
+    select(states.c.actor, states.c.kind, func.count())
+    .where(in_scope, states.c.since == states.c.position)
+    .group_by(states.c.actor, states.c.kind)
+)
+_READS = (
+    select(receipts.c.actor, func.count())
+    .where(receipts.c.scope == bindparam("scope"), receipts.c.audit == 0)
+    .group_by(receipts.c.actor)
+)
+
+
+def one_sided_actors(exam: Examination) -> Iterator[Finding]:
+    reads: dict[str, int] = dict(exam.scope.store.receipts.run(_READS, scope=exam.scope.name))
+    writes: Counter[str] = Counter()
+    reporters = set()
+    for actor, kind, count in exam.view.run(_WRITES):
+        if kind in RECORDS and actor != Shift.author.actor:
+            writes[actor] += count
+        elif kind == "feedback":
+            reporters.add(actor)
+
+    for actor in sorted(writes.keys() - reads.keys()):
+        yield Finding(
+            check="write_only",
+            level="warning" if writes[actor] >= _OFTEN and not reads else "note",
+            summary=f"{actor} writes but never reads. Records: {writes[actor]:,}.",
+            advice="If it is an agent, have it call `recall` or `briefing` before it acts.",
+            numbers={"records": writes[actor]},
+        )
+    for actor in sorted(reads.keys() - writes.keys() - reporters):
+        yield Finding(
+            check="read_only",
+            level="note",
+            summary=f"{actor} reads but never writes. Recalls: {reads[actor]:,}.",
+            advice="Without its `feedback` or `learn`, nothing that it tries is learnt from.",
+            numbers={"recalls": reads[actor]},
+        )
+
+
+def citation_rates(exam: Examination) -> Iterator[Finding]:
+    """For each actor, the share of its recalls with hits in which something was then used."""
+    answered = [receipt for receipt in exam.recalls if receipt.shown]
+    if not answered:
+        return
+    feedback = exam.view.select(kinds=["feedback"], after=min(receipt.position for receipt in answered))
+    cited = {one.payload.get("receipt") for one in feedback if one.event.signal == "used" and one.is_current}
+    recalls = Counter(receipt.actor for receipt in answered)
+    citing = Counter(receipt.actor for receipt in answered if receipt.id in cited)
+    for actor, count in sorted(recalls.items()):
+        rate = citing[actor] / count
+        seldom = rate < _SELDOM
+        yield Finding(
+            check="citations",
+            level="ok" if not seldom else "warning" if count >= _OFTEN else "note",
+            summary=f"{actor} cited something after {citing[actor]:,} of {count:,} recalls ({rate:.0%}).",
+            advice="Pass each answer to `cite`. If that is done, the hits are going unused." if seldom else None,
+            numbers={"recalls": count, "cited": citing[actor], "rate": rate},
+        )
+
+
+def never_cited(exam: Examination) -> Iterator[Finding]:
+    constant = exam.view.entries(position for position, times in exam.showings.most_common() if times >= _OFTEN)
+    unused = [entry for entry in constant.values() if entry.is_current and not entry.state.used]
+    if unused:
+        yield Finding(
+            check="never_cited",
+            level="warning",
+            summary=f"Records shown {_OFTEN} times or more and never cited: {len(unused):,}.",
+            advice="They take room in prompts. Sharpen them with `revise`, or `withdraw` them.",
+            records=tuple(entry.id for entry in unused[:_TOP]),
+            numbers={"records": len(unused), "most_showings": exam.showings[unused[0].position]},
+        )
+
+
+def rated_against_used(exam: Examination) -> Iterator[Finding]:
+    """Advice that works should be the advice that gets used."""
+    policy = default_policy()
+
+    def rating(entry: Entry) -> float:
+        return utility_of(entry.state, policy)
+
+    def use(entry: Entry) -> tuple[int, int]:
+        return entry.state.used, exam.showings[entry.position]
+
+    best = sorted((one for one in exam.advice if rating(one) > 0), key=rating, reverse=True)[:_TOP]
+    most_used = sorted((one for one in exam.advice if any(use(one))), key=use, reverse=True)[:_TOP]
+    if best and most_used:
+        overlooked = [entry for entry in best if entry not in most_used]
+        both = len(best) - len(overlooked)
+        yield Finding(
+            check="rated_and_used",
+            level="note" if overlooked else "ok",
+            summary=f"Of the {len(best)} best-rated records, the {len(most_used)} most used include {both}.",
+            advice="`why-not` tells why a query misses one of the rest." if overlooked else None,
+            records=tuple(entry.id for entry in overlooked),
+            numbers={"best_rated": len(best), "most_used": len(most_used), "both": both},
+        )
+    if harmful := [entry for entry in most_used if rating(entry) < 0]:
+        yield Finding(
+            check="rated_and_used",
+            level="warning",
+            summary=f"Much-used records that have harmed more than helped: {len(harmful)}.",
+            advice="`revise`, `challenge` or `withdraw` them.",
+            records=tuple(entry.id for entry in harmful),
+        )
