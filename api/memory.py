@@ -16,6 +16,7 @@ from afterword.verbs.auditing import Auditing
 from afterword.verbs.choosing import Choosing
 from afterword.verbs.diagnosing import Diagnosing
 from afterword.verbs.erasing import Erasing, finish_erasures
+from afterword.verbs.importing import Importing
 from afterword.verbs.learning import Learning
 from afterword.verbs.night import Night
 from afterword.verbs.prompting import Prompting
@@ -34,6 +35,7 @@ class Memory(
     Recalling,
     Prompting,
     Diagnosing,
+    Importing,
     Reading,
     Auditing,
     Erasing,

@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from afterword.keys import Key
 from afterword.ledger import limits
 from afterword.ledger.errors import AfterwordError, InvalidInput, StoreError, Unauthorized
+from afterword.ledger.kinds.fields import Model
 from afterword.memory import Memory
 from afterword.projections.scope import Scope
 from afterword.projections.transaction import Author
@@ -122,6 +123,8 @@ def _member(name: str, value: Any) -> bytes:
 
 
 def _spelt(value: Any) -> Any:
+    if isinstance(value, BaseModel) and not isinstance(value, Model):
+        return value.model_dump(mode="json")  # another library's, such as a tool call, whose id is no record's
     if isinstance(getattr(value, "id", None), str):
         return value.id
     if isinstance(value, date):

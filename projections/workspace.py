@@ -42,6 +42,10 @@ class Workspace:
         self._new_links: defaultdict[tuple[int, str, str], list[int]] = defaultdict(list)
         self._new_keys: dict[str, int] = {}
 
+    def forget_read(self) -> None:
+        """Frees the entries that were only read, for a writer that looks up many and appends few."""
+        self._latest = {position: entry for (position, _), entry in self._unwritten.items()}
+
     def get(self, position: int) -> Entry:
         if position not in self._latest:
             self.load([position])

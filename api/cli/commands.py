@@ -14,6 +14,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "challenge": ("writing.challenge", "Add a reason to doubt a record."),
         "feedback": ("writing.feedback", "Report a reaction or an outcome."),
         "measure": ("writing.measure", "Record a measurement of a lesson or an intervention."),
+        "import": ("importing.import_", "Import transcripts, exports, lesson files and more."),
         "alias": ("writing.alias", "Declare that two subjects are one."),
         "close-session": ("sessions.close_session", "Say that a session is over, so that it can be summed up."),
     },

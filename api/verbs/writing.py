@@ -17,6 +17,7 @@ from afterword.ledger.kinds.housekeeping import Alias
 from afterword.ledger.kinds.measurements import Measurement
 from afterword.ledger.kinds.observations import Observation
 from afterword.ledger.kinds.responses import Correction, Defeater, Feedback, Withdrawal
+from afterword.masking import mask_tool_output
 from afterword.projections import accounts, commands
 from afterword.projections.records import Record, records_of
 from afterword.projections.state import Entry
@@ -134,6 +135,6 @@ def parse_observation(fields: Mapping[str, Any]) -> Observation:
     if not isinstance(fields, Mapping):
         raise InvalidInput(f"expected a mapping of fields, not {type(fields).__name__}")
     try:
-        return catalogue.parse(catalogue.OBSERVATIONS, "message", fields)
+        return catalogue.parse(catalogue.OBSERVATIONS, "message", mask_tool_output(fields))
     except ValidationError as error:
         raise InvalidInput(explain(error)) from None

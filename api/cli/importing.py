@@ -1,0 +1,47 @@
+"""`afterword import`."""
+
+import click
+
+from afterword.cli.opening import open_memory
+from afterword.cli.output import json_option, plain, print_json, print_line, progress_bar
+from afterword.importers import ImportFailed, ImportReport, import_paths
+
+
+@click.command("import")
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@click.option("--mask/--no-mask", default=True, show_default=True, help="Mask passwords, keys and tokens.")
+@json_option
+def import_(paths: tuple[str, ...], mask: bool, as_json: bool) -> None:
+    """Import files and folders, or standard input for "-". It is safe to run again.
+
+    Reads Claude Code transcripts, OpenAI and Anthropic message lists, ChatGPT and mem0 exports, Markdown
+    lesson files, decision records, CSV of measurements, JSON Lines of observe's fields, and Afterword's
+    own exports. Each file is kept whole or not at all.
+    """
+    memory = open_memory()
+    try:
+        with progress_bar("Importing") as progress:
+            report = import_paths(memory, paths, mask=mask, progress=progress)
+    except ImportFailed as failed:
+        report = failed.report
+    if as_json:
+        print_json(report)
+    elif report.files or not report.failures:
+        _print_report(report)
+    for failure in report.failures:
+        click.echo(f"Error: {plain(failure)}", err=True)
+    if report.failures:
+        raise SystemExit(1)
+
+
+def _print_report(report: ImportReport) -> None:
+    formats = ", ".join(f"{count:,} {name}" for name, count in report.files.items())
+    print_line(f"Files read: {formats or 'none'}.")
+    print_line(
+        f"{report.added:,} added, {report.revised:,} revised, {report.withdrawn:,} withdrawn, "
+        f"{report.known:,} already there. Secrets masked: {report.masked:,}."
+    )
+    if report.skipped:
+        print_line("Skipped:")
+    for reason, count in sorted(report.skipped.items(), key=lambda item: -item[1]):
+        print_line(f"{count:>8,}  {reason}")

@@ -1,0 +1,227 @@
+"""Chat messages, in OpenAI's and Anthropic's shapes, as the fields of observations.
+
+A message yields a turn, tool calls and tool results. A result repeats what is known of its call.
+"""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Any
+
+from pydantic import BaseModel
+
+from afterword.ledger import limits
+from afterword.ledger.errors import InvalidInput
+from afterword.masking import Masker
+from afterword.projections.intake import Occurrences, digest, key_of
+from afterword.retrieval.block import without_blocks
+
+Fields = dict[str, Any]
+
+_SPEAKERS = {
+    **{role: role for role in ("user", "assistant", "system", "tool")},
+    "human": "user",
+    "ai": "assistant",
+    "model": "assistant",
+    "developer": "system",
+    "function": "tool",
+}
+_THINKING = ("thinking", "redacted_thinking", "reasoning")
+_CALLS = ("tool_use", "_call")
+_RESULTS = ("tool_result", "_call_output")
+_REMINDER = re.compile(r"^[ \t]*<system-reminder>.*?</system-reminder>", re.DOTALL | re.MULTILINE)
+_COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_FAILURE = re.compile(
+    r"\s*(?:(?:\w*(?:error|exception)|fatal|failed)(?::|$)|error (?:executing|calling|running|while)\b|traceback \("
+    r"|\{\s*\"error\":\s*(?!\s|null|false|\"\")|(?:process |command )?exit(?:ed with)? (?:code|status):? *[1-9])",
+    re.IGNORECASE,
+)
+_REFUSAL = "The user doesn't want to proceed with this tool use"
+_INSTEAD = re.compile(r"the user said:\s*(.+?)(?:\n\nNote: The user's next message.*)?$", re.DOTALL)
+
+
+@dataclass
+class Piece:
+    """A turn, a tool call or a tool result."""
+
+    speaker: str
+    text: str
+    meta: Fields = field(default_factory=dict)
+
+
+class Conversation:
+    """Reads messages in order. What it leaves out, it counts in `skipped` by reason."""
+
+    def __init__(self, masker: Masker, skipped: Counter[str]) -> None:
+        self._masker = masker
+        self._skipped = skipped
+        self._calls: dict[str, Fields] = {}
+
+    def pieces(self, message: object) -> list[Piece]:
+        message = _mapping(message)
+        if "role" not in message and str(message.get("type")).endswith((*_CALLS, *_RESULTS, *_THINKING)):
+            message = {"role": "assistant", "content": [message]}  # an item of OpenAI's Responses
+        role = message.get("role") or message.get("type")
+        speaker = _SPEAKERS.get(str(role).strip().lower())
+        if speaker is None:
+            raise InvalidInput(f"role: {role!r:.40} is not one of user, assistant, system, tool")
+        if not message.keys() & {"content", "tool_calls", "function_call", "refusal"}:
+            raise InvalidInput("content: it is missing")
+        content = message.get("content") or message.get("refusal")
+        if speaker == "tool":
+            return self.result(message)
+
+        said, tools, skipped_before = [], [], self._skipped.total()
+        for block in _blocks(content):
+            kind = str(block.get("type"))
+            if kind.endswith(_CALLS):
+                tools.append(self.call(block))
+            elif kind.endswith(_RESULTS):
+                tools += self.result(block)
+            else:
+                said.append(self._text_of(block))
+        for call in _blocks(message.get("tool_calls")) + _blocks(message.get("function_call")):
+            tools.append(self.call({**call, **_mapping(call.get("function") or call.get("custom") or {})}))
+
+        turn = []
+        if text := self._clean("\n\n".join(filter(None, said))):
+            turn = [Piece(speaker, text, {"name": message["name"]} if message.get("name") else {})]
+        elif any(part.strip() for part in said):
+            self._skipped["recalled memory and injected reminders"] += 1
+        elif not tools and self._skipped.total() == skipped_before:
+            self._skipped["empty messages"] += 1
+        return tools + turn if speaker == "user" else turn + tools
+
+    def call(self, block: Mapping[str, Any]) -> Piece:
+        tool = str(block.get("name") or block.get("type"))
+        given = next((block[name] for name in ("input", "arguments", "args", "action") if name in block), "")
+        arguments = self._masker(_parsed(given))
+        meta: Fields = {"tool": tool}
+        if call_id := block.get("call_id") or block.get("id"):
+            meta["call_id"] = str(call_id)
+        if isinstance(arguments, dict):
+            command = arguments.get("command") or arguments.get("cmd")
+            file = next(filter(None, map(arguments.get, ("file_path", "notebook_path", "path", "file"))), None)
+            if isinstance(file, str):
+                meta["file"] = _whole(file)
+            elif command:  # beside a file it names an editor's action
+                meta["command"] = _whole(" ".join(map(str, command)) if isinstance(command, list) else str(command))
+        self._calls[meta.get("call_id", tool)] = meta
+        shown = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str)
+        return Piece("assistant", _whole(f"{tool}: {meta.get('command') or without_blocks(shown)}"), meta)
+
+    def result(self, block: Mapping[str, Any]) -> list[Piece]:
+        call_id = block.get("tool_use_id") or block.get("tool_call_id") or block.get("call_id")
+        unmatched = {"tool": str(block.get("name") or "tool")} | ({"call_id": str(call_id)} if call_id else {})
+        meta = self._calls.pop(str(call_id or block.get("name")), unmatched)
+        output = block.get("content", block.get("output"))
+        if isinstance(output, list) and all(isinstance(part, Mapping) and "type" in part for part in output):
+            output = "\n".join(filter(None, map(self._text_of, output)))
+        elif not isinstance(output, str | None):
+            output = json.dumps(output, ensure_ascii=False, default=str)
+        text = self._clean(output or "")
+        if not text and output and without_blocks(output) != output:
+            self._skipped["recalled memory and injected reminders"] += 1
+            return []
+        if block.get("is_error") and text.startswith(_REFUSAL):
+            refused = Piece("tool", "(refused by the user)", meta | {"error": False, "refused": True})
+            return [refused, *(Piece("user", words) for words in _INSTEAD.findall(text))]
+        flagged = "is_error" in block or "tool_use_id" in block
+        failed = block.get("is_error") if flagged else block.get("status") == "error" or _FAILURE.match(text)
+        return [Piece("tool", text or "(no output)", meta | {"error": bool(failed)})]
+
+    def _text_of(self, block: Mapping[str, Any]) -> str:
+        if block.get("type") in _THINKING:
+            self._skipped["the model's thinking"] += 1
+            return ""
+        text = _words(block)
+        if text is None:
+            self._skipped["images, files and other parts with no text"] += 1
+        return text or ""
+
+    def _clean(self, text: str) -> str:
+        text = _REMINDER.sub("", without_blocks(_COLOUR.sub("", text)))
+        return str(self._masker(_whole(text))).strip("\r\n").rstrip()
+
+
+def observations(piece: Piece, key: str, **fields: Any) -> Iterator[Fields]:
+    """One, or several if its text is past the limit of one record."""
+    meta = piece.meta | fields.pop("meta", {})
+    size = limits.TEXT // 2  # which leaves room in the payload for escapes
+    for start in range(0, len(piece.text), size):
+        if (text := piece.text[start : start + size]).strip():
+            part_key = f"{key}/{start // size}" if start else key
+            yield {**fields, "text": text, "speaker": piece.speaker, "meta": meta, "key": part_key}
+
+
+def listed_observations(
+    messages: Iterable[object], conversation: Conversation, *, salt: object = None, **fields: Any
+) -> Iterator[Fields]:
+    """For messages that have no ids. Each is known by its session, its words and the words before it.
+
+    With no session, the conversation is named for how it opens, which stays the same as it grows.
+    """
+    pieces = _timed_pieces(messages, conversation)
+    opening = []
+    for piece, at in pieces:
+        opening.append((piece, at))
+        if piece.speaker == "user":
+            break
+    if fields.get("session") is None:
+        first = [(piece.text, at) for piece, at in opening[-1:]]
+        fields["session"] = f"chat-{digest(first, salt)[:12]}"
+
+    occurrences, before = Occurrences(), ""
+    for piece, at in chain(opening, pieces):
+        words = digest(piece.speaker, piece.text)
+        key = key_of("messages", occurrences.name(str(fields["session"]), salt, before, words))
+        # System prompts change between calls, as with the date, while the turns do not.
+        before = before if piece.speaker == "system" else words
+        yield from observations(piece, key, **fields | ({"at": at} if at else {}))
+
+
+def _timed_pieces(messages: Iterable[object], conversation: Conversation) -> Iterator[tuple[Piece, Any]]:
+    for number, given in enumerate(messages, 1):
+        try:
+            message = _mapping(given)
+            at = next(filter(None, map(message.get, ("at", "timestamp", "created_at", "created"))), None)
+            yield from ((piece, at) for piece in conversation.pieces(message))
+        except InvalidInput as error:
+            raise InvalidInput(f"message {number}: {error}") from None
+
+
+def _mapping(value: object) -> Mapping[str, Any]:
+    if isinstance(value, BaseModel):  # as the vendors' clients return them
+        return value.model_dump(mode="json")
+    if not isinstance(value, Mapping):
+        raise InvalidInput(f"expected an object, not {value!r:.40}")
+    return value
+
+
+def _blocks(content: object) -> list[Mapping[str, Any]]:
+    parts = content if isinstance(content, list | tuple) else [content] if content else []
+    return [{"type": "text", "text": part} if isinstance(part, str) else _mapping(part) for part in parts]
+
+
+def _words(block: Mapping[str, Any]) -> str | None:
+    source = block.get("source")
+    if isinstance(source, Mapping) and source.get("type") == "text":
+        return str(source.get("data"))
+    found = [block[name] for name in ("text", "refusal", "url") if isinstance(block.get(name), str)]
+    return found[0] if found and not found[0].startswith("data:") else None
+
+
+def _parsed(arguments: object) -> Any:
+    try:
+        return json.loads(arguments) if isinstance(arguments, str) else arguments
+    except ValueError:
+        return arguments  # models do write broken JSON, and some tools take plain text
+
+
+def _whole(text: str) -> str:
+    """Output that was cut to length may end in half a character."""
+    return _SURROGATE.sub("\ufffd", text)

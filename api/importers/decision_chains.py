@@ -1,0 +1,145 @@
+"""A folder of decision records as version chains: a record that supersedes another is its next version."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from afterword.conversations import Fields
+from afterword.importers import decision_records, markdown
+from afterword.importers.decision_records import DecisionRecord, number_of
+from afterword.importers.files import MARKDOWN
+from afterword.importers.reading import Reading
+from afterword.importers.versions import is_retired_by_import, unchanged, withdrawal, OVERRULED, Versions, as_edit_of, file_of, identity_of, is_moved
+from afterword.masking import Masker
+from afterword.projections.intake import Step
+from afterword.projections.records import Record
+
+_UNDECIDED = re.compile(r"\W*(proposed|pending|draft|open|in review|under review)", re.IGNORECASE)
+_OUT_OF_FORCE = re.compile(
+    r"\W*(?:accepted\W*)?(rejected|declined|deprecated|obsolete|withdrawn|abandoned|retired|super[sc]e+ded|replaced)",
+    re.IGNORECASE,
+)
+
+
+class Folder:
+    """The decision records that lie together, and which supersedes which. Either side may declare it."""
+
+    def __init__(self, path: Path) -> None:
+        self.records: dict[str, DecisionRecord] = {}
+        for file in sorted(path.iterdir()):
+            if file.suffix.lower() in MARKDOWN:
+                with suppress(OSError, UnicodeError):  # reported when that file's own turn comes
+                    document = markdown.parse(file.read_text(encoding="utf-8-sig"))
+                    if decision_records.recognises(file, document):
+                        self.records[file.name] = decision_records.read(file, document)
+
+    @cached_property
+    def _links(self) -> set[tuple[str, str]]:
+        """Pairs of earlier and later. Of a circle, the link that would close it is left out."""
+        links: set[tuple[str, str]] = set()
+        for name, record in self.records.items():
+            declared = [(self.find(one), name) for one in record.supersedes]
+            for earlier, later in [*declared, *((name, self.find(one)) for one in record.superseded_by)]:
+                if earlier and later and later not in _ancestors(earlier, links):
+                    links.add((earlier, later))
+        return links
+
+    def find(self, reference: str | int) -> str | None:
+        if reference in self.records:
+            return str(reference)
+        number = reference if isinstance(reference, int) else number_of(Path(reference))
+        numbered = [name for name in self.records if number is not None and number_of(Path(name)) == number]
+        return numbered[0] if len(numbered) == 1 else None
+
+    def before(self, name: str) -> list[str]:
+        return sorted(earlier for earlier, later in self._links if later == name)
+
+    def after(self, name: str) -> list[str]:
+        return sorted(later for earlier, later in self._links if earlier == name)
+
+    def rank(self, name: str) -> int:
+        """Importing in this order brings each record in before any that supersedes it."""
+        return len(_ancestors(name, self._links))
+
+
+def _ancestors(name: str, links: set[tuple[str, str]]) -> set[str]:
+    found, waiting = {name}, [name]
+    while waiting:
+        current = waiting.pop()
+        new = {earlier for earlier, later in links if later == current} - found
+        found |= new
+        waiting += new
+    return found
+
+
+def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
+    record, versions = folder.records[name], Versions(reading, "decision")
+    reading.skipped["supersessions by or of records that are not in the folder"] += sum(
+        folder.find(one) is None for one in (*record.supersedes, *record.superseded_by)
+    )
+    fields = reading.masker(_fields(record))
+    earlier = _imported(record, versions, reading)
+    replaced = [found for one in folder.before(name) if (found := _imported(folder.records[one], versions, reading))]
+    follows = [str(one.key) for one in replaced if earlier is None or not _descends(earlier, one, versions)]
+
+    key = versions.next_key(_identity(record, reading))
+    if earlier is None:
+        yield versions.version(_identity(record, reading), fields, follows, "")
+    elif not follows and not _is_edited(earlier, fields, reading):
+        key = str(earlier.key)
+        yield unchanged(earlier)
+    elif earlier.successors or versions.is_overruled(earlier):
+        reading.skipped[OVERRULED] += 1
+        return
+    else:
+        edit = as_edit_of(earlier, fields)
+        yield versions.version(_identity(record, reading), edit, [str(earlier.key), *follows], "")
+
+    # A successor that is about to be imported will supersede it. Otherwise it must not stay as advice.
+    awaited = [one for one in folder.after(name) if folder.records[one].path in reading.others]
+    if (_OUT_OF_FORCE.match(record.status) or folder.after(name)) and not awaited:
+        yield withdrawal(key, f"its status is {record.status or 'superseded'}.")
+
+
+def _fields(record: DecisionRecord) -> Fields:
+    undecided = _UNDECIDED.match(record.status)
+    caveat = f" ({undecided[1].lower()}, not yet accepted)" if undecided else ""
+    return {
+        "text": f"{record.title}{caveat}\n\n{record.decision}".strip(),
+        "rationale": record.rationale or None,
+        "rejected": record.rejected,
+        "at": record.at,
+        "meta": {"status": record.status, "number": number_of(record.path)},
+    }
+
+
+def _identity(record: DecisionRecord, reading: Reading) -> str:
+    masker = Masker(reading.masker.enabled)  # so as not to count its secrets twice
+    return identity_of(*masker([record.title, record.decision]))
+
+
+def _imported(record: DecisionRecord, versions: Versions, reading: Reading) -> Record | None:
+    """Its latest version: by its file, by its words, or by its name in a folder that has been moved."""
+    by_file = {file: records for file, records in versions.by_file().items() if records}
+    if records := by_file.get(str(record.path)):
+        return max(records, key=lambda one: one.position)
+    same_words = versions.latest(_identity(record, reading))
+    if same_words:
+        return versions.last_edit(same_words) if is_moved(same_words) else same_words
+    moved = [records[-1] for file, records in by_file.items() if Path(file).name == record.path.name]
+    return next((one for one in moved if is_moved(one) and record.at in (None, one.at)), None)
+
+
+def _descends(record: Record, ancestor: Record, versions: Versions) -> bool:
+    later = filter(None, map(versions.get, ancestor.successors))
+    return any(one.id == record.id or _descends(record, one, versions) for one in later)
+
+
+def _is_edited(earlier: Record, fields: Fields, reading: Reading) -> bool:
+    if file_of(earlier) != reading.name and not is_moved(earlier):
+        return False  # another project has a record in the same words
+    was, now = (earlier.text, earlier.details["rationale"] or ""), (fields["text"], fields["rationale"] or "")
+    is_back = is_retired_by_import(earlier) and earlier.meta["status"] != fields["meta"]["status"]
+    return identity_of(*was) != identity_of(*now) or (is_back and not _OUT_OF_FORCE.match(fields["meta"]["status"]))

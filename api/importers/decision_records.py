@@ -1,0 +1,171 @@
+"""Reading one decision record, in Nygard's layout or MADR's."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from afterword.importers.markdown import Document, Section, plain
+from afterword.ledger.errors import InvalidInput
+from afterword.ledger.times import parse_time
+
+_DECISION = r"(?:the )?decisions?(?: outcome| made| and \w+)?|outcome|chosen (?:option|solution)|proposal"
+_OPTIONS = r"(?:considered|other|rejected) (?:options|alternatives)|(?:options|alternatives)(?: considered)?"
+_PROS_AND_CONS = r"pros and cons.*"
+_NUMBER = re.compile(r"(?:\w{0,3}dr[-_ ]?)?#?(\d+)\b[.:)]?\s*[-–—:]?\s*", re.IGNORECASE)
+_SUPERSESSION = re.compile(
+    r"\b(?P<part>(?:partly|partially|in part) )?"
+    r"(?:(?P<by>(?:super[sc]e+ded|replaced|obsoleted|deprecated)[-_ ]by)|super[sc]e+des|replaces|obsoletes)\b",
+    re.IGNORECASE,
+)
+# What ends the list of records that follows "supersedes".
+_ANOTHER_RELATION = re.compile(r"\b(?:amend|relate|see\b|extend|refine|clarif)|\n(?!\s*[-*] +(?:\[|ADR|\d))", re.IGNORECASE)
+_REFERENCE = re.compile(
+    r"\[[^\]]*\]\((?P<link>[^)\s#]+)[^)]*\)|(?P<file>[\w.-]+\.md)"
+    r"|(?:dr[-_ ]?#?|^[\s:*\[#-]*|(?:,|\band)\s*)(?P<number>\d{1,5})\b(?![-/]\d)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class DecisionRecord:
+    path: Path
+    title: str
+    decision: str
+    rationale: str
+    rejected: list[dict[str, str | None]]
+    status: str
+    at: datetime | None
+    # Other records, each as a file's name or a number.
+    supersedes: list[str | int]
+    superseded_by: list[str | int]
+
+
+def number_of(path: Path) -> int | None:
+    found = _NUMBER.match(path.stem.replace("_", "-"))
+    return int(found[1]) if found else None
+
+
+def recognises(path: Path, document: Document) -> bool:
+    has_status = bool(_field(document, "status"))
+    has_decision = bool(_under(document, _DECISION))
+    has_context = bool(_under(document, r"context.*|consequences"))
+    among_records = re.fullmatch(r"adrs?|decisions?.*|.*decision.records", path.parent.name.lower())
+    numbered = number_of(path) is not None
+    return sum((has_status, has_decision, has_context, bool(among_records) and numbered)) >= 2 or (
+        numbered and (has_decision or bool(among_records))
+    )
+
+
+def read(path: Path, document: Document) -> DecisionRecord:
+    headed = next((section.headings[0] for section in document.sections if section.level == 1), path.stem)
+    title = plain(str(document.front_matter.get("title") or headed))
+    if (numbered := _NUMBER.match(title)) and numbered.end() < len(title):
+        title = title[numbered.end() :]
+
+    status = _field(document, "status")
+    consequences = _under(document, r"(?:\w+ )?consequences|confirmation|validation")
+    decided = [one for one in _under(document, _DECISION) if one not in consequences]
+    told = [one for one in document.sections if one not in _under(document, "status|date") and _prose(one)]
+    decided = [one for one in decided if _prose(one)] or told
+    decision = _joined(decided, headed=False)
+    relations = [status, *(f"{name} {_field(document, name)}" for name in ("supersedes", "replaces", "superseded by"))]
+    relations += [section.text for section in _under(document, r"links|related.*|more information")]
+    found = [relation for text in relations for relation in _relations(text)]
+    return DecisionRecord(
+        path=path,
+        title=title,
+        decision=decision,
+        rationale=_joined([one for one in told if one not in decided]),
+        rejected=list(_rejected(document, decision)),
+        status=" ".join(plain(status).split()),
+        at=_date(_field(document, r"date|(?:date )?(?:decided|created)|decision date|last (?:modified|updated)")),
+        supersedes=[target for by, target in found if not by],
+        superseded_by=[target for by, target in found if by],
+    )
+
+
+def _under(document: Document, heading: str) -> list[Section]:
+    """The sections with such a heading, and those inside them."""
+    pattern = re.compile(rf"[\W\d]*(?:{heading})\W*", re.IGNORECASE)
+    return [one for one in document.sections if any(pattern.fullmatch(plain(name)) for name in one.headings)]
+
+
+def _labelled(label: str) -> re.Pattern[str]:
+    return re.compile(rf"^[-*+>|_ ]*(?:{label})[*_ ]*[:|][*_ ]*(.+?)[ |]*$", re.IGNORECASE | re.MULTILINE)
+
+
+def _field(document: Document, label: str) -> str:
+    """Its value, from the front matter, a section of that name, or a line that starts with it."""
+    label = label.replace(" ", "[-_ ]")
+    for name, value in document.front_matter.items():
+        if value and re.fullmatch(label, name):
+            return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    if sections := _under(document, label):
+        return "\n".join(section.text for section in sections)
+    top = "\n".join("\n".join((*one.headings[-1:], one.text)) for one in document.sections[:4])
+    found = _labelled(label).search(top)
+    return found[1] if found else ""
+
+
+def _prose(section: Section) -> str:
+    return _labelled(r"status|date|super[sc]ed[\w -]+").sub("", section.text).strip() if section.level < 2 else section.text
+
+
+def _joined(sections: list[Section], *, headed: bool = True) -> str:
+    return "\n\n".join(
+        f"{one.headings[-1]}: {_prose(one)}" if one.level > 1 and (headed or number) else _prose(one)
+        for number, one in enumerate(sections)
+    )
+
+
+def _date(text: str) -> datetime | None:
+    """None for "TBD", and for a date that could be read in two ways."""
+    iso = re.search(r"\d{4}-\d\d?-\d\d?", text)
+    with suppress(InvalidInput):
+        return parse_time(iso[0] if iso else plain(text)) if text else None
+    return None
+
+
+def _relations(text: str) -> Iterator[tuple[bool, str | int]]:
+    """Each record named, and whether this one is superseded by it. A part replaced leaves the rest in force."""
+    marks = list(_SUPERSESSION.finditer(text))
+    for mark, end in zip(marks, [*(one.start() for one in marks[1:]), len(text)], strict=False):
+        clause = text[mark.end() : end]
+        # With links' words blanked, so that a title ends no clause.
+        bare = re.sub(r"\[[^\]]*\]\([^)]*\)", lambda link: "[" * len(link[0]), clause)
+        stop = _ANOTHER_RELATION.search(bare, len(bare) - len(bare.lstrip(":* \n")))
+        if not mark["part"] and not re.search(r"\b(?:part|partly|partially)\b", bare[: stop.start() if stop else None]):
+            for found in _REFERENCE.finditer(clause[: stop.start() if stop else None]):
+                file = found["link"] or found["file"]
+                yield bool(mark["by"]), Path(file).name if file else int(found["number"])
+
+
+def _rejected(document: Document, decision: str) -> Iterator[dict[str, str | None]]:
+    """The options that were not chosen. Where it is not plain which was, none is called rejected."""
+    sections = _under(document, _OPTIONS)
+    if not sections:
+        return
+    options = [plain(one.headings[-1]) for one in sections if one.level == sections[0].level + 1]
+    options = options or [plain(item.text.split("\n")[0]) for block in sections[0].blocks for item in block.items]
+    if not re.search("alternative|other|rejected", sections[0].headings[-1], re.IGNORECASE) or "Chosen" in decision:
+        said = re.search(r"chosen (?:option|solution)\W+(.+?)(?:\W+because|$)", plain(decision), re.I | re.M)
+        chosen = [option for option in options if said and _same_option(option, said[1])]
+        exact = [option for option in chosen if said and _letters(option) == _letters(said[1])]
+        options = [option for option in options if option not in (exact or chosen)] if chosen else []
+    weighed = [*_under(document, _PROS_AND_CONS), *sections]
+    for option in filter(None, options):
+        about = "\n".join(one.text for one in weighed if _letters(plain(one.headings[-1])) == _letters(option))
+        against = re.findall(r"^[-*+] +Bad, because (.+)", about, re.MULTILINE)
+        yield {"option": option, "reason": "; ".join(against) or None}
+
+
+def _letters(text: str) -> str:
+    words = re.findall(r"[^\W_]+[+#]*", text.casefold())
+    return f" {' '.join(words)} "
+
+
+def _same_option(option: str, said: str) -> bool:
+    return _letters(option) in _letters(said) or _letters(said) in _letters(option)

@@ -1,0 +1,70 @@
+"""The values of a JSON array, of JSON Lines or of a lone object, one at a time."""
+
+import codecs
+import json
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+import ijson
+
+from afterword.importers.reading import Placed, Reading
+from afterword.ledger.errors import InvalidInput
+
+_LOOK_AHEAD = 4_000_000  # characters
+
+
+class CutOff(InvalidInput):
+    """The last line is unfinished."""
+
+
+def values(reading: Reading) -> Iterator[Placed]:
+    with reading.open() as file:
+        lines = (line.strip() for line in iter(lambda: file.readline(_LOOK_AHEAD), ""))
+        first, second, *_ = *islice(filter(None, lines), 2), "", ""
+    if first.startswith("[") and not (first.endswith("]") and second.startswith("[")):
+        return _items(reading)
+    if first.startswith("{") and not first.endswith("}") and second.startswith(('"', "}")):
+        with reading.open() as file:
+            return iter([("the file", _parse(file.read(), 1))])
+    return _lines(reading)
+
+
+def _lines(reading: Reading) -> Iterator[Placed]:
+    offset = 0
+    with reading.open() as file:
+        for number, line in enumerate(file, 1):
+            offset += len(line)
+            reading.reached(offset)
+            if line.isspace():
+                continue
+            try:
+                yield f"line {number}", _parse(line.rstrip(), number)
+            except InvalidInput as error:
+                raise (InvalidInput if line.endswith("\n") else CutOff)(str(error)) from None
+
+
+def _items(reading: Reading) -> Iterator[Placed]:
+    number = 0
+    with reading.path.open("rb") as file:
+        if file.read(3) != codecs.BOM_UTF8:
+            file.seek(0)
+        try:
+            for number, item in enumerate(ijson.items(file, "item", use_float=True), 1):
+                reading.reached(file.tell())
+                yield f"item {number}", item
+        except ijson.JSONError as error:
+            problem = str(error).splitlines()[0][:80]
+            raise InvalidInput(f"item {number + 1}: not valid JSON ({problem})") from None
+
+
+def _parse(text: str, first_line: int) -> Any:
+    try:
+        return json.loads(text)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        found = error.doc[error.pos : error.pos + 12]
+        hint = f"at column {error.colno}, {found!r}" if found else "at its end"
+        raise InvalidInput(f"line {line}: not valid JSON {hint}: {error.msg}") from None
+    except (RecursionError, ValueError):
+        raise InvalidInput(f"line {first_line}: it is nested too deeply, or holds too long a number") from None

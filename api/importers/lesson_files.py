@@ -1,0 +1,166 @@
+"""Lessons kept by hand in Markdown, as in MEMORY.md, AGENTS.md and CLAUDE.md.
+
+Each bullet or paragraph is a lesson, and the headings above it are its trigger.
+"""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date
+from difflib import SequenceMatcher
+
+from afterword.importers.markdown import Block, Document, Section, plain
+from afterword.importers.reading import Reading
+from afterword.importers.versions import is_retired_by_import, unchanged, withdrawal, OVERRULED, Versions, as_edit_of, identity, identity_of, is_moved
+from afterword.projections.intake import Occurrences, Step
+from afterword.projections.records import Record
+
+# The share of words that an edit leaves in place, below which it is another lesson.
+_ALIKE = 0.6
+_ALIKE_UNDER_ANOTHER_HEADING = 0.8
+_LABEL = re.compile(
+    r"(?:problem|mistake|symptom|issue|context|what happened|(?:root )?cause|why|fix|solution|lesson|learning"
+    r"|rule|action|prevention|how to apply)s?:",
+    re.IGNORECASE,
+)
+# Under such a heading a bullet says the opposite of what it seems to.
+_NEGATIVE = re.compile(r"\b(?:don['’]?ts?|not|never|avoid|anti-?patterns?|forbidden|prohibited)\b", re.IGNORECASE)
+_SAYS_NOTHING = re.compile(r"(?:lessons?(?: learn(?:ed|t))?|memory|notes|\w+\.md)$", re.IGNORECASE)
+_ONLY_A_POINTER = re.compile(r"(?:@\S+|!?\[[^\]]*\]\([^)]*\)|\s)+$")
+
+
+@dataclass(frozen=True)
+class Lesson:
+    name: str
+    text: str
+    trigger: str | None
+    at: date | None
+    line: int
+
+
+def steps(document: Document, reading: Reading) -> Iterator[Step]:
+    lessons = list(_lessons(document, reading))
+    if not lessons:
+        return  # more likely a failed save than a wish to withdraw them all
+    versions = Versions(reading, "lesson")
+    names = {lesson.name for lesson in lessons}
+    gone = [record for record in _as_last_imported(versions, lessons, reading) if identity(record) not in names]
+
+    new = []
+    for lesson in lessons:
+        earlier = versions.latest(lesson.name)
+        if earlier and (_is_in_use(earlier) or versions.is_overruled(earlier)):
+            yield unchanged(earlier)
+        else:
+            new.append(lesson)
+
+    edited = _pair(new, gone)
+    for lesson in new:
+        fields = {"text": lesson.text, "trigger": lesson.trigger, "at": lesson.at}
+        earlier, where = edited.get(lesson), f"line {lesson.line}"
+        if earlier is None:
+            yield versions.version(lesson.name, fields, (), where)
+        elif versions.is_overruled(earlier):
+            reading.skipped[OVERRULED] += 1
+        else:
+            yield versions.version(lesson.name, as_edit_of(earlier, fields), [str(earlier.key)], where)
+    for record in filter(_is_in_use, gone):
+        yield withdrawal(str(record.key), "it is no longer in its file.")  # unless just superseded
+
+
+def _is_in_use(record: Record) -> bool:
+    return record.status not in ("withdrawn", "superseded")
+
+
+def _as_last_imported(versions: Versions, lessons: list[Lesson], reading: Reading) -> Iterator[Record]:
+    """This file's lessons, and those of a file that has vanished and of which this one holds half or more."""
+    names = {lesson.name for lesson in lessons}
+    for file, listed in versions.by_file().items():
+        records = [record for record in listed if not is_retired_by_import(record)]
+        shared = sum(identity(record) in names for record in records)
+        if file == reading.name or (shared and 2 * shared >= len(records) and is_moved(records[0])):
+            yield from records
+
+
+def _pair(new: list[Lesson], gone: list[Record]) -> dict[Lesson, Record]:
+    """Which new lesson is an edit of which that has gone: the most alike first, and each at most once."""
+    likenesses = []
+    for record in gone:
+        matcher = SequenceMatcher(None, b=_words(record.text), autojunk=False)
+        for lesson in new:
+            matcher.set_seq1(_words(lesson.text))
+            least = _ALIKE if lesson.trigger == record.details["trigger"] else _ALIKE_UNDER_ANOTHER_HEADING
+            extends = record.text.rstrip(".") in lesson.text and len(record.text) > 12
+            if extends or (matcher.quick_ratio() >= least and matcher.ratio() >= least):
+                likenesses.append((matcher.ratio(), lesson, record))
+    pairs: dict[Lesson, Record] = {}
+    taken = set()
+    for _, lesson, record in sorted(likenesses, key=lambda found: -found[0]):
+        if lesson not in pairs and record not in taken:
+            pairs[lesson] = record
+            taken.add(record)
+    return pairs
+
+
+def _words(text: str) -> list[str]:
+    """Chinese and Japanese have no spaces, and go by character."""
+    return re.findall(r"[\u3040-\u9fff]|[^\W\u3040-\u9fff]+", text.casefold())
+
+
+def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
+    occurrences, front_matter = Occurrences(), document.front_matter
+    for section in document.sections:
+        headings = [plain(heading) for heading in section.headings]
+        trigger = " > ".join(one for one in headings if not _SAYS_NOTHING.match(one))
+        trigger = trigger or str(front_matter.get("description") or "")
+        at = _date_in(*reversed(headings), str(front_matter.get("date")))
+        for line, text in _entries(section):
+            if _ONLY_A_POINTER.match(text):
+                reading.skipped["lines that only link to another file"] += 1
+                continue
+            text = reading.masker(text)
+            name = occurrences.name(identity_of(text))
+            yield Lesson(name, text, reading.masker(trigger) or None, _date_in(text[:14]) or at, line)
+
+
+def _entries(section: Section) -> Iterator[tuple[int, str]]:
+    heading = plain(section.headings[-1]) if section.headings else ""
+    parts = [part for block in section.blocks for part in block.items or [block]]
+    labels = [found[0].lower() for part in parts for found in map(_LABEL.match, plain(part.text).split("\n")) if found]
+    if len(labels) >= 2 and len(set(labels)) == len(labels):  # one lesson, told as problem, cause and fix
+        yield section.blocks[0].line, section.text
+        return
+    warning = f"{heading.rstrip(':')}: " if _NEGATIVE.search(heading) else ""
+    for first, *rest in _groups(section.blocks):
+        if first.items and not rest:
+            yield from ((item.line, warning + item.text) for item in first.items)
+        elif [block.kind for block in rest] == ["bullet_list"] and len(first.text) < 120:
+            yield from ((item.line, f"{warning}{first.text} {item.text}") for item in rest[0].items)
+        else:
+            yield first.line, warning + "\n\n".join(block.text for block in (first, *rest))
+
+
+def _groups(blocks: list[Block]) -> list[list[Block]]:
+    """Code, a table, or whatever follows a colon stays with the paragraph that leads up to it."""
+    groups: list[list[Block]] = []
+    for before, block in zip([None, *blocks], blocks, strict=False):
+        leads_in = before and before.kind == "paragraph" and _is_lead_in(before.text)
+        is_exhibit = block.kind in ("fence", "code_block", "table") and groups and not groups[-1][-1].items
+        if leads_in or is_exhibit:
+            groups[-1].append(block)
+        else:
+            groups.append([block])
+    return groups
+
+
+def _is_lead_in(text: str) -> bool:
+    return plain(text).endswith((":", "：")) or bool(re.fullmatch(r"\*\*[^*.]{1,40}\*\*", text))
+
+
+def _date_in(*texts: str) -> date | None:
+    for found in re.findall(r"\d{4}-\d\d-\d\d", " ".join(texts)):
+        with suppress(ValueError):
+            if (day := date.fromisoformat(found)) <= date.today():  # noqa: DTZ011 (a later one is a deadline)
+                return day
+    return None

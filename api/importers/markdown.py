@@ -1,0 +1,89 @@
+"""A Markdown file as front matter and sections of blocks, each block still in the words that were written."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import yaml
+from markdown_it import MarkdownIt
+from markdown_it.tree import SyntaxTreeNode
+
+_FRONT_MATTER = re.compile(r"\A\s*---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
+_MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:[ \t]+|$)")
+_COMMENT = re.compile(r"^<!--.*?-->|(?<= )<!--[^\n`]*?-->$", re.DOTALL | re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Block:
+    kind: str  # paragraph, bullet_list, ordered_list, fence, table and so on
+    text: str
+    line: int
+    items: tuple["Block", ...] = ()  # of a list, without their markers
+
+
+@dataclass
+class Section:
+    headings: tuple[str, ...]  # from the outermost to its own
+    level: int = 0
+    blocks: list[Block] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(block.text for block in self.blocks)
+
+
+@dataclass(frozen=True)
+class Document:
+    front_matter: dict[str, Any]
+    sections: list[Section]  # the first holds what comes before any heading
+
+
+def parse(text: str) -> Document:
+    text = "\n".join(line.rstrip() for line in unicodedata.normalize("NFC", text).split("\n"))
+    front_matter = {}
+    if (found := _FRONT_MATTER.match(text)) and (front_matter := _front_matter(found[1])):
+        text = "\n" * found[0].count("\n") + text[found.end() :]
+
+    lines, sections = text.split("\n"), [Section(())]
+    open_sections: list[Section] = []
+    for node in SyntaxTreeNode(MarkdownIt("commonmark").enable("table").disable("inline").parse(text)).children:
+        if node.type == "heading":
+            level = int(node.tag[1])
+            open_sections = [one for one in open_sections if one.level < level]
+            above = open_sections[-1].headings if open_sections else ()
+            open_sections.append(Section((*above, node.children[0].content), level))
+            sections.append(open_sections[-1])
+        elif node.type != "hr":
+            sections[-1].blocks += _blocks([node], lines)
+    return Document(front_matter, sections)
+
+
+def plain(text: str) -> str:
+    """Less emphasis, and with links as their words."""
+    return re.sub(r"\*+|(?<!\w)_+|_+(?!\w)|`", "", re.sub(r"\[([^\]]*)\]\([^)]*\)", r"\1", text)).strip()
+
+
+def _blocks(nodes: list[SyntaxTreeNode], lines: list[str]) -> Iterator[Block]:
+    for node in nodes:
+        first, end = node.map or (0, 0)
+        text = "\n".join(lines[first:end])
+        if node.type == "list_item":
+            head, _, rest = _MARKER.sub("", text, count=1).partition("\n")
+            text = f"{head}\n{textwrap.dedent(rest)}"
+        if node.type not in ("fence", "code_block"):
+            text = _COMMENT.sub("", text)
+        items = tuple(_blocks(node.children, lines)) if node.type.endswith("_list") else ()
+        if text.strip():
+            yield Block(node.type, text.strip("\n").rstrip(), first + 1, items)
+
+
+def _front_matter(text: str) -> dict[str, Any]:
+    try:
+        fields = yaml.load(text, yaml.BaseLoader)  # which leaves every value as text
+    except yaml.YAMLError:
+        # People write `status: superseded by [ADR 5](...)` and `globs: *.py`, whatever YAML thinks.
+        fields = dict(re.findall(r"^([\w-]+): *(.*)$", text, re.MULTILINE))
+    return {str(name).lower(): value for name, value in fields.items()} if isinstance(fields, dict) else {}

@@ -1,0 +1,127 @@
+"""Measurements as a spreadsheet saves them: a header, then a row for each."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Iterator
+from itertools import islice
+
+from afterword.conversations import Fields
+from afterword.importers.reading import Reading, Unrecognised, at_place
+from afterword.ledger.errors import InvalidInput
+from afterword.projections.intake import Occurrences, Step, key_of
+
+_SYNONYMS = {
+    **dict.fromkeys(("treatment", "variant", "test"), "treated"),
+    **dict.fromkeys(("successes", "conversions", "clicks"), "hits"),
+    **dict.fromkeys(("total", "trials", "visitors", "users", "impressions", "size"), "n"),
+    **dict.fromkeys(("std", "stdev", "stddev"), "sd"),
+    **dict.fromkeys(("lesson", "intervention"), "record"),
+    **dict.fromkeys(("date", "time", "timestamp"), "at"),
+    **dict.fromkeys(("note", "notes", "description"), "text"),
+    **{"control": "baseline", "average": "mean", "avg": "mean", "experiment": "source"},
+}
+_PLAIN = ("record", "metric", "design", "direction", "text", "at", "source", "session", "subject", "key")
+_FIGURES = tuple(f"{arm}_{part}" for arm in ("treated", "baseline") for part in ("hits", "n", "mean", "sd"))
+_WINDOWS = tuple(f"{window}_{end}" for window in ("window", "baseline_window") for end in ("start", "end"))
+_KNOWN = (*_PLAIN, *_FIGURES, *_WINDOWS, "concurrent_changes")
+_LINES_ABOVE_HEADER = 50
+
+
+def steps(reading: Reading) -> Iterator[Step]:
+    above, delimiter = _find_header(reading)
+    occurrences = Occurrences()
+    with reading.open() as file:
+        rows = csv.reader(islice(file, above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            columns = _columns(next(rows))
+            for row in rows:
+                where = f"line {above + rows.line_num}"
+                cells = [unicodedata.normalize("NFC", cell).strip() for cell in row]
+                with at_place(where):
+                    if any(cells[len(columns) :]):
+                        raise InvalidInput(f"it has {len(cells)} cells, and the header {len(columns)}")
+                    given = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
+                    if not given:
+                        continue
+                    if re.fullmatch(r"(grand |sub)?totals?:?", cells[0], re.IGNORECASE):
+                        reading.skipped["rows of totals"] += 1
+                        continue
+                    yield Step(fields=_measurement(given, delimiter, occurrences, reading), where=where)
+        except csv.Error as error:
+            raise InvalidInput(f"line {above + rows.line_num}: {error}") from None
+
+
+def _find_header(reading: Reading) -> tuple[int, str]:
+    with reading.open() as file:
+        for above, line in enumerate(islice(file, _LINES_ABOVE_HEADER)):
+            for delimiter in ",;\t|":
+                names = {_column(cell) for cell in line[:10_000].split(delimiter)}
+                if "metric" in names and len(names) > 2:
+                    return above, delimiter
+    raise Unrecognised("a table of measurements needs a header with metric, treated_n, and treated_hits or treated_mean")
+
+
+def _column(heading: str) -> str:
+    if found := re.fullmatch(r"\s*context[._: ]+(.+?)\s*", heading, re.IGNORECASE):
+        return f"context.{found[1]}"
+    words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
+    words = [_SYNONYMS.get(word, word) for word in words if word not in ("id", "name", "sample")]
+    return next((name for name in ("_".join(words), "_".join(reversed(words))) if name in _KNOWN), heading.strip())
+
+
+def _columns(header: list[str]) -> list[str]:
+    columns = [_column(heading) for heading in header]
+    for name in _KNOWN:
+        if columns.count(name) > 1:
+            alike = " and ".join(heading for heading, column in zip(header, columns, strict=True) if column == name)
+            raise InvalidInput(f"the columns {alike} both mean {name}; rename one")
+    if "treated_n" not in columns:
+        raise InvalidInput("the column treated_n is missing")
+    return columns
+
+
+def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences, reading: Reading) -> Fields:
+    fields: Fields = {"kind": "measurement"} | {name: cells[name] for name in _PLAIN if name in cells}
+    for name in filter(cells.__contains__, _FIGURES):
+        arm, part = name.split("_")
+        fields.setdefault(arm, {})[part] = _number(name, cells[name], delimiter)
+    for window in ("window", "baseline_window"):
+        if cells.keys() & {f"{window}_start", f"{window}_end"}:
+            fields[window] = [cells[f"{window}_start"], cells[f"{window}_end"]]
+    if (changes := cells.get("concurrent_changes", "")).lower() not in ("", "none", "no", "-", "n/a"):
+        fields["concurrent_changes"] = [change.strip() for change in changes.split(";") if change.strip()]
+    context = {name.removeprefix("context."): cell for name, cell in cells.items() if name.startswith("context.")}
+    fields = reading.masker(fields | {"context": {name: _scalar(cell) for name, cell in context.items()}})
+
+    others = {name: cell for name, cell in cells.items() if name not in _KNOWN and not name.startswith("context.")}
+    meta = {"columns": reading.masker(others)} if others else {}
+    if "key" in fields:  # its content must then be the same wherever the file is
+        return fields | {"meta": meta}
+    return fields | {"meta": meta | reading.origin(), "key": key_of("row", occurrences.name(fields))}
+
+
+def _number(column: str, cell: str, delimiter: str) -> float:
+    """Reads 1,234.5 and 1.234,5 alike. Where both ways fit, the file's delimiter may settle it."""
+    text = re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", cell)).replace("−", "-")
+    is_count = column.endswith(("_hits", "_n"))
+    readings = {}
+    for point, group in (".,", ",."):
+        if re.fullmatch(rf"[-+]?(?=.?\d)(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?", text):
+            readings[point] = float(text.replace(group, "").replace(point, "."))
+    if not readings:
+        raise InvalidInput(f"{column}: {cell!r:.40} is not a number")
+    usual = "," if delimiter == ";" else "."
+    if len(set(readings.values())) == 1:
+        return next(iter(readings.values()))
+    if (usual in text) != is_count:  # a count with thousands, or a mean with decimals, as usual there
+        return readings[usual]
+    low, high = sorted(readings.values(), key=abs)
+    raise InvalidInput(f"{column}: {cell!r} could be {low:g} or {high:g}; write {low:.4f} or {high:.0f}")
+
+
+def _scalar(cell: str) -> str | float:
+    """Conditions compare numbers only with numbers."""
+    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", cell):
+        return float(cell) if "." in cell else int(cell)
+    return cell

@@ -1,0 +1,160 @@
+"""Masking secrets in text, before it reaches a ledger that forgets nothing.
+
+Only patterns are used. Nothing is checked against a service, and nothing is masked for looking random,
+since commit hashes and ids look random too.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from importlib import import_module
+from typing import Any
+
+MASK = "[masked]"
+
+# Of detect-secrets' plugins, those that know a token by its form. The rest match hashes or need a name.
+_PLUGINS = (
+    *("aws.AWSKeyDetector", "discord.DiscordBotTokenDetector", "github_token.GitHubTokenDetector"),
+    *("jwt.JwtTokenDetector", "mailchimp.MailchimpDetector", "sendgrid.SendGridDetector", "slack.SlackDetector"),
+    *("square_oauth.SquareOAuthDetector", "stripe.StripeDetector", "twilio.TwilioKeyDetector"),
+)
+# What it lacks. Where a pattern has a group named `secret`, the rest of the match stays.
+_FORMS = (
+    r"sk-(?:(?:ant|proj|svcacct|or)-[\w-]{20,}|[A-Za-z0-9]{32,})",
+    r"(?:github_pat_|glpat-|pypi-AgE|xapp-\d-|whsec_|sk_test_)[\w-]{20,}",
+    r"(?:hf|npm|gsk)_[A-Za-z0-9]{34,}",
+    r"AIza[\w-]{35}",
+    r"[a-z][a-z0-9+]{1,20}://[^\s:/@]{0,200}:(?P<secret>(?![$<{])[^\s/\"']{1,200})@",
+    r"(?:[Bb]earer|[Aa]uthorization\W{1,4}(?:Basic|[Tt]oken)) +(?P<secret>(?![a-z_-]+\b)[\w.~+/-]{12,}=*)",
+    r"--(?:password|token|api-key|secret) +[\"']?(?P<secret>(?![$<{-]|[A-Za-z_]+\b(?!-))[^\s\"']{4,})",
+    # Output is often cut off, so the body is the run of long base64 lines, whether or not an END follows.
+    r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-+"
+    r"(?P<secret>(?:(?!-----)[\s\S]){1,20000}(?=-----END)|(?:[^\w+/]{1,20}+(?:\d{1,6}\W)?[\w+/=]{20,}+)+)",
+)
+
+_ASSIGNMENT = re.compile(
+    r"""(?P<name> pass(?:word|wd|phrase) | (?<![a-z])pass | (?<=_)pwd | (?<=;)pwd | token
+                | secret(?:_?key(?:_base)?)? | (?:api|access|account|auth|encryption|private|signing)[_-]?key )
+        (?:\\?["'`\]*]|\x1b\[[\d;]*[mK]){0,4} (?P<sign> [ \t]{0,40} (?::=|=>|=|:\**) [ \t]{0,40} )
+        (?: \\?(?P<quote>["'`]) (?P<quoted>(?:(?!\\?(?P=quote)).){1,4000}+) \\?(?P=quote)
+          | ["'`]? (?P<bare>(?!=)(?:(?!\\[n"])[^\s"'`])++) )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_STAND_IN = re.compile(
+    r"\$[{(]|\$[A-Za-z_]+$|\{\{|\{\w*\}|<.*>|%[s(]|\[masked|(?:\*+|x+|\.+|true|false|null|none|nil|yes|no)$",
+    re.IGNORECASE,
+)
+_CODE = re.compile(r"[\w.:&]*[(\[{<]|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[a-z]+(?:_[a-z]+|[A-Z][a-z]+)+$")
+_NO_VALUE = re.compile(r"(?i:str|string|bytes|text|any|int|bool|boolean|required|optional|undefined|secretstr)$")
+_PAGING = re.compile(r"(?:page|next|continuation|sync|cancellation)[_-]?$", re.IGNORECASE)
+
+
+def mask(text: str) -> tuple[str, int]:
+    """`text` with each secret replaced, and how many there were."""
+    kept, end = [], 0
+    for start, stop in sorted([*_tokens(text), *_assigned(text)]):
+        if start >= end:
+            kept.append(text[end:start])
+        end = max(end, stop)
+    return MASK.join([*kept, text[end:]]), len(kept)
+
+
+class Masker:
+    """Masks every string in nested data, and keeps count."""
+
+    def __init__(self, enabled: bool = True) -> None:
+        self.enabled = enabled
+        self.count = 0
+
+    def __call__(self, value: Any, name: object = "") -> Any:
+        if not self.enabled:
+            return value
+        if isinstance(value, Mapping):
+            return {field: self(item, field) for field, item in value.items()}
+        if isinstance(value, list | tuple):
+            return [self(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        named = _ASSIGNMENT.search(f'{name}="{value[:200]}"') if name else None
+        if named and named.end("name") == len(str(name)) and _is_secret(named, value):
+            self.count += 1
+            return MASK
+        masked, found = mask(value)
+        self.count += found
+        return masked
+
+
+def mask_tool_output(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """An observation's fields, masked if a tool spoke them. `meta["masked"]` then says how many there were."""
+    if str(fields.get("speaker")).strip().lower() != "tool":
+        return fields
+    masker = Masker()
+    masked = {**fields, **{name: masker(fields[name]) for name in fields.keys() - {"key", "session", "source"}}}
+    meta = masked.get("meta") or {}
+    if not masker.count or not isinstance(meta, dict):
+        return fields
+    return masked | {"meta": meta | {"masked": masker.count}}
+
+
+@cache
+def _patterns() -> list[re.Pattern[str]]:
+    patterns = [re.compile(rf"(?<![A-Za-z0-9]){form}") for form in _FORMS]
+    for plugin in _PLUGINS:
+        module, _, name = plugin.partition(".")
+        patterns += getattr(import_module(f"detect_secrets.plugins.{module}"), name).denylist
+    return patterns
+
+
+def _tokens(text: str) -> Iterator[tuple[int, int]]:
+    for pattern in _patterns():
+        for found in pattern.finditer(text):
+            if "secret" in pattern.groupindex:
+                if found["secret"] != MASK:
+                    yield found.span("secret")
+            elif not text[found.start() - 1 : found.start()].isalnum() or text.endswith("\\n", 0, found.start()):
+                # A detector may match only the start of a token.
+                rest = re.compile(r"[\w-]*", re.ASCII).match(text, found.end())
+                yield found.start(), rest.end() if rest else found.end()
+
+
+def _assigned(text: str) -> Iterator[tuple[int, int]]:
+    position = 0
+    while found := _ASSIGNMENT.search(text, position):
+        group = "quoted" if found["quote"] else "bare"
+        value = found[group]
+        if group == "bare" and not _is_variable(found):
+            value = re.split(r"[,;&](?=[\w-]+[=:])", value, maxsplit=1)[0].rstrip(",;.)}")
+        position = found.end("sign")
+        if _is_secret(found, value):
+            position = found.start(group) + len(value)
+            yield found.start(group), position
+
+
+def _is_variable(found: re.Match[str]) -> bool:
+    """As in an environment, where whatever follows is the value."""
+    return found["name"].isupper() and found["sign"] == "="
+
+
+def _is_secret(found: re.Match[str], value: str) -> bool:
+    """Whether what is assigned to a secret's name is a value, and not code, prose or a stand-in."""
+    name, text = found["name"].lower(), found.string
+    if len(value) < 3 or _STAND_IN.match(value):
+        return False
+    if name == "token":
+        paging = _PAGING.search(text[max(0, found.start() - 20) : found.start()])
+        if paging or len(value) < 8 or " " in value or (value.isalpha() and len(value) < 16):
+            return False
+    if name == "pass" and "=" not in found["sign"] and not text.endswith(("_", "-"), 0, found.start()):
+        return False  # a test report's
+    if _is_variable(found):
+        return not re.match(r"[a-z_][\w.]*[(\[]([\"']|\)|$)", value)
+    if value.lower() == name or _NO_VALUE.match(value):
+        return False
+    if found["quote"]:
+        return True
+    if _CODE.match(value):
+        return False
+    ends_line = text[found.end() : found.end() + 1] in ("", "\r", "\n") and value == found["bare"]
+    return (
+        not value.replace("_", "").isalpha() or ends_line or text.endswith((";", "?", "&", "-"), 0, found.start())
+    )

@@ -1,0 +1,76 @@
+"""Verbs that bring in history, and can be called again with the same."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from pydantic import SkipValidation
+
+from afterword.ledger import limits
+from afterword.ledger.errors import InvalidInput
+from afterword.ledger.kinds.fields import Context, Meta, Name, Time
+from afterword.projections.intake import Intake, Step, take
+from afterword.projections.records import Record, records_of
+from afterword.projections.state import Entry
+from afterword.projections.transaction import Transaction
+from afterword.verbs.base import Verbs, verb
+
+
+class Importing(Verbs):
+    @verb("write")
+    def observe_messages(
+        self,
+        messages: list[Any],
+        *,
+        session: Name | None = None,
+        at: Time | None = None,
+        source: Name | None = None,
+        subject: Name | None = None,
+        context: Context | None = None,
+        meta: Meta | None = None,
+        key: Name | None = None,
+        mask: bool = True,
+    ) -> list[Record]:
+        """Record an OpenAI or Anthropic message list: its turns, tool calls and results, with secrets masked.
+
+        Pass the whole conversation as it grows, and only what is new is added. To pass it in separate
+        batches, give each its own `key`.
+        """
+        from afterword.conversations import Conversation, listed_observations
+        from afterword.masking import Masker
+
+        if len(messages) > limits.BATCH:
+            raise InvalidInput(f"messages: a batch holds at most {limits.BATCH:,}")
+        shared = {"session": session, "at": at, "source": source, "subject": subject, "context": context}
+        conversation = Conversation(Masker(mask), Counter())
+        read = listed_observations(messages, conversation, salt=key, meta=meta or {}, **shared)
+        steps = [Step(fields=fields) for fields in read]
+
+        def take_all(tx: Transaction) -> list[Entry | None]:
+            return [take(tx, self._author, step) for step in steps]
+
+        entries, view = self._scope.write(take_all)
+        return records_of(view, filter(None, entries))
+
+    @verb("write")
+    def take_in(self, steps: SkipValidation[Iterable[Step]]) -> Intake:
+        """Append what an importer has read from one file and masked: all of it that is new, or nothing."""
+        if isinstance(steps, str | Mapping) or not isinstance(steps, Iterable):
+            raise InvalidInput("steps: expected a list")
+        if isinstance(steps, list) and len(steps) > limits.BATCH:  # as it comes over HTTP; an iterator streams
+            raise InvalidInput(f"steps: a batch holds at most {limits.BATCH:,}; split the file")
+        counts: Counter[str] = Counter()
+        with self._scope.transaction() as tx:
+            start = tx.position
+            for step in map(Step.model_validate, steps):
+                before = tx.position
+                entry = take(tx, self._author, step)
+                if entry is None or tx.position == before:
+                    counts["known"] += step.fields.get("kind") != "withdrawal"
+                    if counts["known"] % 1000 == 0:
+                        tx.entries.forget_read()
+                elif entry.kind == "withdrawal":
+                    counts["withdrawn"] += 1
+                else:
+                    counts["revised" if any(n <= start for n in entry.event.supersedes) else "added"] += 1
+        return Intake(**counts)
