@@ -5,13 +5,16 @@ import click
 from afterword.cli.opening import open_memory
 from afterword.cli.output import json_option, plain, print_json, print_line, progress_bar
 from afterword.importers import ImportFailed, ImportReport, import_paths
+from afterword.ledger.errors import AfterwordError
+from afterword.memory import Memory
 
 
 @click.command("import")
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True)
 @click.option("--mask/--no-mask", default=True, show_default=True, help="Mask passwords, keys and tokens.")
+@click.option("--index/--no-index", default=True, show_default=True, help="Else the next recall does it.")
 @json_option
-def import_(paths: tuple[str, ...], mask: bool, as_json: bool) -> None:
+def import_(paths: tuple[str, ...], mask: bool, index: bool, as_json: bool) -> None:
     """Import files and folders, or standard input for "-". It is safe to run again.
 
     Reads Claude Code transcripts, OpenAI and Anthropic message lists, ChatGPT and mem0 exports, Markdown
@@ -30,8 +33,18 @@ def import_(paths: tuple[str, ...], mask: bool, as_json: bool) -> None:
         _print_report(report)
     for failure in report.failures:
         click.echo(f"Error: {plain(failure)}", err=True)
+    if index and (report.added or report.revised) and type(memory) is Memory:  # a server indexes by itself
+        _catch_up(memory)
     if report.failures:
         raise SystemExit(1)
+
+
+def _catch_up(memory: Memory) -> None:
+    try:
+        with progress_bar("Indexing") as progress:
+            memory.index(progress=progress)
+    except AfterwordError as error:
+        click.echo(f"The records are stored, but not yet indexed: {plain(error)}", err=True)
 
 
 def _print_report(report: ImportReport) -> None:

@@ -11,7 +11,17 @@ from afterword.importers import decision_records, markdown
 from afterword.importers.decision_records import DecisionRecord, number_of
 from afterword.importers.files import MARKDOWN
 from afterword.importers.reading import Reading
-from afterword.importers.versions import is_retired_by_import, unchanged, withdrawal, OVERRULED, Versions, as_edit_of, file_of, identity_of, is_moved
+from afterword.importers.versions import (
+    OVERRULED,
+    Versions,
+    as_edit_of,
+    file_of,
+    identity_of,
+    is_moved,
+    is_retired_by_import,
+    unchanged,
+    withdrawal,
+)
 from afterword.masking import Masker
 from afterword.projections.intake import Step
 from afterword.projections.records import Record
@@ -81,7 +91,9 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
     )
     fields = reading.masker(_fields(record))
     earlier = _imported(record, versions, reading)
-    replaced = [found for one in folder.before(name) if (found := _imported(folder.records[one], versions, reading))]
+    replaced = [
+        found for one in folder.before(name) if (found := _imported(folder.records[one], versions, reading))
+    ]
     follows = [str(one.key) for one in replaced if earlier is None or not _descends(earlier, one, versions)]
 
     key = versions.next_key(_identity(record, reading))

@@ -21,7 +21,9 @@ _SUPERSESSION = re.compile(
     re.IGNORECASE,
 )
 # What ends the list of records that follows "supersedes".
-_ANOTHER_RELATION = re.compile(r"\b(?:amend|relate|see\b|extend|refine|clarif)|\n(?!\s*[-*] +(?:\[|ADR|\d))", re.IGNORECASE)
+_ANOTHER_RELATION = re.compile(
+    r"\b(?:amend|relate|see\b|extend|refine|clarif)|\n(?!\s*[-*] +(?:\[|ADR|\d))", re.IGNORECASE
+)
 _REFERENCE = re.compile(
     r"\[[^\]]*\]\((?P<link>[^)\s#]+)[^)]*\)|(?P<file>[\w.-]+\.md)"
     r"|(?:dr[-_ ]?#?|^[\s:*\[#-]*|(?:,|\band)\s*)(?P<number>\d{1,5})\b(?![-/]\d)",
@@ -71,7 +73,10 @@ def read(path: Path, document: Document) -> DecisionRecord:
     told = [one for one in document.sections if one not in _under(document, "status|date") and _prose(one)]
     decided = [one for one in decided if _prose(one)] or told
     decision = _joined(decided, headed=False)
-    relations = [status, *(f"{name} {_field(document, name)}" for name in ("supersedes", "replaces", "superseded by"))]
+    relations = [
+        status,
+        *(f"{name} {_field(document, name)}" for name in ("supersedes", "replaces", "superseded by")),
+    ]
     relations += [section.text for section in _under(document, r"links|related.*|more information")]
     found = [relation for text in relations for relation in _relations(text)]
     return DecisionRecord(
@@ -111,7 +116,11 @@ def _field(document: Document, label: str) -> str:
 
 
 def _prose(section: Section) -> str:
-    return _labelled(r"status|date|super[sc]ed[\w -]+").sub("", section.text).strip() if section.level < 2 else section.text
+    return (
+        _labelled(r"status|date|super[sc]ed[\w -]+").sub("", section.text).strip()
+        if section.level < 2
+        else section.text
+    )
 
 
 def _joined(sections: list[Section], *, headed: bool = True) -> str:
@@ -137,7 +146,9 @@ def _relations(text: str) -> Iterator[tuple[bool, str | int]]:
         # With links' words blanked, so that a title ends no clause.
         bare = re.sub(r"\[[^\]]*\]\([^)]*\)", lambda link: "[" * len(link[0]), clause)
         stop = _ANOTHER_RELATION.search(bare, len(bare) - len(bare.lstrip(":* \n")))
-        if not mark["part"] and not re.search(r"\b(?:part|partly|partially)\b", bare[: stop.start() if stop else None]):
+        if not mark["part"] and not re.search(
+            r"\b(?:part|partly|partially)\b", bare[: stop.start() if stop else None]
+        ):
             for found in _REFERENCE.finditer(clause[: stop.start() if stop else None]):
                 file = found["link"] or found["file"]
                 yield bool(mark["by"]), Path(file).name if file else int(found["number"])

@@ -12,7 +12,17 @@ from difflib import SequenceMatcher
 
 from afterword.importers.markdown import Block, Document, Section, plain
 from afterword.importers.reading import Reading
-from afterword.importers.versions import is_retired_by_import, unchanged, withdrawal, OVERRULED, Versions, as_edit_of, identity, identity_of, is_moved
+from afterword.importers.versions import (
+    OVERRULED,
+    Versions,
+    as_edit_of,
+    identity,
+    identity_of,
+    is_moved,
+    is_retired_by_import,
+    unchanged,
+    withdrawal,
+)
 from afterword.projections.intake import Occurrences, Step
 from afterword.projections.records import Record
 
@@ -127,7 +137,9 @@ def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
 def _entries(section: Section) -> Iterator[tuple[int, str]]:
     heading = plain(section.headings[-1]) if section.headings else ""
     parts = [part for block in section.blocks for part in block.items or [block]]
-    labels = [found[0].lower() for part in parts for found in map(_LABEL.match, plain(part.text).split("\n")) if found]
+    labels = [
+        found[0].lower() for part in parts for found in map(_LABEL.match, plain(part.text).split("\n")) if found
+    ]
     if len(labels) >= 2 and len(set(labels)) == len(labels):  # one lesson, told as problem, cause and fix
         yield section.blocks[0].line, section.text
         return

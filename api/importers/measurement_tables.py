@@ -19,7 +19,10 @@ _SYNONYMS = {
     **dict.fromkeys(("lesson", "intervention"), "record"),
     **dict.fromkeys(("date", "time", "timestamp"), "at"),
     **dict.fromkeys(("note", "notes", "description"), "text"),
-    **{"control": "baseline", "average": "mean", "avg": "mean", "experiment": "source"},
+    "control": "baseline",
+    "average": "mean",
+    "avg": "mean",
+    "experiment": "source",
 }
 _PLAIN = ("record", "metric", "design", "direction", "text", "at", "source", "session", "subject", "key")
 _FIGURES = tuple(f"{arm}_{part}" for arm in ("treated", "baseline") for part in ("hits", "n", "mean", "sd"))
@@ -59,7 +62,9 @@ def _find_header(reading: Reading) -> tuple[int, str]:
                 names = {_column(cell) for cell in line[:10_000].split(delimiter)}
                 if "metric" in names and len(names) > 2:
                     return above, delimiter
-    raise Unrecognised("a table of measurements needs a header with metric, treated_n, and treated_hits or treated_mean")
+    raise Unrecognised(
+        "a table of measurements needs a header with metric, treated_n, and treated_hits or treated_mean"
+    )
 
 
 def _column(heading: str) -> str:
@@ -92,10 +97,11 @@ def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences
     if (changes := cells.get("concurrent_changes", "")).lower() not in ("", "none", "no", "-", "n/a"):
         fields["concurrent_changes"] = [change.strip() for change in changes.split(";") if change.strip()]
     context = {name.removeprefix("context."): cell for name, cell in cells.items() if name.startswith("context.")}
-    fields = reading.masker(fields | {"context": {name: _scalar(cell) for name, cell in context.items()}})
+    fields["context"] = {name: _scalar(cell) for name, cell in context.items()}
+    fields.update(reading.masker(fields))
 
     others = {name: cell for name, cell in cells.items() if name not in _KNOWN and not name.startswith("context.")}
-    meta = {"columns": reading.masker(others)} if others else {}
+    meta: Fields = {"columns": reading.masker(others)} if others else {}
     if "key" in fields:  # its content must then be the same wherever the file is
         return fields | {"meta": meta}
     return fields | {"meta": meta | reading.origin(), "key": key_of("row", occurrences.name(fields))}
@@ -107,7 +113,9 @@ def _number(column: str, cell: str, delimiter: str) -> float:
     is_count = column.endswith(("_hits", "_n"))
     readings = {}
     for point, group in (".,", ",."):
-        if re.fullmatch(rf"[-+]?(?=.?\d)(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?", text):
+        if re.fullmatch(
+            rf"[-+]?(?=.?\d)(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?", text
+        ):
             readings[point] = float(text.replace(group, "").replace(point, "."))
     if not readings:
         raise InvalidInput(f"{column}: {cell!r:.40} is not a number")
