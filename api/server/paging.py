@@ -9,7 +9,7 @@ from afterword.memory import Memory
 from afterword.verbs.base import Verb
 
 PAGE = 1_000
-_CURSOR = r"^[0-9]{1,19}\.[0-9]{1,19}$"
+_CURSOR = r"^[0-9a-z]{1,64}\.[0-9]{1,19}$"
 _Items = TypeVar("_Items")
 
 
@@ -29,10 +29,10 @@ def page_of(memory: Memory, verb: Verb, arguments: dict[str, Any]) -> dict[str, 
     paging = Paging(**{name: arguments.pop(name) for name in Paging.model_fields if name in arguments})
     size = PAGE if paging.limit is None else min(paging.limit, PAGE)
     if paging.cursor:
-        last, moment = map(int, paging.cursor.split("."))
+        last, moment = paging.cursor.split(".")
         arguments["before" if paging.newest_first else "after"] = last
     else:
-        moment = memory.position
+        moment = str(memory.position)
     if "as_of" in verb.signature.parameters and arguments.get("as_of") is None:
         arguments["as_of"] = moment  # so that writes between pages change nothing
 

@@ -1,0 +1,113 @@
+import asyncio
+import itertools
+import json
+import threading
+
+import pytest
+from click.testing import CliRunner
+
+from afterword import AsyncMemory, Forbidden, InvalidInput, Memory, StoreError, Unauthorized
+from afterword.cli import afterword
+from afterword.projections.rules import Stale
+from afterword.remote import RemoteMemory
+from afterword.server import paging
+from afterword.verbs.base import VERBS
+from tests.serving import Server
+
+
+@pytest.fixture
+def remote(server, scope):
+    with server.open(scopes=[scope]) as opened:
+        yield opened
+
+
+def test_every_verb_goes_to_the_server():
+    assert VERBS.keys() <= vars(RemoteMemory).keys()
+
+
+def test_a_result_is_the_same_as_the_stores_own(server, remote):
+    lesson = remote.interpret("Zażółć 盘点 🙂", trigger="Always", meta={"n": [2**70, 0.1, None]})
+    assert lesson == server.memory.acting(scope=remote.scope).get(lesson)
+    assert lesson.trigger == "Always"
+
+
+def test_an_error_comes_back_as_its_own_class(remote):
+    first = remote.interpret("One")
+    remote.revise(first, "Two", reason="Better")
+    with pytest.raises(Stale, match="stale version"):
+        remote.revise(first, "Three", reason="Late")
+    with pytest.raises(Forbidden):
+        remote.rebuild()
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+@pytest.mark.parametrize("limit", [None, 0, 2, 3, 7, 99])
+def test_a_listing_is_followed_through_its_pages(server, remote, monkeypatch, limit, newest_first):
+    monkeypatch.setattr(paging, "PAGE", 3)
+    remote.observe_many({"text": f"Item {number}"} for number in range(11))
+    asked = {"after": 1, "before": 11, "limit": limit, "newest_first": newest_first}
+    assert remote.records(**asked) == server.memory.acting(scope=remote.scope).records(**asked)
+
+
+def test_what_json_cannot_carry_is_refused_by_name(remote):
+    with pytest.raises(InvalidInput, match="meta"):
+        remote.observe("Hello", meta={"what": object()})
+    with pytest.raises(InvalidInput, match="at most"):
+        remote.observe_many(itertools.repeat({"text": "Again"}))
+    assert remote.position == 0
+
+
+def test_a_trusted_key_can_still_mark_an_outcome_as_a_models_own(server, scope):
+    with server.open(scopes=[scope], trusted_with_outcomes=True) as remote:
+        lesson = remote.interpret("Retry once")
+        assert remote.acting(trusted_with_outcomes=False).feedback(lesson, "helped").self_reported
+        assert not remote.feedback(lesson, "helped").self_reported
+
+
+def test_a_missing_or_wrong_key_or_scope_fails_at_opening(server, monkeypatch):
+    monkeypatch.delenv("AFTERWORD_API_KEY", raising=False)
+    for secret in (None, "wrong", "two\nlines"):
+        with pytest.raises(Unauthorized):
+            Memory.open(server.url, api_key=secret)
+    with pytest.raises(Forbidden):
+        Memory.open(server.url, api_key=server.key(scopes=["mine"]).secret, scope="theirs")
+
+
+def test_a_server_that_has_gone_is_a_store_error(tmp_path):
+    with Server(tmp_path) as server:
+        remote = server.open(scopes=["a"])
+    with remote, pytest.raises(StoreError, match="did not answer"):
+        remote.observe("Anyone there?")
+
+
+def test_the_command_line_works_against_a_url_and_says_what_does_not(server, scope):
+    def run(*words):
+        environment = {"AFTERWORD_API_KEY": secret}
+        return CliRunner().invoke(afterword, ["--store", server.url, *words], env=environment)
+
+    secret = server.key("shell", role="admin", scopes=[scope]).secret
+    assert run("observe", "From afar").exit_code == 0
+    (record,) = json.loads(run("records", "--json").stdout)
+    assert (record["text"], record["actor"], record["scope"]) == ("From afar", "shell", scope)
+    assert run("verify").exit_code == 0
+    for local_only in (run("keys", "list"), run("migrate"), run("serve")):
+        assert local_only.exit_code == 1
+        assert "needs the store itself" in local_only.stderr
+
+
+def test_the_async_form_works_against_a_url_and_off_the_event_loop(server, scope):
+    threads = set()
+
+    def observations(number):
+        threads.add(threading.current_thread())
+        yield {"text": f"Task {number}"}
+
+    async def use():
+        secret = server.key(scopes=[scope]).secret
+        async with AsyncMemory.open(server.url, api_key=secret) as memory:
+            await asyncio.gather(*(memory.observe_many(observations(number)) for number in range(8)))
+        async with await AsyncMemory.open(server.store, scope=scope) as memory:
+            return await memory.position
+
+    assert asyncio.run(use()) == 8
+    assert threading.main_thread() not in threads
