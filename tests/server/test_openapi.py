@@ -29,7 +29,10 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, c
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"),
         *("--header", f"Authorization: {client.headers['Authorization']}"),
-        *("--checks", "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"),
+        *(
+            "--checks",
+            "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
+        ),
         *("--phases", "fuzzing", "--max-examples", "8", "--seed", "2031", "--suppress-health-check", "all"),
     ]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
