@@ -1,5 +1,4 @@
 # There are no default passwords: docs/operations.md shows how to make them.
-name: afterword
 
 x-afterword: &afterword
   build:
@@ -82,3 +81,7 @@ services:
   beat:
     <<: *worker
     command: [afterword, worker, --beat, --concurrency, "1"]
+
+volumes:
+  ledger:
+  home:

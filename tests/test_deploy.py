@@ -15,8 +15,6 @@ from afterword import Memory, StoreError
 from tests.deployment import DEPLOY, PASSWORDS, Deployment
 from tests.servers import free_port, program, wait_until
 
-pytestmark = pytest.mark.xdist_group("deployment")
-
 
 @pytest.fixture(scope="module")
 def deployment(tmp_path_factory):

@@ -8,6 +8,8 @@ import pytest
 from afterword.server.schemas import argument_names
 from afterword.verbs.base import VERBS
 
+CHECKS = ("not_a_server_error", "status_code_conformance", "content_type_conformance", "response_schema_conformance")
+
 
 def test_each_kind_is_described_with_its_own_fields(client):
     schemas = client.get("/openapi.json").json()["components"]["schemas"]
@@ -29,10 +31,7 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, c
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"),
         *("--header", f"Authorization: {client.headers['Authorization']}"),
-        *(
-            "--checks",
-            "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance",
-        ),
+        *("--checks", ",".join(CHECKS)),
         *("--phases", "fuzzing", "--max-examples", "8", "--seed", "2031", "--suppress-health-check", "all"),
     ]
     run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)

@@ -17,9 +17,8 @@ def test_an_idempotency_key_makes_a_retry_give_the_first_result(client):
     assert post("observe", "a", text="Twice").status_code == 409
     assert post("observe", "a", text="Once", key="b").status_code == 422
     batch = [{"text": "Same"}, {"text": "Same"}]
-    assert (
-        post("observe_many", "c", observations=batch).json() == post("observe_many", "c", observations=batch).json()
-    )
+    made = post("observe_many", "c", observations=batch).json()
+    assert post("observe_many", "c", observations=batch).json() == made
     assert post("head", "reads ignore it").json()["position"] == 3
 
 
