@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from functools import wraps
 from itertools import islice
+from numbers import Integral, Number
 from typing import Any
 
 import httpx2
@@ -135,8 +136,13 @@ def _spelt(value: Any) -> Any:
         return dict(value)
     if isinstance(value, bytes):
         return value.decode()
+    if isinstance(value, Number):  # such as NumPy's
+        return int(value) if isinstance(value, Integral) else float(str(value))
     if isinstance(value, Iterable):
-        return list(islice(value, limits.BATCH + 1))  # enough to be refused, even if it never ends
+        items = list(islice(value, limits.BATCH + 1))
+        if len(items) > limits.BATCH:
+            raise ValueError(f"a batch holds at most {limits.BATCH:,}")
+        return items
     raise TypeError(f"a value of type {type(value).__name__} cannot be sent")
 
 

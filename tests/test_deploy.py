@@ -40,8 +40,10 @@ def both(apis, scope):
 
 
 def test_the_compose_file_is_valid_and_has_no_default_password(tmp_path):
+    (tmp_path / "env").touch()  # in place of a developer's own deploy/.env
+
     def check(passwords):
-        command = [program("docker-compose"), "--env-file", os.devnull, "-f", DEPLOY / "compose.yaml", "config"]
+        command = [program("docker-compose"), "--env-file", tmp_path / "env", "-f", DEPLOY / "compose.yaml", "config"]
         return subprocess.run(command, env=passwords, capture_output=True, text=True, check=False)
 
     assert check(PASSWORDS).returncode == 0, check(PASSWORDS).stderr
@@ -65,7 +67,10 @@ def test_the_compose_file_is_valid_and_has_no_default_password(tmp_path):
     ],
 )
 def test_the_servers_role_cannot_rewrite_the_ledger_or_make_keys(deployment, statement):
-    with psycopg.connect(deployment.store("api")) as connection, pytest.raises(psycopg.errors.InsufficientPrivilege):
+    with (
+        psycopg.connect(deployment.store("api")) as connection,
+        pytest.raises(psycopg.errors.InsufficientPrivilege),
+    ):
         connection.execute(statement)
 
 
@@ -148,7 +153,15 @@ def test_a_dump_restores_the_ledger_and_its_keys_and_later_records_are_not_recal
     later = one.interpret("The depot closes at nine.", kind="fact")
     assert later in one.recall("depot hours")
 
-    restore = [program("pg_restore"), "--clean", "--single-transaction", "-d", owner, tmp_path / "dump"]
+    restore = [
+        program("pg_restore"),
+        "--clean",
+        "--if-exists",
+        "--single-transaction",
+        "-d",
+        owner,
+        tmp_path / "dump",
+    ]
     subprocess.run(restore, check=True)
     assert other.head() == head
     assert other.verify(tables=True).ok

@@ -3,6 +3,7 @@ import itertools
 import json
 import threading
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 
@@ -55,6 +56,11 @@ def test_what_json_cannot_carry_is_refused_by_name(remote):
     with pytest.raises(InvalidInput, match="at most"):
         remote.observe_many(itertools.repeat({"text": "Again"}))
     assert remote.position == 0
+
+
+def test_counts_from_numpy_are_sent_as_numbers(remote):
+    measured = remote.measure(remote.interpret("Be brief"), metric="clicks", treated=np.array([3, 10]))
+    assert measured.treated == {"hits": 3, "n": 10}
 
 
 def test_a_trusted_key_can_still_mark_an_outcome_as_a_models_own(server, scope):

@@ -30,6 +30,8 @@ from afterword.workers.celery_app import create_app
     default=60,
     show_default=True,
     metavar="SECONDS",
+    envvar="AFTERWORD_CATCH_UP",
+    show_envvar=True,
     help="How often the schedule looks for scopes that have not had their night.",
 )
 @click.option("--concurrency", type=click.IntRange(1, 256), default=2, show_default=True, help="Scopes at once.")

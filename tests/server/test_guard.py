@@ -36,6 +36,8 @@ def owner(server, scope):
         "approved": [lesson.id],
         "observations": [{"text": "Noted"}],
         "signal": "helped",
+        "session": "monday",
+        "verdict": "dispute",
         "subject": "otter",
         "same_as": "lutra",
         "metric": "clicks",
@@ -73,13 +75,15 @@ def test_metrics_are_not_for_agents(server, stranger):
 
 
 def test_an_agent_cannot_erase_rule_or_change_policy():
-    assert {VERBS[name].access for name in ("rebuild",)} == {"admin"}
+    assert {VERBS[name].access for name in ("rule",)} == {"admin"}
 
 
 @pytest.mark.parametrize("name", VERBS)
 def test_a_verb_gives_nothing_to_the_wrong_role_or_to_another_scope(server, stranger, owner, scope, name):
     def call(in_scope=scope, **terms):
-        return stranger.post(f"/v1/{name}", params={"scope": in_scope}, json=body, headers=bearing(server.key(**terms)))
+        return stranger.post(
+            f"/v1/{name}", params={"scope": in_scope}, json=body, headers=bearing(server.key(**terms))
+        )
 
     body, access, before = body_for(name, owner), VERBS[name].access, owner.memory.head()
     other = f"{scope}0"

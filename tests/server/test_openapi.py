@@ -8,7 +8,12 @@ import pytest
 from afterword.server.schemas import argument_names
 from afterword.verbs.base import VERBS
 
-CHECKS = ("not_a_server_error", "status_code_conformance", "content_type_conformance", "response_schema_conformance")
+CHECKS = (
+    "not_a_server_error",
+    "status_code_conformance",
+    "content_type_conformance",
+    "response_schema_conformance",
+)
 
 
 def test_each_kind_is_described_with_its_own_fields(client):
