@@ -1,5 +1,4 @@
 import itertools
-import os
 import sqlite3
 import subprocess
 import threading
@@ -10,6 +9,7 @@ from types import SimpleNamespace
 import httpx2
 import psycopg
 import pytest
+from psycopg.errors import InsufficientPrivilege
 
 from afterword import Memory, StoreError
 from tests.deployment import DEPLOY, PASSWORDS, Deployment
@@ -43,7 +43,14 @@ def test_the_compose_file_is_valid_and_has_no_default_password(tmp_path):
     (tmp_path / "env").touch()  # in place of a developer's own deploy/.env
 
     def check(passwords):
-        command = [program("docker-compose"), "--env-file", tmp_path / "env", "-f", DEPLOY / "compose.yaml", "config"]
+        command = [
+            program("docker-compose"),
+            "--env-file",
+            tmp_path / "env",
+            "-f",
+            DEPLOY / "compose.yaml",
+            "config",
+        ]
         return subprocess.run(command, env=passwords, capture_output=True, text=True, check=False)
 
     assert check(PASSWORDS).returncode == 0, check(PASSWORDS).stderr
@@ -67,10 +74,7 @@ def test_the_compose_file_is_valid_and_has_no_default_password(tmp_path):
     ],
 )
 def test_the_servers_role_cannot_rewrite_the_ledger_or_make_keys(deployment, statement):
-    with (
-        psycopg.connect(deployment.store("api")) as connection,
-        pytest.raises(psycopg.errors.InsufficientPrivilege),
-    ):
+    with psycopg.connect(deployment.store("api")) as connection, pytest.raises(InsufficientPrivilege):
         connection.execute(statement)
 
 
@@ -153,16 +157,8 @@ def test_a_dump_restores_the_ledger_and_its_keys_and_later_records_are_not_recal
     later = one.interpret("The depot closes at nine.", kind="fact")
     assert later in one.recall("depot hours")
 
-    restore = [
-        program("pg_restore"),
-        "--clean",
-        "--if-exists",
-        "--single-transaction",
-        "-d",
-        owner,
-        tmp_path / "dump",
-    ]
-    subprocess.run(restore, check=True)
+    options = ("--clean", "--if-exists", "--single-transaction")
+    subprocess.run([program("pg_restore"), *options, "-d", owner, tmp_path / "dump"], check=True)
     assert other.head() == head
     assert other.verify(tables=True).ok
     instead = other.interpret("The depot is shut on Sundays.", kind="fact")
@@ -172,9 +168,9 @@ def test_a_dump_restores_the_ledger_and_its_keys_and_later_records_are_not_recal
 def test_a_folder_is_backed_up_while_in_use_and_restored_from_its_ledger_alone(local, tmp_path):
     kept, key = local.interpret("The depot opens at six.", kind="fact"), local.keys.create("bot", all_scopes=True)
     (tmp_path / "backup").mkdir()
-    with closing(sqlite3.connect(tmp_path / "store" / "ledger.db")) as source:
-        with closing(sqlite3.connect(tmp_path / "backup" / "ledger.db")) as copy:
-            source.backup(copy)
+    source, copy = (sqlite3.connect(tmp_path / folder / "ledger.db") for folder in ("store", "backup"))
+    with closing(source), closing(copy):
+        source.backup(copy)
     with Memory.open(tmp_path / "backup", api_key=key.secret) as restored:
         assert restored.verify(tables=True).ok
         assert kept in restored.recall("When does the depot open?")

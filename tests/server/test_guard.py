@@ -81,9 +81,8 @@ def test_an_agent_cannot_erase_rule_or_change_policy():
 @pytest.mark.parametrize("name", VERBS)
 def test_a_verb_gives_nothing_to_the_wrong_role_or_to_another_scope(server, stranger, owner, scope, name):
     def call(in_scope=scope, **terms):
-        return stranger.post(
-            f"/v1/{name}", params={"scope": in_scope}, json=body, headers=bearing(server.key(**terms))
-        )
+        headers = bearing(server.key(**terms))
+        return stranger.post(f"/v1/{name}", params={"scope": in_scope}, json=body, headers=headers)
 
     body, access, before = body_for(name, owner), VERBS[name].access, owner.memory.head()
     other = f"{scope}0"
