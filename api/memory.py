@@ -1,18 +1,22 @@
 """The one front door."""
 
 import os
-from typing import Self
+from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
-from afterword.keys import Key, Keys
+from afterword.keys import Key, Keys, ScopeNames
+from afterword.ledger import limits
 from afterword.ledger.errors import Forbidden, InvalidInput
 from afterword.ledger.kinds.fields import Actor, explain
 from afterword.ledger.store import Store, default_location
 from afterword.migrations import bring_up_to_date
 from afterword.projections.scope import Scope, scope_name
 from afterword.projections.transaction import Author
+from afterword.retrieval.request import Query
+from afterword.retrieval.results import Recalled
 from afterword.verbs.auditing import Auditing
+from afterword.verbs.base import VERBS, verb
 from afterword.verbs.choosing import Choosing
 from afterword.verbs.diagnosing import Diagnosing
 from afterword.verbs.erasing import Erasing, finish_erasures
@@ -88,6 +92,20 @@ class Memory(
             return self._bound(name, self._key.author(name, actor, trusted))
         author = Author(self.actor if actor is None else _checked(actor), trusted, self._author.onlooker)
         return self._bound(name, author)
+
+    @verb("read", fields=VERBS["recall"])
+    def recall_across(self, query: Query, *, scopes: ScopeNames = (), **options: Any) -> dict[str, Recalled]:
+        """Recall in each of several scopes, separately, with the options of `recall`.
+
+        The default is every scope that the API key names. Scores from different scopes are not comparable.
+        """
+        named = (*self._key.scopes, *self._key.reads) if self._key else ()
+        members = {name: self.acting(scope=name) for name in scopes or named or [self.scope]}
+        if len(members) > limits.SCOPES:
+            raise InvalidInput(f"scopes: name at most {limits.SCOPES}")
+        if len(members) > 1 and str(options.get("as_of")).strip().isdecimal():
+            raise InvalidInput("as_of: a position belongs to one scope; give a time")
+        return {name: member.recall(query, **options) for name, member in members.items()}
 
     def with_key(self, key: str | Key | None, scope: str | None = None) -> "Memory":
         """The same open store as the holder of an API key, whose role each verb then checks.

@@ -10,3 +10,4 @@ QUERY = 100_000  # characters in one query
 HITS = 1_000  # in one recall
 COUNT = 10**12  # trials in one arm of a measurement
 POSITION = 2**62
+SCOPES = 100  # in one `recall_across`

@@ -43,14 +43,8 @@ def test_the_compose_file_is_valid_and_has_no_default_password(tmp_path):
     (tmp_path / "env").touch()  # in place of a developer's own deploy/.env
 
     def check(passwords):
-        command = [
-            program("docker-compose"),
-            "--env-file",
-            tmp_path / "env",
-            "-f",
-            DEPLOY / "compose.yaml",
-            "config",
-        ]
+        files = ("--env-file", tmp_path / "env", "-f", DEPLOY / "compose.yaml")
+        command = [program("docker-compose"), *files, "config"]
         return subprocess.run(command, env=passwords, capture_output=True, text=True, check=False)
 
     assert check(PASSWORDS).returncode == 0, check(PASSWORDS).stderr

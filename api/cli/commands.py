@@ -20,6 +20,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Recall": {
         "recall": ("recalling.recall", "Find what bears on a query."),
+        "recall-across": ("recalling.recall_across", "Recall in several scopes, each separately."),
         "briefing": ("prompting.briefing", "Print what a new session should know."),
         "prompt": ("prompting.prompt", "Print a past recall's prompt, as it was shown."),
         "cite": ("prompting.cite", "Record which records a model's answer cites."),

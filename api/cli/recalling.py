@@ -20,7 +20,7 @@ from afterword.cli.output import (
 )
 from afterword.cli.prompting import print_prompt
 from afterword.memory import Memory
-from afterword.retrieval.results import Hit
+from afterword.retrieval.results import Hit, Recalled
 from afterword.verbs.recalling import ReceiptListing
 
 _BOUND = re.compile(r"([^=<>!{]+)(<=|>=|!=|<|>)(.*)", re.DOTALL)
@@ -76,13 +76,30 @@ def recall(query: str, as_json: bool, as_prompt: bool, **options: Any) -> None:
     found = memory.recall(text_argument(query) or "", **given(options))
     if as_json:
         return print_json(found)
-    if as_prompt:
-        return print_prompt(found)
+    return print_prompt(found) if as_prompt else _print_hits(found)
+
+
+@click.command("recall-across")
+@click.argument("query")
+@click.argument("scopes", nargs=-1)
+@_recall_options
+def recall_across(query: str, scopes: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Recall in each of SCOPES separately. The default is every scope that the API key names."""
+    by_scope = open_memory().recall_across(text_argument(query) or "", scopes=scopes, **given(options))
+    if as_json:
+        print_json(by_scope)
+        return
+    for scope, found in by_scope.items():
+        print_line(f"In {scope}:")
+        _print_hits(found)
+
+
+def _print_hits(found: Recalled) -> None:
     rows = ((hit.short_id, hit.kind, hit.status, f"{hit.score:.2f}", _age(hit), _described(hit)) for hit in found)
     print_table(("id", "kind", "status", "score", "age", "text"), rows)
     pending = f"; {found.pending:,} records are not embedded yet" if found.pending else ""
     left_out = f"; {found.left_out} left out to fit the budget" if found.left_out else ""
-    return click.echo(f"Receipt {found.receipt}{left_out}{pending}", err=True)
+    click.echo(f"Receipt {found.receipt}{left_out}{pending}", err=True)
 
 
 @click.command("why-not")

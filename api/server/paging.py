@@ -9,7 +9,7 @@ from afterword.memory import Memory
 from afterword.verbs.base import Verb
 
 PAGE = 1_000
-_CURSOR = r"^[0-9a-z]{1,64}\.[0-9]{1,19}$"
+_CURSOR = r"^[0-9]{1,19}\.[0-9]{1,19}$"
 _Items = TypeVar("_Items")
 
 

@@ -36,6 +36,8 @@ def _bodies(name: str) -> list[Any]:
     """One model, or one for each kind if the caller chooses the kind."""
     verb = VERBS[name]
     named = _parameters(verb) | (_fields(Paging) if verb.cursor else {})
+    if isinstance(verb.fields, Verb):
+        return [_model(name, _parameters(verb.fields) | named)]
     if not isinstance(verb.fields, Mapping):
         return [_model(name, (_fields(verb.fields) if verb.fields else {}) | named)]
     if "kind" in named:

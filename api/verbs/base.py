@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property, wraps
-from typing import Any, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar, cast
 
 from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError, validate_call
 
@@ -18,15 +18,15 @@ from afterword.projections.transaction import Author, Transaction
 
 _F = TypeVar("_F", bound=Callable[..., Any])
 
-# What a verb's `**fields` may hold: one schema, or one for each kind.
-Fields = type[BaseModel] | Mapping[str, type[BaseModel]]
+# What a verb's `**fields` may hold: one schema, one for each kind, or the arguments of another verb.
+Fields: TypeAlias = "type[BaseModel] | Mapping[str, type[BaseModel]] | Verb"
 
 
 @dataclass(frozen=True)
 class Verb:
     access: Access
     function: Callable[..., Any]
-    fields: Fields | None = None
+    fields: "Fields | None" = None
     cursor: str | None = None  # of a listing: the field of an item that `after` and `before` go by
 
     @property
@@ -45,7 +45,7 @@ class Verb:
 VERBS: dict[str, Verb] = {}
 
 
-def verb(access: Access, *, fields: Fields | None = None, cursor: str | None = None) -> Callable[[_F], _F]:
+def verb(access: Access, *, fields: "Fields | None" = None, cursor: str | None = None) -> Callable[[_F], _F]:
     """Lists a method in `VERBS`, checks the caller's key and the arguments, and reports bad ones."""
 
     def register(function: _F) -> _F:

@@ -35,6 +35,7 @@ def owner(server, scope):
         "record": lesson.id,
         "approved": [lesson.id],
         "observations": [{"text": "Noted"}],
+        "receipt": memory.recall("otter").receipt,
         "signal": "helped",
         "session": "monday",
         "verdict": "dispute",
