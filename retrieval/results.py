@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Literal, overload
+from typing import Annotated, Literal, overload
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer
 
 from afterword.ledger.kinds.fields import Model
 from afterword.retrieval.bundles.parts import Bundled, CheckedCondition
 from afterword.retrieval.prompts.packing import pack
+
+Seconds = Annotated[timedelta, PlainSerializer(timedelta.total_seconds, return_type=float, when_used="json")]
 
 
 class Breakdown(Model):
@@ -26,7 +28,7 @@ class Hit(Bundled):
     score: float
     confidence: float = Field(description="From outcomes alone, that it will help: 0.5 when untried.")
     reasons: tuple[str, ...]
-    age: timedelta
+    age: Seconds = Field(description="In JSON, a number of seconds.")
     breakdown: Breakdown
     fit: tuple[CheckedCondition, ...] = Field((), description="Its conditions, each met, unmet or unknown.")
     matched: str | None = Field(None, description="The earlier version or the episode that led to it.")

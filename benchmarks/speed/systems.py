@@ -151,10 +151,7 @@ class EventSourcing:
 
     def append_many(self, texts):
         for batch in batches(texts):
-            events = [
-                Observed(originator_id=uuid.uuid4(), originator_version=1, text=text)
-                for text in batch
-            ]
+            events = [Observed(originator_id=uuid.uuid4(), originator_version=1, text=text) for text in batch]
             self.application.events.put(events)
 
     def append(self, text):

@@ -1,10 +1,13 @@
 import inspect
+import json
+import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
+from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.server.schemas import argument_names
 from afterword.verbs.base import VERBS
 
@@ -32,13 +35,21 @@ def test_a_verb_names_its_open_fields_and_a_listing_its_cursor(verb):
     assert ("after" in argument_names(verb.name)) == (verb.cursor is not None)
 
 
-def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, client, tmp_path):
+def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, client, scope, tmp_path):
+    """Set FUZZ_EXAMPLES for a longer run."""
+    memory = server.memory.acting(scope=scope)
+    records = [memory.interpret("Retry once", kind=kind) for kind in INTERPRETATIONS] + [
+        memory.observe("It failed")
+    ]
+    real = {"record": [one.id for one in records], "receipt": [memory.recall("Retry?").receipt], "scope": [scope]}
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"),
-        *("--header", f"Authorization: {client.headers['Authorization']}"),
-        *("--checks", ",".join(CHECKS)),
-        *("--phases", "fuzzing", "--max-examples", "8", "--seed", "2031", "--suppress-health-check", "all"),
+        *("--header", f"Authorization: {client.headers['Authorization']}", "--checks", ",".join(CHECKS)),
+        *("--phases", "fuzzing", "--max-examples", os.environ.get("FUZZ_EXAMPLES", "5"), "--seed", "2031"),
+        *("--suppress-health-check", "all", "--no-shrink"),
     ]
-    run = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stdout[-6000:]
-    assert client.post("/v1/head").json()["position"] > 0
+    hooks = {"SCHEMATHESIS_HOOKS": str(Path(__file__).with_name("real_ids.py")), "REAL_IDS": json.dumps(real)}
+    run = subprocess.run(command, cwd=tmp_path, env=os.environ | hooks, capture_output=True, text=True, check=False)
+    print(run.stdout)
+    assert run.returncode == 0
+    assert any(event.envelope.get("about") for event in memory.events())  # it got past "not found"

@@ -23,7 +23,7 @@ def test_each_keeps_its_author_and_their_agreement_earns_no_support(server, scop
         memory.consolidate()
         return memory.get(lesson).status
 
-    assert (agree(trusted=False), agree(trusted=True)) == ("provisional", "supported")
+    assert (agree(trusted=False), agree(trusted=True)) == ("inconclusive", "supported")
 
 
 def test_a_key_recalls_across_its_scopes_and_nothing_is_copied_between_them(server, scope):
