@@ -9,6 +9,7 @@ from fastapi.routing import iter_route_contexts
 from afterword.verbs.base import VERBS
 
 PRIVATE = "The otter's den is under the weir."
+ALSO_NEEDED = {"observe": {"text"}, "revise": {"text"}, "measure": {"metric", "treated"}, "erase": {"record"}}
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +50,7 @@ def owner(server, scope):
 
 def body_for(name, owner):
     required = {one.name for one in VERBS[name].signature.parameters.values() if one.default is one.empty}
-    required |= {"observe": {"text"}, "revise": {"text"}, "measure": {"metric", "treated"}}.get(name, set())
+    required |= ALSO_NEEDED.get(name, set())
     return {name: value for name, value in owner.values.items() if name in required}
 
 
@@ -76,7 +77,7 @@ def test_metrics_are_not_for_agents(server, stranger):
 
 
 def test_an_agent_cannot_erase_rule_or_change_policy():
-    assert {VERBS[name].access for name in ("rule",)} == {"admin"}
+    assert {VERBS[name].access for name in ("erase", "rule")} == {"admin"}
 
 
 @pytest.mark.parametrize("name", VERBS)
