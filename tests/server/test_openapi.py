@@ -38,9 +38,8 @@ def test_a_verb_names_its_open_fields_and_a_listing_its_cursor(verb):
 def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, client, scope, tmp_path):
     """Set FUZZ_EXAMPLES for a longer run."""
     memory = server.memory.acting(scope=scope)
-    records = [memory.interpret("Retry once", kind=kind) for kind in INTERPRETATIONS] + [
-        memory.observe("It failed")
-    ]
+    records = [memory.interpret("Retry once", kind=kind) for kind in INTERPRETATIONS]
+    records.append(memory.observe("It failed"))
     real = {"record": [one.id for one in records], "receipt": [memory.recall("Retry?").receipt], "scope": [scope]}
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"),
