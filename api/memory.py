@@ -22,12 +22,14 @@ from afterword.verbs.diagnosing import Diagnosing
 from afterword.verbs.erasing import Erasing, finish_erasures
 from afterword.verbs.importing import Importing
 from afterword.verbs.learning import Learning
+from afterword.verbs.evaluating import Evaluating
 from afterword.verbs.night import Night
 from afterword.verbs.prompting import Prompting
 from afterword.verbs.reading import Reading
 from afterword.verbs.recalling import Recalling
 from afterword.verbs.reviewing import Reviewing
 from afterword.verbs.sessions import Sessions
+from afterword.verbs.tuning import Tuning
 from afterword.verbs.writing import Writing
 
 _ACTOR: TypeAdapter[str] = TypeAdapter(Actor)
@@ -44,6 +46,8 @@ class Memory(
     Auditing,
     Erasing,
     Choosing,
+    Tuning,
+    Evaluating,
     Night,
     Sessions,
     Reviewing,

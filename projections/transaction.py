@@ -18,6 +18,7 @@ from afterword.projections import rules
 from afterword.projections.fold import fold
 from afterword.projections.references import resolve
 from afterword.projections.state import Entry
+from afterword.projections.view import View
 from afterword.projections.workspace import Workspace
 
 # What a retry must repeat, beside the payload.
@@ -36,6 +37,7 @@ class Transaction:
 
     def __init__(self, connection: Connection, scope: str) -> None:
         self.connection = connection
+        self._scope = scope
         self.scope_id, self.secret, self.position, self._hash, self._recorded_at = log.lock_head(connection, scope)
         self.entries = Workspace(connection, self.scope_id)
         self._unwritten: list[StoredEvent] = []
@@ -44,6 +46,11 @@ class Transaction:
     @property
     def head(self) -> log.Head:
         return log.Head(self.scope_id, self.secret, self.position, self._hash, self._recorded_at)
+
+    def view(self) -> View:
+        """The scope as it stands under the lock, with what this transaction has appended."""
+        self.flush()
+        return View(self.connection, self._scope, self.head)
 
     def find(self, reference: Ref) -> Entry:
         return resolve(reference, self.entries.get, self.position)

@@ -13,7 +13,7 @@ from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, 
 from afterword.retrieval.index.contents import CODE_OF, KINDS, Contents
 from afterword.retrieval.index.following import Index
 from afterword.retrieval.matching import Matcher, candidates
-from afterword.retrieval.policy import FEATURES, Policy, default_policy
+from afterword.retrieval.policy import FEATURES, Policy, policy_set_by
 from afterword.retrieval.question import Question, read_question
 from afterword.retrieval.relevance import Candidates, describe, relevance_of
 from afterword.retrieval.request import Request
@@ -66,11 +66,10 @@ class Finalists:
 
 
 def live_policy(index: Index, view: View) -> Policy:
-    """That of the latest `policy` event in the view, or else the default."""
+    """As `policy_in`, but the index knows where the changes are, which spares each recall a query."""
     with index.lock:
         latest = max((one for one in index.contents.policies if one <= view.position), default=None)
-    given = view.entry(latest).payload.get("policy") if latest else None
-    return Policy.model_validate(given) if given else default_policy()
+    return policy_set_by(view.entry(latest) if latest else None)
 
 
 def rank(

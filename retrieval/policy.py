@@ -1,4 +1,4 @@
-"""The numbers behind ranking."""
+"""The numbers behind ranking, review and decay."""
 
 import json
 from functools import cache
@@ -10,6 +10,9 @@ from pydantic import Field, model_validator
 
 from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.kinds.fields import Model
+from afterword.ledger.kinds.thresholds import DecayPolicy, ReviewPolicy
+from afterword.projections.state import Entry
+from afterword.projections.view import View
 
 FITTED_WEIGHTS = Path(__file__).with_name("weights.json")
 
@@ -96,6 +99,9 @@ class Policy(Model):
     redundancy: Share = Field(0.25, description="What a copy of a better hit loses.")
     kind_share: Share = Field(0.5, description="Of the hits, for one kind of interpretation.")
 
+    review: ReviewPolicy = Field(default_factory=ReviewPolicy)
+    decay: DecayPolicy = Field(default_factory=DecayPolicy)
+
     @model_validator(mode="after")
     def _names_are_known(self) -> Self:
         named = {
@@ -118,3 +124,17 @@ class Policy(Model):
 @cache
 def default_policy() -> Policy:
     return Policy()
+
+
+def latest_change(view: View) -> Entry | None:
+    return next(iter(view.select(kinds=["policy"], newest_first=True, limit=1)), None)
+
+
+def policy_set_by(change: Entry | None) -> Policy:
+    given = change.payload.get("policy") if change else None
+    return Policy.model_validate(given) if given else default_policy()
+
+
+def policy_in(view: View) -> Policy:
+    """The one that is live."""
+    return policy_set_by(latest_change(view))

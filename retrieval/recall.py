@@ -2,11 +2,13 @@
 
 from afterword.projections.scope import Scope
 from afterword.projections.view import AsOf, View
+from afterword.retrieval.hits import hits_of
 from afterword.retrieval.index.following import Index
 from afterword.retrieval.index.keeping import index_of
 from afterword.retrieval.pipeline import Ranking, rank
 from afterword.retrieval.policy import Policy
 from afterword.retrieval.request import Request
+from afterword.retrieval.results import Hit
 
 _SERVER_BACKLOG = 128  # records that a server embeds while its caller waits
 
@@ -16,6 +18,11 @@ def ready(scope: Scope, as_of: AsOf | None = None, *, patient: bool = False) -> 
     index = index_of(scope)
     view = index.catch_up(most_pending=_SERVER_BACKLOG if scope.store.serving and not patient else None)
     return index, view if as_of is None else view.at(as_of)
+
+
+def find(index: Index, view: View, request: Request, policy: Policy | None = None) -> list[Hit]:
+    """The hits that a recall would give, with no receipt."""
+    return hits_of(view, request, rank(index, view, request, policy))
 
 
 def rerun(scope: Scope, request: Request, position: int | None = None, policy: Policy | None = None) -> Ranking:

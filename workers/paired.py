@@ -23,6 +23,11 @@ class Difference(Model):
     ties: int
 
     @property
+    def extent(self) -> float:
+        """How far from zero its interval reaches."""
+        return abs(self.mean) + (self.margin or 0)
+
+    @property
     def is_gain(self) -> bool:
         return self._is_clear and self.mean > 0
 

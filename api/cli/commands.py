@@ -43,6 +43,11 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "review-queue": ("reviewing.review_queue", "List what awaits a person."),
         "rule": ("reviewing.rule", "Promote, limit, dispute or archive a record."),
     },
+    "Improve": {
+        "replay": ("tuning.replay", "Run logged recalls or reviews again under a candidate policy."),
+        "policy": ("tuning.policy", "Show the live policy and its offers; promote, undo, opt in."),
+        "choose": ("choosing.choose", "Recommend one of several procedures, by their outcomes."),
+    },
     "Serve": {
         "serve": ("serving.serve", "Serve the store over HTTP."),
         "worker": ("worker.worker", "Run the night's jobs for every scope, on Celery."),

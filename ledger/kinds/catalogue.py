@@ -36,7 +36,7 @@ RECORDS: dict[str, type[observations.Statement]] = {**OBSERVATIONS, **INTERPRETA
 KINDS = (
     *RECORDS,
     *("feedback", "correction", "withdrawal", "defeater"),
-    *("alias", "closure", "verdict", "nomination", "usage", "decay", "policy", "erasure"),
+    *("alias", "closure", "verdict", "nomination", "usage", "decay", "policy", "offer", "gold", "erasure"),
 )
 
 

@@ -17,6 +17,7 @@ from afterword.projections.outcomes import GUARDRAIL_BREACH, bears_on_claim, sta
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Transaction
 from afterword.projections.view import View
+from afterword.retrieval.policy import policy_in
 from afterword.workers.night.shift import Job, Shift
 
 Ground = Literal["due", "overdue", "conditions", "surprise", "guardrail"]
@@ -47,7 +48,7 @@ NOMINATE = Job("nominate", 1, nominate)
 
 def nominees(shift: Shift) -> list[Nominee]:
     """Those that no nomination names yet."""
-    view, policy = shift.view, ReviewPolicy()
+    view, policy = shift.view, policy_in(shift.view).review
     new = [entry for entry in shift.new() if entry.body and not entry.state.withdrawn]
     found = [*_dates(shift, new), *_changed_conditions(shift, new), *_surprises(view, new, policy)]
     return [

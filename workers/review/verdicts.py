@@ -7,6 +7,7 @@ from afterword.projections import commands
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Transaction
 from afterword.projections.view import View
+from afterword.retrieval.policy import policy_in
 from afterword.workers.night.shift import Job, Shift
 from afterword.workers.review.explanation import explain
 from afterword.workers.review.judgment import Judgment, judge, judge_after_erasure
@@ -14,17 +15,21 @@ from afterword.workers.review.sources import Evidence, evidence_of
 
 
 def review(shift: Shift) -> None:
-    policy = ReviewPolicy()
+    policy = policy_in(shift.view).review
     for position in _unsettled(shift):
         # A fresh view for each, so that a busy record has little time to change under its review.
         view = shift.scope.view()
         record = view.entry(position)
-        state = record.state
-        if not (state.erased or state.withdrawn or state.disputes or state.next_wording):
+        if is_reviewable(record):
             _review(shift, view, record, policy)
 
 
 REVIEW = Job("review", 1, review)
+
+
+def is_reviewable(record: Entry) -> bool:
+    state = record.state
+    return not (state.erased or state.withdrawn or state.disputes or state.next_wording)
 
 
 def _unsettled(shift: Shift) -> list[int]:

@@ -1,0 +1,199 @@
+"""Commands that replay the past under a policy, and that change the live one."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from afterword.cli.opening import open_memory
+from afterword.cli.options import pairs
+from afterword.cli.output import (
+    excerpt,
+    json_option,
+    print_fields,
+    print_json,
+    print_line,
+    print_table,
+    progress_bar,
+)
+from afterword.evaluation.files import read_object
+from afterword.ledger.chain import short_id
+from afterword.ledger.errors import InvalidInput
+from afterword.verbs.tuning import LivePolicy
+from afterword.workers.replay.reports import Faults, Replayed, ReviewReplayed
+
+_MOVES_SHOWN = 5
+
+_offer = click.argument("offer", required=False)
+_file = click.option(
+    "--file", type=click.Path(exists=True, dir_okay=False, path_type=Path), help="JSON with the numbers to change."
+)
+_set = click.option(
+    "--set", "changes", multiple=True, callback=pairs, metavar="NAME=VALUE", help="Such as weights.keywords=2."
+)
+_reason = click.option("--reason", required=True, help="Why.")
+
+
+@click.command()
+@_offer
+@_file
+@_set
+@click.option("--review", is_flag=True, help="Replay verdicts under the candidate's `review` numbers instead.")
+@click.option("--since", metavar="TIME", help="Only recalls from then on.")
+@click.option("--limit", default=1000, show_default=True, help="How many of the latest recalls.")
+@json_option
+def replay(review: bool, since: Any, limit: int, as_json: bool, **candidate: Any) -> None:
+    """Run logged recalls again under a candidate: an OFFER, or numbers to change. Nothing is written.
+
+    With no candidate, it checks that the receipts can be reproduced.
+    """
+    if review:
+        verdicts = open_memory().replay_review(_candidate(**candidate))
+        return print_json(verdicts) if as_json else _print_verdicts(verdicts)
+    with progress_bar("Replaying") as progress:
+        recalls = open_memory().replay(_candidate(**candidate), since=since, limit=limit, progress=progress)
+    return print_json(recalls) if as_json else _print_recalls(recalls)
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def policy(context: click.Context) -> None:
+    """Show or change the numbers behind ranking, review and decay."""
+    if context.invoked_subcommand is None:
+        context.invoke(show)
+
+
+@policy.command()
+@click.option("--as-of", metavar="POSITION|TIME", help="The policy that was live then.")
+@json_option
+def show(as_of: str | None, as_json: bool) -> None:
+    """Show the live policy."""
+    live = open_memory().policy(as_of=as_of)
+    _print_live(live, as_json)
+    if not as_json:
+        print_fields(live.numbers.model_dump())
+
+
+@policy.command()
+@json_option
+def offers(as_json: bool) -> None:
+    """List the candidates that nightly tuning has offered."""
+    found = open_memory().offers()
+    if as_json:
+        return print_json(found)
+    rows = [
+        (short_id(one.id), one.at, one.version, one.difference, one.difference.n, one.gold_sets, one.open)
+        for one in found
+    ]
+    return print_table(("id", "at (UTC)", "version", "gain", "queries", "gold sets", "open"), rows)
+
+
+@policy.command()
+@_offer
+@_file
+@_set
+@_reason
+@json_option
+def promote(reason: str, as_json: bool, **candidate: Any) -> None:
+    """Make a candidate live: an OFFER, or numbers to change."""
+    if not any(candidate.values()):
+        raise InvalidInput("name an offer, or give --file or --set")
+    _print_live(open_memory().promote(_candidate(**candidate), reason=reason), as_json)
+
+
+@policy.command()
+@_reason
+@json_option
+def undo(reason: str, as_json: bool) -> None:
+    """Go back to the policy before the live one, and opt out."""
+    _print_live(open_memory().undo_promotion(reason=reason), as_json)
+
+
+@policy.command("opt-in")
+@json_option
+def opt_in(as_json: bool) -> None:
+    """Let the night promote its own offers in this scope."""
+    _print_live(open_memory().opt_in(), as_json)
+
+
+@policy.command("opt-out")
+@json_option
+def opt_out(as_json: bool) -> None:
+    """Leave promotion to an admin."""
+    _print_live(open_memory().opt_in(False), as_json)
+
+
+@policy.command("gold-sets")
+@click.option("--drop", metavar="NAME", help="Stop holding candidates to this one.")
+@json_option
+def gold_sets(drop: str | None, as_json: bool) -> None:
+    """List the gold sets that a candidate must not do worse on. `afterword eval --keep` adds one."""
+    kept = open_memory().drop_gold_set(drop) if drop else open_memory().gold_sets()
+    if as_json:
+        return print_json(kept)
+    rows = [(short_id(one.id), one.queries, one.name or "(erased)") for one in kept]
+    return print_table(("id", "queries", "name"), rows)
+
+
+def _candidate(offer: str | None, file: Path | None, changes: dict[str, Any] | None) -> Any:
+    if offer and (file or changes):
+        raise InvalidInput("give an offer or numbers to change, not both")
+    numbers = read_object(file) if file else {}
+    numbers = numbers.get("numbers", numbers)  # as `policy show --json` prints it
+    for name, value in (changes or {}).items():
+        group, dot, within = name.partition(".")
+        numbers[group] = {**numbers.get(group, {}), within: value} if dot else value
+    return offer or numbers
+
+
+def _print_live(live: LivePolicy, as_json: bool) -> None:
+    if as_json:
+        return print_json(live)
+    promoter = "the night" if live.automatic else "an admin"
+    since = f"Last change: {live.reason}" if live.reason else "It is the default."
+    return print_line(f"Policy {live.version} is live, and offers are promoted by {promoter}. {since}")
+
+
+def _print_recalls(replayed: Replayed) -> None:
+    gain = replayed.difference
+    print_fields(
+        {
+            "replayed": replayed.receipts,
+            "skipped": replayed.skipped,
+            "reproduced": replayed.reproduced,
+            "not reproduced": replayed.not_reproduced,
+        }
+    )
+    if replayed.candidate == replayed.live:
+        return
+    verdict = "better" if gain.is_gain else "worse" if gain.is_loss else "not clearly better or worse"
+    print_line(f"\nCandidate {replayed.candidate} is {verdict}, against the live {replayed.live}.")
+    print_fields(
+        {
+            "recalls changed": replayed.changed,
+            "queries with feedback": f"{gain.n}: {gain.wins} wins, {gain.losses} losses, {gain.ties} ties",
+            "paired difference": gain,
+            "hits never shown": replayed.never_shown,
+        }
+    )
+    if losses := [one for one in replayed.moved[:_MOVES_SHOWN] if one.difference < 0]:
+        print_line("")
+        rows = [(one.receipt, f"{one.difference:+.2f}", excerpt(one.query)) for one in losses]
+        print_table(("worst losses", "by", "query"), rows)
+    print_line(f"\n{replayed.caveat}")
+
+
+def _print_verdicts(replayed: ReviewReplayed) -> None:
+    print_line(f"{len(replayed.changes)} of {replayed.records} verdicts would change.")
+    if replayed.changes:
+        rows = [
+            (short_id(one.record), one.sources, one.live, one.candidate, excerpt(one.text))
+            for one in replayed.changes
+        ]
+        print_table(("id", "sources", "live", "candidate", "text"), rows)
+    print_line(f"\nOn the held-out outcomes of {replayed.held_out} records:")
+    faults = [
+        (name.replace("_", " "), getattr(replayed.live, name), getattr(replayed.candidate, name))
+        for name in Faults.model_fields
+    ]
+    print_table(("it", "live", "candidate"), faults)

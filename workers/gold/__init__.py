@@ -1,0 +1,1 @@
+"""Gold sets: queries with the records that they should bring."""

@@ -1,0 +1,1 @@
+"""Testing a change on what the ledger already holds, before it goes live."""
