@@ -20,9 +20,9 @@ from afterword.verbs.base import VERBS, verb
 from afterword.verbs.choosing import Choosing
 from afterword.verbs.diagnosing import Diagnosing
 from afterword.verbs.erasing import Erasing, finish_erasures
+from afterword.verbs.evaluating import Evaluating
 from afterword.verbs.importing import Importing
 from afterword.verbs.learning import Learning
-from afterword.verbs.evaluating import Evaluating
 from afterword.verbs.night import Night
 from afterword.verbs.prompting import Prompting
 from afterword.verbs.reading import Reading

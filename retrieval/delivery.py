@@ -11,9 +11,13 @@ from afterword.retrieval.request import Request
 from afterword.retrieval.results import Hit, Recalled
 
 
+def within_budget(hits: list[Hit], request: Request) -> list[Hit]:
+    return hits if request.budget is None else pack(hits, request.budget).hits
+
+
 def deliver(scope: Scope, author: Author, view: View, request: Request, hits: list[Hit], **facts: Any) -> Recalled:
     """`facts` are further fields of the receipt."""
-    fitted = hits if request.budget is None else pack(hits, request.budget).hits
+    fitted = within_budget(hits, request)
     shown = [(hit.id, hit.score) for hit in fitted]
     left_out = len(hits) - len(fitted)
     receipt = receipts.issue(scope, author, request, shown, position=view.position, left_out=left_out, **facts)

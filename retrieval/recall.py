@@ -2,6 +2,7 @@
 
 from afterword.projections.scope import Scope
 from afterword.projections.view import AsOf, View
+from afterword.retrieval.delivery import within_budget
 from afterword.retrieval.hits import hits_of
 from afterword.retrieval.index.following import Index
 from afterword.retrieval.index.keeping import index_of
@@ -22,7 +23,7 @@ def ready(scope: Scope, as_of: AsOf | None = None, *, patient: bool = False) -> 
 
 def find(index: Index, view: View, request: Request, policy: Policy | None = None) -> list[Hit]:
     """The hits that a recall would give, with no receipt."""
-    return hits_of(view, request, rank(index, view, request, policy))
+    return within_budget(hits_of(view, request, rank(index, view, request, policy)), request)
 
 
 def rerun(scope: Scope, request: Request, position: int | None = None, policy: Policy | None = None) -> Ranking:

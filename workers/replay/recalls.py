@@ -7,7 +7,7 @@ from statistics import fmean
 from afterword.ledger.log import Progress
 from afterword.projections.view import View
 from afterword.retrieval.index.following import Index
-from afterword.retrieval.pipeline import live_policy
+from afterword.retrieval.pipeline import live_policy, rank
 from afterword.retrieval.policy import Policy
 from afterword.retrieval.recall import find
 from afterword.retrieval.receipts import Receipt
@@ -19,15 +19,20 @@ from afterword.workers.replay.reports import Moved, Replayed
 def why_skipped(receipt: Receipt, view: View) -> str | None:
     if receipt.erased:
         return "touched by an erasure"
-    if not receipt.query.strip():
-        return "has no query: a briefing"
+    if receipt.briefing:
+        return "a briefing"
+    if receipt.audit:
+        return "an auditor's recall"
     if receipt.position > view.position:
         return "is later than the ledger's end"
     return None
 
 
 def shown_again(index: Index, view: View, receipt: Receipt, policy: Policy) -> list[int]:
-    return [hit.position for hit in find(index, view.at(receipt.position), receipt, policy)]
+    then = view.at(receipt.position)
+    if receipt.budget is None:  # bundles take longer than ranking, and matter only for their size
+        return [hit.position for hit in rank(index, then, receipt, policy).hits]
+    return [hit.position for hit in find(index, then, receipt, policy)]
 
 
 def question_of(receipt: Receipt) -> str:

@@ -81,7 +81,7 @@ def fit_and_test(index: Index, view: View, cases: Sequence[Case], live: Policy) 
 
 
 def _has_news(view: View, cursor: int) -> bool:
-    """Labels, or a change of gold sets. Since the last offer too: a night that is run twice must not offer twice."""
+    """Labels or gold sets, since the last offer too: a night that is run twice must not offer twice."""
     offers = view.select(kinds=["offer"], after=cursor, newest_first=True, limit=1)
     new = view.select(kinds=["feedback", "gold"], after=offers[0].position if offers else cursor)
     return any(one.kind == "gold" for one in new) or bool(signals_by_receipt(new))

@@ -29,8 +29,8 @@ def test_each_miss_is_put_down_to_its_stage(local):
     local.observe("The depot opens late on Sundays.")
     local.withdraw(local.interpret("The depot shuts for lunch.", kind="fact"), reason="No longer.")
     local.interpret("Depot keys are in the van.", kind="note", session="monday")
-    local.observe("Tulip bulbs go in before the frost.")
-    expected = ["in the safe", "shuts for lunch", "in the van", "Tulip bulbs", "late on Sundays"]
+    local.observe("Recursive type aliases are rejected.")
+    expected = ["in the safe", "shuts for lunch", "in the van", "type aliases", "late on Sundays"]
 
     (graded,) = local.evaluate([{"query": "Does the depot open at seven?", "expect": expected, "k": 1}]).queries
     assert [miss.stage for miss in graded.misses] == ["store", "status", "reach", "floor", "relevance"]
@@ -39,7 +39,9 @@ def test_each_miss_is_put_down_to_its_stage(local):
 def test_a_successor_will_do_for_an_id_but_a_rejected_option_or_part_of_a_number_will_not(local):
     first = local.interpret("Time out after 130 s.", kind="decision", rejected=["Retry for ever"])
     local.revise(first, "Time out after 230 s.", reason="Slower network.")
-    (graded,) = local.evaluate([{"query": "What time-out?", "expect": [first.id, "Retry for ever", "30 s"]}]).queries
+    (graded,) = local.evaluate(
+        [{"query": "What time-out?", "expect": [first.id, "Retry for ever", "30 s"]}]
+    ).queries
     assert graded.found == (first.id,)
 
 
@@ -67,7 +69,11 @@ def test_stability_is_the_share_of_plain_facts_that_still_come_back(local):
     hours = local.observe("The depot opens at seven.")
     local.observe("The gate code is 4471.")
     lesson = local.interpret("Park behind the depot.")
-    queries = [HOURS, {"query": "What is the gate code?", "expect": "4471"}, {"query": "Where to park?", "expect": "Park"}]
+    queries = [
+        HOURS,
+        {"query": "What is the gate code?", "expect": "4471"},
+        {"query": "Where to park?", "expect": "Park"},
+    ]
     before = local.evaluate(queries)
     local.correct(hours, reason="A slip.")
     local.withdraw(lesson, reason="Roadworks.")
@@ -77,7 +83,9 @@ def test_stability_is_the_share_of_plain_facts_that_still_come_back(local):
     assert (after.stability, after.lost) == (0.5, (HOURS["query"],))
 
 
-@pytest.mark.parametrize("queries", [[], [{"query": "Hours?"}], [HOURS | {"abstain": True}], [HOURS | {"expct": "x"}]])
+@pytest.mark.parametrize(
+    "queries", [[], [{"query": "Hours?"}], [HOURS | {"abstain": True}], [HOURS | {"expct": "x"}]]
+)
 def test_a_gold_set_that_could_not_fail_is_refused(local, queries):
     with pytest.raises(InvalidInput):
         local.evaluate(queries)

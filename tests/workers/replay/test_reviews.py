@@ -25,7 +25,9 @@ def test_a_hasty_threshold_changes_verdicts_and_shows_its_faults(local, cli):
     assert (replayed.live.overlooks_failures.count, replayed.candidate.overlooks_failures.count) == (0, 1)
     assert (replayed.live.settles_early.count, replayed.candidate.settles_early.count) == (0, 1)
     assert local.get(lucky).status == "provisional"
-    assert "1 of 3 verdicts" in cli("replay", "--review", "--set", "review.threshold=1.05", "--set", "review.keep=1")
+    assert "1 of 3 verdicts" in cli(
+        "replay", "--review", "--set", "review.threshold=1.05", "--set", "review.keep=1"
+    )
 
     local.promote(hasty, reason="Anyway.")
     local.consolidate()
