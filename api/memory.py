@@ -9,7 +9,8 @@ from afterword.keys import Key, Keys, ScopeNames
 from afterword.ledger import limits
 from afterword.ledger.errors import Forbidden, InvalidInput
 from afterword.ledger.kinds.fields import Actor, explain
-from afterword.ledger.store import Store, default_location
+from afterword.ledger.locations import default_location, is_server
+from afterword.ledger.store import Store
 from afterword.migrations import bring_up_to_date
 from afterword.projections.scope import Scope, scope_name
 from afterword.projections.transaction import Author
@@ -27,6 +28,7 @@ from afterword.verbs.night import Night
 from afterword.verbs.prompting import Prompting
 from afterword.verbs.reading import Reading
 from afterword.verbs.recalling import Recalling
+from afterword.verbs.reminding import Reminding
 from afterword.verbs.reviewing import Reviewing
 from afterword.verbs.sessions import Sessions
 from afterword.verbs.tuning import Tuning
@@ -42,6 +44,7 @@ class Memory(
     Prompting,
     Diagnosing,
     Importing,
+    Reminding,
     Reading,
     Auditing,
     Erasing,
@@ -70,7 +73,7 @@ class Memory(
         default scope. `model` embeds: a hub name, a folder or an endpoint (default: $AFTERWORD_MODEL).
         """
         location = os.fspath(default_location() if store is None else store)
-        if location.lower().startswith(("http://", "https://")):
+        if is_server(location):
             from afterword.remote import RemoteMemory
 
             if model is not None:

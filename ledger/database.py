@@ -4,7 +4,7 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,13 @@ class Database:
         """Runs one statement outside any transaction. For reading: writes go through `transaction`."""
         with self.connect() as connection:
             return connection.run(statement, **parameters)
+
+    def run_sql(self, sql: str, parameters: Sequence[object]) -> list[Row]:
+        """For a query that must also run where SQLAlchemy is not imported. Parameters are marked `?`."""
+        with self.connect() as connection:
+            marked = sql if self.engine.dialect.paramstyle == "qmark" else sql.replace("?", "%s")
+            connection.cursor.execute(marked, parameters)
+            return list(connection.cursor.fetchall())
 
     @contextmanager
     def connect(self) -> Iterator[Connection]:

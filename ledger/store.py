@@ -7,20 +7,16 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Literal
 
-import platformdirs
 from sqlalchemy import exc, make_url
 
 from afterword.ledger.database import Database, Postgres, Sqlite
 from afterword.ledger.errors import InvalidInput, StoreError
+from afterword.ledger.locations import cache_home
 
 Part = Literal["ledger", "vectors", "receipts"]
 PARTS: tuple[Part, ...] = ("ledger", "vectors", "receipts")
 
 Prepare = Callable[[Database, tuple[Part, ...]], None]
-
-
-def default_location() -> str:
-    return os.environ.get("AFTERWORD_STORE") or platformdirs.user_data_dir("afterword", appauthor=False)
 
 
 class Store:
@@ -38,8 +34,7 @@ class Store:
             database = self._prepared(_postgres(self.location), PARTS)
             self._databases = dict.fromkeys(PARTS, database)
             name = sha256(database.name.encode()).hexdigest()[:16]
-            caches = os.environ.get("AFTERWORD_CACHE") or platformdirs.user_cache_dir("afterword", False)
-            self.cache = Path(caches) / name
+            self.cache = cache_home() / name
         else:
             self.folder = _folder(self.location)
             self.location = str(self.folder)

@@ -14,6 +14,7 @@ from afterword.retrieval.bundles.parts import Bundled
 from afterword.retrieval.prompts.packing import Packed, pack
 from afterword.retrieval.prompts.tags import find_citations
 from afterword.retrieval.receipts import Receipt
+from afterword.retrieval.reminders.lessons import Lessons, reminder
 
 _MOST_LOOKED_UP = 1_000  # ids in one output; any further tags are taken as invented
 
@@ -34,7 +35,12 @@ def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:
     view = scope.view(receipt.position)
     entries = list(view.entries(shown.position for shown in receipt.shown).values())
     hits = map(Bundled.model_validate, bundled_fields(view, entries, receipt.session, receipt.context))
-    return pack(list(hits), receipt.budget, left_out=receipt.left_out)
+    packed = pack(list(hits), receipt.budget, left_out=receipt.left_out)
+    if receipt.reminder:
+        lessons = Lessons(scope.store.ledger.run_sql, scope.name, receipt.position)
+        text = reminder(lessons.at(shown.position for shown in receipt.shown))
+        return Packed(text, packed.hits, list(packed.hits))
+    return packed
 
 
 def cite(scope: Scope, author: Author, receipt: Receipt, output: str) -> Citations:

@@ -68,6 +68,7 @@ class Receipt(Request):
     left_out: int = Field(0, description="Hits for which the budget had no room.")
     briefing: bool = Field(False, description="A briefing's, which had no query and ranked nothing.")
     pending: int = 0
+    reminder: bool = Field(False, description="It was a `remind`, which has no query.")
     audit: bool = Field(False, description="An auditor's recall, which never counts as usage.")
     erased: bool = Field(False, description="An erasure took away its query, session, context and filters.")
 

@@ -50,6 +50,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Serve": {
         "serve": ("serving.serve", "Serve the store over HTTP."),
+        "mcp": ("agents.mcp", "Serve a scope to an MCP client over stdio."),
+        "hook": ("agents.hook", "Give Claude Code a memory: `hook install` sets it up."),
         "worker": ("worker.worker", "Run the night's jobs for every scope, on Celery."),
         "keys": ("keys.keys", "Make, list and revoke API keys."),
         "migrate": ("serving.migrate", "Make or upgrade the store's tables."),

@@ -13,6 +13,7 @@ from afterword.keys import Key
 from afterword.ledger.errors import AfterwordError, InvalidInput, StoreError
 from afterword.memory import Memory
 from afterword.server.guard import Guard, parse_rate
+from afterword.server.mcp import add_mcp
 from afterword.server.monitoring import Monitor
 from afterword.server.openapi import describe
 from afterword.server.problems import problem, problem_of
@@ -38,6 +39,7 @@ def create_app(memory: Memory, settings: Settings | None = None) -> FastAPI:
     app.add_middleware(Monitor, registry)
     app.include_router(verb_routes())
     _add_service_routes(app, memory, registry)
+    add_mcp(app, settings)
     _answer_errors_as_problems(app)
     return app
 

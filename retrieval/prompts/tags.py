@@ -1,4 +1,4 @@
-"""Citation tags: writing them, finding them in a model's output, and keeping stored text from posing as one."""
+"""Citation tags: writing them, and finding them in a model's output."""
 
 import html
 import re
@@ -8,25 +8,16 @@ from typing import NamedTuple
 
 from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.projections.records import Record
-from afterword.retrieval.block import NAME, without_blocks
+from afterword.retrieval.block import without_blocks
+from afterword.retrieval.prompts.quoting import DOT, QUOTED
 
 _KIND = rf"(?:{'|'.join(RECORDS)})"
-_DOT = "[·•∙⋅‧・･]"
-_QUOTED = "quoted tag:"
-
-_FORGED = re.compile(
-    rf"[\[【［] ?(\w{{1,20}}) *{_DOT} *([\w-]{{1,90}}) ?[\]】］]"
-    rf"|[\[【［] ?({_KIND})\W{{1,4}}(\d+-[0-9a-f]+) ?[\]】］]"
-    rf"|\b({_KIND}) *{_DOT} *(\d+-[0-9a-f]+)",
-    re.IGNORECASE,
-)
-_MARKER = re.compile(rf"<(?=\s{{0,9}}/?\s{{0,9}}{NAME})", re.IGNORECASE)
 
 # These read an output after `_plain`.
 _ID = re.compile(r"(?<![0-9a-z])(\d{1,18}) ?- ?([0-9a-f]{4,64})(?![0-9a-z])")
 _BRACKETED = re.compile(r"[\[(【{<]([^\[\]()【】{}<>]{1,400})[\])】}>]")
 _LABELLED = re.compile(rf"\b({_KIND})s?\s*(·|[:|#,./-]|\s)\s*(?:id\W{{1,2}})?#?([0-9a-z]+(?: ?- ?[0-9a-z]+)?)")
-_QUOTED_TAG = re.compile(rf"\({_QUOTED} [^()]{{1,120}}\)")
+_QUOTED_TAG = re.compile(rf"\({QUOTED} [^()]{{1,120}}\)")
 _DASHES = re.compile("[\u2010-\u2015\u2212_]")
 _DECORATION = re.compile("[*`\\\\\u00ad\u200b-\u200f\u2060\ufeff]")
 _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
@@ -40,12 +31,6 @@ class Mentions(NamedTuple):
 
 def tag_of(record: Record) -> str:
     return f"[{record.kind} · {record.short_id}]"
-
-
-def defuse(text: str) -> str:
-    """Stored text, with whatever could pass for one of our tags or markers spelt another way."""
-    text = _MARKER.sub("&lt;", text)
-    return _FORGED.sub(lambda found: f"({_QUOTED} {' '.join(filter(None, found.groups()))})", text)
 
 
 def find_citations(output: str, records: Iterable[Record]) -> Mentions:
@@ -69,7 +54,7 @@ def _plain(output: str) -> str:
     """Without what markdown, HTML, JSON and typography do to a tag. To echo the block is not to cite it."""
     text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", without_blocks(output))
     text = unicodedata.normalize("NFKC", html.unescape(text)).lower()
-    text = re.sub(_DOT, "·", _DASHES.sub("-", _DECORATION.sub("", text)))
+    text = re.sub(DOT, "·", _DASHES.sub("-", _DECORATION.sub("", text)))
     return _QUOTED_TAG.sub(" ", " ".join(text.split()))
 
 

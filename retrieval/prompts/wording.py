@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.projections.records import Cause, Record, Tally
 from afterword.retrieval.bundles.parts import Bundle, Caveats, CheckedCondition, DomainRecord, Member
-from afterword.retrieval.prompts.tags import defuse, tag_of
+from afterword.retrieval.prompts.quoting import quote
+from afterword.retrieval.prompts.tags import tag_of
 
 _MOST_DOMAINS = 6
 _MOST_DISPUTES = 3
@@ -73,53 +74,49 @@ def describe_member(label: str, member: Member, *, clip: int | None = None) -> l
 
 
 def noted_lessons(episode: Record, bundle: Bundle) -> list[str]:
-    return [f"Lesson drawn then: {_quote(text)}" for text in bundle.noted.get(episode.id, ())]
+    return [f"Lesson drawn then: {quote(text)}" for text in bundle.noted.get(episode.id, ())]
 
 
 def indented(lines: Iterable[str]) -> list[str]:
     return [f"  {line}" for line in lines]
 
 
-def _quote(text: object) -> str:
-    return "\n    | ".join(defuse(str(text)).strip().splitlines())
-
-
 def _opening(record: Record, clip: int | None) -> str:
     if record.kind in INTERPRETATIONS:
-        return _quote(record.text)
-    text = f'"{_quote(record.text[:clip])}"'
+        return quote(record.text)
+    text = f'"{quote(record.text[:clip])}"'
     if clip is not None and len(record.text) > clip:
         text += f" (cut: {len(record.text) - clip} more characters)"
     if record.kind == "episode":
         return f"{record.at:%Y-%m-%d}, outcome {record.details['outcome']}{_in_domain(record)}: {text}"
     speaker = record.details.get("speaker")
     verb = record.details.get("signal") or _HAPPENINGS.get(record.kind, "said" if speaker else "observed")
-    return f"{record.at:%Y-%m-%d %H:%M}, {f'{_quote(speaker)} ' if speaker else ''}{verb}: {text}"
+    return f"{record.at:%Y-%m-%d %H:%M}, {f'{quote(speaker)} ' if speaker else ''}{verb}: {text}"
 
 
 def _in_domain(record: Record) -> str:
-    return f" in {_quote(record.context['domain'])}" if "domain" in record.context else ""
+    return f" in {quote(record.context['domain'])}" if "domain" in record.context else ""
 
 
 def _fields(record: Record) -> Iterator[str]:
     if record.subject:
-        yield f"About: {_quote(record.subject)}"
+        yield f"About: {quote(record.subject)}"
     if record.kind == "procedure":
-        yield from (f"Step {n}: {_quote(step)}" for n, step in enumerate(record.details["steps"], 1))
+        yield from (f"Step {n}: {quote(step)}" for n, step in enumerate(record.details["steps"], 1))
     for name, label in _LABELS.items():
         value = record.details.get(name) or []
         texts = [value] if isinstance(value, str) else value
-        yield from (f"{label}: {_quote(text)}" for text in texts if text != record.text)
+        yield from (f"{label}: {quote(text)}" for text in texts if text != record.text)
     for rejected in record.details.get("rejected", ()):
-        why = f" (why: {_quote(rejected['reason'])})" if rejected.get("reason") else ""
-        yield f"REJECTED alternative: {_quote(rejected['option'])}{why}"
+        why = f" (why: {quote(rejected['reason'])})" if rejected.get("reason") else ""
+        yield f"REJECTED alternative: {quote(rejected['option'])}{why}"
 
 
 def _standing(record: Record) -> Iterator[str]:
     cause = record.cause
     if cause and cause.kind == "verdict":
-        by = f"a ruling by {_quote(cause.actor)}, a decision and not proof" if cause.ruling else "review"
-        yield f"Status: {record.status}, from {by} ({cause.at:%Y-%m-%d}): {_quote(cause.text)}"
+        by = f"a ruling by {quote(cause.actor)}, a decision and not proof" if cause.ruling else "review"
+        yield f"Status: {record.status}, from {by} ({cause.at:%Y-%m-%d}): {quote(cause.text)}"
     elif record.status == "provisional":
         yield f"Status: provisional, from {record.at:%Y-%m-%d}"
     elif record.status != "recorded":
@@ -133,20 +130,20 @@ def _dispute(cause: Cause) -> str:
     if cause.kind == "erasure":
         return "DISPUTED: some of its evidence was erased."
     what = "corrected" if cause.kind == "correction" else "found unsound"
-    return f"DISPUTED: its evidence was {what} on {cause.at:%Y-%m-%d}: {_quote(cause.text or '(erased)')}"
+    return f"DISPUTED: its evidence was {what} on {cause.at:%Y-%m-%d}: {quote(cause.text or '(erased)')}"
 
 
 def _caveats(caveats: Caveats) -> Iterator[str]:
     for replacement in caveats.replacements:
         yield from describe_member("The evidence now reads", replacement)
     yield from map(_condition, caveats.conditions)
-    yield from (f"Reason to doubt it: {_quote(defeater)}" for defeater in caveats.defeaters)
+    yield from (f"Reason to doubt it: {quote(defeater)}" for defeater in caveats.defeaters)
     for opponent in caveats.contradictions:
         yield from describe_member("IN CONFLICT with", opponent)
 
 
 def _condition(condition: CheckedCondition) -> str:
-    return f"{_CONDITIONS[condition.origin]}: {_quote(condition.text)}{_FITS[condition.fit]}"
+    return f"{_CONDITIONS[condition.origin]}: {quote(condition.text)}{_FITS[condition.fit]}"
 
 
 def _track_record(label: str, rows: tuple[DomainRecord, ...]) -> Iterator[str]:
@@ -167,4 +164,4 @@ def _outcomes(row: DomainRecord | Tally) -> str:
 def _where(row: DomainRecord, domains: int) -> str:
     if row.domain is None:
         return " elsewhere" if domains > 1 else ""
-    return f" in {_quote(row.domain)}"
+    return f" in {quote(row.domain)}"

@@ -19,7 +19,7 @@ from afterword.workers.replay.reports import Moved, Replayed
 def why_skipped(receipt: Receipt, view: View) -> str | None:
     if receipt.erased:
         return "touched by an erasure"
-    if receipt.briefing:
+    if receipt.briefing or receipt.reminder:
         return "a briefing"
     if receipt.audit:
         return "an auditor's recall"

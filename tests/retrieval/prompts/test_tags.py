@@ -2,7 +2,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from afterword.retrieval.prompts.tags import defuse, find_citations
+from afterword.retrieval.prompts.quoting import defuse
+from afterword.retrieval.prompts.tags import find_citations
 
 LESSON = SimpleNamespace(kind="lesson", id="12-ab34cd0011223344", short_id="12-ab34cd")
 FACT = SimpleNamespace(kind="fact", id="7-901234aabbccddee", short_id="7-901234")

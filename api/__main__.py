@@ -1,0 +1,27 @@
+"""The `afterword` command. Claude Code's hook is answered before the command line proper is imported."""
+
+import os
+import sys
+
+
+def main() -> None:
+    arguments = sys.argv[1:]
+    if "hook" in arguments:
+        from afterword.hooks.running import is_hook_call, run
+
+        if is_hook_call(arguments):
+            run(arguments)
+            os._exit(0)  # work that ran past its time may still be going, and must not be waited for
+    from afterword.cli import afterword
+
+    try:
+        afterword(prog_name="afterword")
+    except SystemExit as ending:
+        # Click's status for a usage error is the one by which a hook blocks a prompt or a tool call.
+        if ending.code == 2 and "hook" in arguments:
+            sys.exit(1)
+        raise
+
+
+if __name__ == "__main__":
+    main()

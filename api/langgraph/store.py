@@ -1,0 +1,184 @@
+"""A `BaseStore` in which a put is a revision and a delete a withdrawal."""
+
+import asyncio
+import threading
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any
+
+from langgraph.store.base import (
+    BaseStore,
+    GetOp,
+    InvalidNamespaceError,
+    Item,
+    ListNamespacesOp,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+)
+
+from afterword.langgraph import items
+from afterword.langgraph.filters import has_fields, in_path
+from afterword.langgraph.items import Address
+from afterword.langgraph.shelf import Shelf, Slot
+from afterword.ledger import limits
+from afterword.ledger.errors import Conflict, InvalidInput, NotFound
+from afterword.ledger.kinds import catalogue
+from afterword.memory import Memory
+from afterword.projections.records import Record
+from afterword.retrieval.results import Hit
+
+_STANDING = ("recorded", "provisional", "supported", "limited", "inconclusive", "disputed")
+_MOST_NAMED = 200  # items that a recall is told of one by one; its receipt lists them
+
+
+class AfterwordStore(BaseStore):
+    """Keeps items as facts in `memory`'s scope. Every other record can be read under `("afterword",)`."""
+
+    def __init__(self, memory: Memory) -> None:
+        self.memory = memory
+        self._shelf = Shelf(memory)
+        self._lock = threading.Lock()
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """As in LangGraph's own stores, reads come before the batch's puts, and a key's last put wins."""
+        ops = list(ops)
+        puts = {(tuple(op.namespace), op.key): _checked(op) for op in ops if isinstance(op, PutOp)}
+        results = [None if isinstance(op, PutOp) else self._read(op) for op in ops]
+        for address, fields in puts.items():
+            self._write(address, fields)
+        return results
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await asyncio.to_thread(self.batch, list(ops))
+
+    def record(self, namespace: tuple[str, ...], key: str) -> Record | None:
+        """The record behind an item, for `feedback`, `history` and the other verbs."""
+        slot = self._slot((tuple(namespace), key))
+        return self.memory.get(slot.latest) if slot else None
+
+    def _read(self, op: Op) -> Result:
+        if isinstance(op, GetOp):
+            return self._get(op)
+        if isinstance(op, SearchOp):
+            return self._search(op)[op.offset : op.offset + op.limit]
+        if isinstance(op, ListNamespacesOp):
+            return self._namespaces(op)[op.offset : op.offset + op.limit]
+        raise InvalidInput(f"{type(op).__name__} is not an operation on a store")
+
+    def _slot(self, address: Address) -> Slot | None:
+        with self._lock:
+            self._shelf.catch_up()
+            slot = self._shelf.get(address)
+            return slot and Slot(slot.first, list(slot.versions))
+
+    def _get(self, op: GetOp) -> Item | None:
+        if op.namespace[:1] == (items.RECORDS,):
+            try:
+                record = self.memory.get(op.key)
+            except (NotFound, InvalidInput):
+                return None
+            found = items.item_of(record) if record.status in _STANDING else None
+        else:
+            slot = self._slot((tuple(op.namespace), op.key))
+            found = items.item_of(slot.latest, slot.first) if slot else None
+        if found is None or found.namespace != tuple(op.namespace):
+            return None
+        return _plain(found)
+
+    def _namespaces(self, op: ListNamespacesOp) -> list[tuple[str, ...]]:
+        with self._lock:
+            self._shelf.catch_up()
+            held = self._shelf.namespaces()
+        conditions = op.match_conditions or ()
+        return sorted({one[: op.max_depth] for one in held if all(in_path(one, test) for test in conditions)})
+
+    def _search(self, op: SearchOp) -> list[SearchItem]:
+        """Those that recall finds, best first, and then the other items with no score, as LangGraph's stores do."""
+        prefix, wanted = tuple(op.namespace_prefix), op.filter or {}
+        if prefix[:1] == (items.RECORDS,):
+            return self._search_records(op)
+        with self._lock:
+            self._shelf.catch_up()
+            slots = {address: (slot.latest, slot.first) for address, slot in self._shelf.under(prefix)}
+        allowed = {
+            address: slot
+            for address, slot in slots.items()
+            if not wanted or has_fields(items.value_of(slot[0]), wanted)
+        }
+        found = []
+        if op.query and (allowed or not prefix):
+            one_by_one = bool(prefix and wanted) and len(allowed) <= _MOST_NAMED
+            where = {items.HANDLES: [*map(items.handle, allowed if one_by_one else [prefix])]} if prefix else {}
+            for hit in self._recall(op, sifted=bool(wanted) and not one_by_one, where=where):
+                address = items.address_of(hit)
+                if address in allowed and hit.meta.get(items.HANDLES):
+                    found.append(items.item_of(*allowed.pop(address), score=hit.score))
+                elif address is None and has_fields(items.value_of(hit), wanted):
+                    found.append(items.item_of(hit, score=hit.score))
+        rest = list(allowed.values())[: op.offset + op.limit]
+        return found + [items.item_of(*slot) for slot in rest]
+
+    def _search_records(self, op: SearchOp) -> list[SearchItem]:
+        kinds = [kind for kind in catalogue.RECORDS if op.namespace_prefix[1:] in ((), (kind,))]
+        if not kinds:
+            return []
+        records = (
+            self._recall(op, sifted=bool(op.filter), kinds=kinds)
+            if op.query
+            else self.memory.records(kind=kinds, status=_STANDING)
+        )
+        found = (
+            items.item_of(one, score=getattr(one, "score", None)) for one in records if not items.address_of(one)
+        )
+        return list(islice((one for one in found if has_fields(one.value, op.filter or {})), op.offset + op.limit))
+
+    def _recall(self, op: SearchOp, *, sifted: bool, **filters: Any) -> Sequence[Hit]:
+        # Where hits are sifted afterwards, as many as can be had.
+        k = limits.HITS if sifted else op.offset + op.limit
+        query = (op.query or "")[: limits.QUERY]
+        return self.memory.recall(query, k=max(1, min(k, limits.HITS)), **filters).hits
+
+    def _write(self, address: Address, fields: dict[str, Any] | None) -> None:
+        while True:
+            slot = self._slot(address)
+            try:
+                return self._replace(slot.versions if slot else [], fields)
+            except Conflict:
+                # Another writer got there first, so this one follows it. Any other conflict would recur.
+                if self._slot(address) == slot:
+                    raise
+
+    def _replace(self, versions: list[Record], fields: dict[str, Any] | None) -> None:
+        if fields is None:
+            for version in versions:
+                self.memory.withdraw(version, reason="Deleted through LangGraph.")
+        elif not versions:
+            self.memory.interpret(kind="fact", **fields)
+        else:
+            *twins, latest = versions
+            self._replace(twins, None)
+            reason = "Put through LangGraph."
+            if (latest.text, latest.meta) == (fields["text"], fields["meta"]):
+                # The same claim again keeps the support that it has earned.
+                self.memory.revise(latest, latest.text, reason=reason, wording_only=True)
+            else:
+                self.memory.revise(latest, reason=reason, **fields)
+
+
+def _checked(put: PutOp) -> dict[str, Any] | None:
+    if put.namespace[:1] == (items.RECORDS,):
+        raise InvalidNamespaceError(f"{items.RECORDS!r} is for reading; write such records through `Memory`")
+    return None if put.value is None else items.fields_of(put)
+
+
+def _plain(found: SearchItem) -> Item:
+    return Item(
+        value=found.value,
+        key=found.key,
+        namespace=found.namespace,
+        created_at=found.created_at,
+        updated_at=found.updated_at,
+    )

@@ -1,0 +1,1 @@
+"""The Model Context Protocol: a few of the verbs, as tools for a model."""

@@ -1,0 +1,71 @@
+"""The tools behind the official SDK's server, whatever the transport."""
+
+from collections.abc import Callable
+from importlib.metadata import version
+from typing import TYPE_CHECKING, Any
+
+from anyio.to_thread import run_sync
+from mcp import types
+from mcp.server import Server, ServerRequestContext
+from pydantic import ValidationError
+
+from afterword.ledger.errors import AfterwordError, InvalidInput
+from afterword.ledger.kinds.fields import explain
+from afterword.ledger.logs import get_logger
+from afterword.mcp.tools import INSTRUCTIONS, TOOLS, Tool
+
+if TYPE_CHECKING:
+    from afterword.memory import Memory
+
+_log = get_logger(__name__)
+
+
+def create_server(memory_for: Callable[[Any, str | None], "Memory"]) -> Server[Any]:
+    """`memory_for` is given the HTTP request and the scope, if any, at each use of a tool and not before."""
+
+    async def list_tools(_context: object, _page: object) -> types.ListToolsResult:
+        return types.ListToolsResult(tools=[_described(name, tool) for name, tool in TOOLS.items()])
+
+    def use(request: object, call: types.CallToolRequestParams) -> str:
+        if call.name not in TOOLS:
+            raise InvalidInput(f"{call.name!r:.40} is not one of the tools: {', '.join(TOOLS)}")
+        # Models often send null for what they mean to leave out.
+        arguments = {name: value for name, value in (call.arguments or {}).items() if value is not None}
+        try:
+            tool = TOOLS[call.name].model_validate(arguments)
+        except ValidationError as error:
+            raise InvalidInput(explain(error)) from None
+        # Whatever the key, an outcome that comes this way is a model's word on its own work.
+        return tool.run(memory_for(request, tool.scope or None).acting(trusted_with_outcomes=False))
+
+    async def call_tool(
+        context: ServerRequestContext[Any], call: types.CallToolRequestParams
+    ) -> types.CallToolResult:
+        try:
+            return _result(await run_sync(use, context.request, call))
+        except AfterwordError as error:
+            return _result(str(error), is_error=True)
+        except Exception as error:
+            # The SDK would log its message, which may quote a record.
+            _log.error("a tool failed", tool=call.name, error=type(error).__name__)
+            return _result(f"Afterword failed with {type(error).__name__}", is_error=True)
+
+    return Server(
+        "afterword",
+        version=version("afterword"),
+        instructions=INSTRUCTIONS,
+        on_list_tools=list_tools,
+        on_call_tool=call_tool,
+    )
+
+
+def _described(name: str, tool: type[Tool]) -> types.Tool:
+    schema = tool.model_json_schema()
+    # Nothing is ever overwritten, so no tool is destructive.
+    hints = types.ToolAnnotations(read_only_hint=tool.only_reads, destructive_hint=False, open_world_hint=False)
+    description = " ".join(schema.pop("description").split())
+    return types.Tool(name=name, description=description, input_schema=schema, annotations=hints)
+
+
+def _result(text: str, *, is_error: bool = False) -> types.CallToolResult:
+    return types.CallToolResult(content=[types.TextContent(type="text", text=text)], is_error=is_error)

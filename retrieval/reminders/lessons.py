@@ -1,0 +1,124 @@
+"""Reading lessons from the read tables with a bare driver, and wording a reminder of them.
+
+The SQL is written out because importing SQLAlchemy alone would use up a hook's time. No copy of the lessons is
+kept anywhere, so one that was corrected, withdrawn or erased is gone from the very next call.
+"""
+
+import json
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from afterword.ledger import chain
+from afterword.retrieval import block
+from afterword.retrieval.prompts.quoting import quote
+from afterword.retrieval.reminders.actions import Action
+from afterword.retrieval.reminders.matching import bearing
+
+Query = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]  # parameters are marked `?`
+
+MOST = 3
+_LONGEST = 2_800  # characters in a lesson with its caveats; a longer one is left to recall
+
+_HEAD = "SELECT id, position FROM scopes WHERE name = ?"
+_STANDING = """
+    SELECT s.position, s.kind, s.status, s.state, e.hash, e.envelope, p.payload FROM states s
+    JOIN events e ON e.scope = s.scope AND e.position = s.position
+    JOIN payloads p ON p.scope = s.scope AND p.position = s.position
+    WHERE s.scope = ? AND s.since <= ? AND s.until > ? AND s.status NOT IN ('withdrawn', 'superseded', 'erased')
+"""
+_ADVICE = f"{_STANDING} AND s.kind IN ('lesson', 'preference') AND s.status != 'disputed'"
+_AT = f"{_STANDING} AND s.position = ?"
+_LINKS = (
+    "SELECT position, relation FROM links WHERE scope = ? AND target = ? AND relation IN ('about', 'contradicts')"
+)
+
+
+class Lesson(NamedTuple):
+    id: str
+    score: float
+    wording: str
+
+
+class _Row(NamedTuple):
+    position: int
+    kind: str
+    status: str
+    state: dict[str, Any]
+    hash: bytes
+    envelope: bytes
+    fields: dict[str, Any]
+
+    @property
+    def id(self) -> str:
+        return chain.event_id(self.position, self.hash)
+
+
+class Lessons:
+    """A scope's lessons and preferences as they stood at one position: by default, the latest."""
+
+    def __init__(self, query: Query, scope: str, position: int | None = None) -> None:
+        self._query = query
+        self._scope, head = next(iter(query(_HEAD, (scope,))), (0, 0))
+        self.position: int = head if position is None else position
+
+    def bearing_on(self, action: Action, session: str | None, skip: Collection[str] = ()) -> list[Lesson]:
+        scored = [
+            (score, row)
+            for row in self._rows(_ADVICE)
+            if _is_current(row, session)
+            and (score := bearing(action, row.fields["text"], row.fields.get("trigger") or ""))
+        ]
+        scored.sort(key=lambda one: (one[0], one[1].status == "supported", one[1].position), reverse=True)
+        # Cut before skipping, or a repeated command would work its way down to the weakest matches.
+        best = [Lesson(row.id, score, self._wording(row)) for score, row in scored[:MOST] if row.id not in skip]
+        return [lesson for lesson in best if len(lesson.wording) <= _LONGEST]
+
+    def at(self, positions: Iterable[int]) -> list[Lesson]:
+        """Those that a receipt names, less any that have been erased."""
+        rows = [row for position in positions for row in self._rows(_AT, position)]
+        return [Lesson(row.id, 0.0, self._wording(row)) for row in rows]
+
+    def _wording(self, row: _Row) -> str:
+        fields = row.fields
+        conditions = [one["text"] for one in fields.get("conditions", ())]
+        doubts, rivals = list(fields.get("defeaters", ())), json.loads(row.envelope).get("contradicts", [])
+        for position, relation in self._query(_LINKS, (self._scope, row.position)):
+            if relation == "contradicts":
+                rivals.append(position)
+            else:
+                doubts += [one.fields["text"] for one in self._rows(_AT, position) if one.kind == "defeater"]
+        verdicts = self._rows(_AT, row.state["verdict_event"]) if row.status == "limited" else []
+        parts = {
+            "Applies when": [fields["trigger"]] if fields.get("trigger") else [],
+            "Only if": conditions
+            + [one["text"] for verdict in verdicts for one in verdict.fields.get("conditions", ())],
+            "Reason to doubt it": doubts,
+            "IN CONFLICT with": [one.fields["text"] for rival in rivals for one in self._rows(_AT, rival)],
+        }
+        lines = [f"[{row.kind} · {chain.short_id(row.id)}] ({row.status}) {quote(fields['text'])}"]
+        lines += [f"  {label}: {quote(text)}" for label, texts in parts.items() for text in texts]
+        return "\n".join(lines)
+
+    def _rows(self, sql: str, *more: int) -> list[_Row]:
+        rows = self._query(sql, (self._scope, self.position, self.position, *more))
+        return [
+            _Row(position, kind, status, json.loads(state or "{}"), event_hash, envelope, json.loads(payload))
+            for position, kind, status, state, event_hash, envelope, payload in rows
+        ]
+
+
+def reminder(lessons: Sequence[Lesson]) -> str:
+    if not lessons:
+        return ""
+    opening = "Earlier sessions left these lessons about this step. Cite the tag of any that you act on."
+    return "\n".join([block.OPEN, opening, *(lesson.wording for lesson in lessons), block.CLOSE])
+
+
+def _is_current(row: _Row, session: str | None) -> bool:
+    """In reach, awake, and not known to do more harm than good."""
+    count = row.state.get
+    if count("dormant") or count("harmed", 0) + count("self_harmed", 0) > count("helped", 0) + count(
+        "self_helped", 0
+    ):
+        return False
+    return row.fields.get("reach") != "session" or row.fields.get("session") == session

@@ -1,0 +1,78 @@
+"""The commands, files and code that a lesson's words name, and whether they speak against them."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from afterword.retrieval.reminders.actions import Step
+from afterword.retrieval.words import STOP_WORDS
+
+_NOT = r"(?:\b(?:never|not|no|avoid|stop|instead of|rather than|dont)|n['’]t)"
+_AGAINST = re.compile(rf"{_NOT}(?: (?:ever|just|plain|bare|do|an?|the|with|(?:us|run|call)\w*))* [`'\"]?$")
+_FOR = re.compile(r"\b(?:use|prefer|always run) [`'\"]?$")
+_NO_EDITS = re.compile(
+    rf"{_NOT}(?: \w+ly)? (?:hand-)?(?:edit|modif|chang|touch|writ|overwrit)\w*((?: [^\s;,]+){{1,4}})"
+)
+_PHRASE_END = re.compile(r"[`'\"()\n|&;]|[,.:!?](?:\s|$)|\s[-–—]\s")
+_PATH = re.compile(r"[\w.*@-]*(?:/[\w.*@-]*)+|[\w.*-]*\.[a-z][\w-]*|\b[a-z]+file\b")
+_CODE = re.compile(r"`([^`\n]{3,80})`|(\b\w+(?:[._]\w+)+|\b\w+\((?=\)))")
+_ADVERBS = frozenset(("here", "directly", "instead", "without", "unless", "not", "never", "only", "anymore"))
+
+
+class Mention(NamedTuple):
+    step: Step
+    against: bool
+    advised: bool  # in place of something else: "use this, not that"
+
+
+def commands(wording: str, program: str) -> Iterator[Mention]:
+    """Each place where the program is named, with the words that seem to belong to it."""
+    if program not in wording:
+        return
+    offers_a_choice = bool(re.search(_NOT, wording))
+    for found in re.finditer(rf"(?<![\w.-])(?:\./)?{re.escape(program)}3?(?![\w/-]|\.\w)", wording):
+        before = wording[: found.start()]
+        words = _PHRASE_END.split(wording[found.end() :], maxsplit=1)[0].split()
+        if before.count("`") % 2 == 0:
+            words = _up_to_prose(words)
+        step = Step(program, tuple(words))
+        # A command that is quoted whole, beside "never force it", is wrong only for that flag.
+        if faults := [flag for flag in sorted(step.flags) if _is_ruled_out(flag, wording)]:
+            yield Mention(Step(program, (*step.operands, *faults)), against=True, advised=False)
+        else:
+            yield Mention(step, _against(before), offers_a_choice and bool(_FOR.search(before[-60:])))
+
+
+def paths(wording: str) -> list[str]:
+    return [path.rstrip(".").removeprefix("./") for path in _PATH.findall(wording)]
+
+
+def prose(wording: str) -> str:
+    """Without the commands and paths that it quotes."""
+    return re.sub(r"`[^`]*`", " ", wording)
+
+
+def left_alone(wording: str) -> list[str]:
+    """What it says not to edit, in its own words."""
+    return [" ".join(_up_to_prose(found.split(), skip_first=True)) for found in _NO_EDITS.findall(wording)]
+
+
+def banned_code(wording: str) -> list[str]:
+    spans = _CODE.finditer(wording)
+    return [(span[1] or span[2]).removesuffix(")") for span in spans if _against(wording[: span.start()])]
+
+
+def _is_ruled_out(flag: str, wording: str) -> bool:
+    name = re.escape(flag.removeprefix("--"))
+    return any(_against(wording[: found.start()]) for found in re.finditer(rf"(?:--|(?<![\w-])){name}\b", wording))
+
+
+def _against(before: str) -> bool:
+    return bool(_AGAINST.search(before[-60:]))
+
+
+def _up_to_prose(words: list[str], *, skip_first: bool = False) -> list[str]:
+    for index, word in enumerate(words):
+        if (word in STOP_WORDS or word in _ADVERBS) and not (skip_first and index == 0):
+            return words[:index]
+    return words

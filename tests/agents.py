@@ -1,0 +1,98 @@
+"""Stand-ins for agents: the MCP SDK's real client, and Claude Code's side of the hooks."""
+
+import asyncio
+import json
+import os
+import subprocess
+import uuid
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+
+import httpx2
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
+
+
+@asynccontextmanager
+async def _over_http(url, secret):
+    headers = {"Authorization": f"Bearer {secret}"} if secret else {}
+    async with httpx2.AsyncClient(headers=headers, timeout=120) as http:  # noqa: SIM117
+        async with streamable_http_client(f"{url}/mcp", http_client=http) as streams:
+            yield streams
+
+
+def over_mcp(target, work, secret=None, **options):
+    """Runs `work(client)`. `target` is a server's URL, or whatever else the SDK's client takes."""
+
+    async def run():
+        async with Client(_over_http(target, secret) if isinstance(target, str) else target, **options) as client:
+            return await work(client)
+
+    return asyncio.run(run())
+
+
+def call_tool(target, name, secret=None, *, fails=False, **arguments):
+    result = over_mcp(target, lambda client: client.call_tool(name, arguments), secret)
+    assert result.is_error == fails, result.content
+    return result.content[0].text
+
+
+class ClaudeCode:
+    """One session in a project. It runs the hooks that the settings name, and keeps a transcript."""
+
+    def __init__(self, project, **environment):
+        self.project, self.id = project, str(uuid.uuid4())
+        self.transcript = project.parent / f"{self.id}.jsonl"
+        self._environment = {"HOME": str(project.parent), "CLAUDE_PROJECT_DIR": str(project), **environment}
+        self._parent = None
+
+    def hook(self, event, **fields):
+        """The context that was added, or an empty string."""
+        settings = json.loads((self.project / ".claude/settings.local.json").read_text())
+        common = {"session_id": self.id, "transcript_path": str(self.transcript), "cwd": str(self.project)}
+        ended = subprocess.run(
+            settings["hooks"][event][0]["hooks"][0]["command"],
+            shell=True,
+            input=json.dumps({**common, "permission_mode": "default", "hook_event_name": event, **fields}),
+            capture_output=True,
+            text=True,
+            cwd=self.project,
+            env=os.environ | self._environment,
+        )
+        assert (ended.returncode, ended.stderr) == (0, "")
+        if not ended.stdout:
+            return ""
+        reply = json.loads(ended.stdout)
+        context = reply["hookSpecificOutput"]["additionalContext"]
+        assert reply == {"hookSpecificOutput": {"hookEventName": event, "additionalContext": context}}
+        assert len(context) <= 10_000
+        return context
+
+    def before(self, command, **fields):
+        return self.hook("PreToolUse", tool_name="Bash", tool_input={"command": command}, tool_use_id="t", **fields)
+
+    def user_says(self, text):
+        self._line("user", text)
+
+    def replies(self, text):
+        self._line("assistant", [{"type": "text", "text": text}])
+
+    def runs(self, command, output):
+        call = f"toolu_{uuid.uuid4().hex}"
+        self._line("assistant", [{"type": "tool_use", "id": call, "name": "Bash", "input": {"command": command}}])
+        self._line("user", [{"type": "tool_result", "tool_use_id": call, "content": output, "is_error": False}])
+
+    def _line(self, role, content):
+        line = {
+            "type": role,
+            "uuid": str(uuid.uuid4()),
+            "parentUuid": self._parent,
+            "sessionId": self.id,
+            "isSidechain": False,
+            "cwd": str(self.project),
+            "timestamp": datetime.now(UTC).isoformat(),
+            "message": {"role": role, "content": content},
+        }
+        self._parent = line["uuid"]
+        with self.transcript.open("a") as file:
+            print(json.dumps(line), file=file)
