@@ -45,13 +45,13 @@ def create_app(open_store: Callable[[], Store], broker: str, *, at: time = time(
 
     def consolidate(scope: str, unless_since: str | None = None) -> None:
         """Brings one scope up to date, unless it has had a night since the time given."""
-        from afterword.workers.jobs import JOBS
+        from afterword.workers.jobs import tonights_jobs
 
         found = Scope.of(store(), scope)
         if unless_since and not bookkeeping.is_behind(found, times.parse_time(unless_since)):
             return
         try:
-            report = run_night(found, JOBS, wait=False)
+            report = run_night(found, tonights_jobs(), wait=False)
         except Busy:
             return
         _log.info("night done", scope=scope, changes=len(report.changes), ok=report.ok)

@@ -1,7 +1,11 @@
 """The night's jobs, in the order that they run."""
 
 from afterword.workers.consolidation.capsules import CAPSULES
+from afterword.workers.consolidation.duplicates import DUPLICATES
 from afterword.workers.consolidation.lessons import QUOTED_LESSONS
+from afterword.workers.consolidation.patterns import PATTERNS
+from afterword.workers.extraction.extractor import extractor_version
+from afterword.workers.extraction.jobs import read_sessions, word_patterns
 from afterword.workers.night.shift import Job, Shift
 from afterword.workers.review.nominations import NOMINATE
 from afterword.workers.review.verdicts import REVIEW
@@ -17,9 +21,19 @@ JOBS: tuple[Job, ...] = (
     # What is drawn from observations comes first,
     QUOTED_LESSONS,
     CAPSULES,
+    DUPLICATES,
+    PATTERNS,
     # then what judges and ages it,
     REVIEW,
     NOMINATE,
     # and last what learns from the judgments.
     Job("tuning", 1, _tune),
 )
+
+
+def tonights_jobs() -> tuple[Job, ...]:
+    """With those of a language model, if there is one. One that is configured later starts from the beginning."""
+    version = extractor_version()
+    if version is None:
+        return JOBS
+    return (Job("extraction", version, read_sessions), *JOBS, Job("wording", version, word_patterns))

@@ -8,10 +8,10 @@ class Night(Verbs):
     @verb("admin")
     def consolidate(self, *, dry_run: bool = False) -> NightReport:
         """Run the night's jobs now: consolidation, review and decay. The report says what changed and why."""
-        from afterword.workers.jobs import JOBS
+        from afterword.workers.jobs import tonights_jobs
         from afterword.workers.night.runner import run_night
 
-        return run_night(self._scope, JOBS, dry_run=dry_run)
+        return run_night(self._scope, tonights_jobs(), dry_run=dry_run)
 
     @verb("read")
     def last_night(self) -> NightReport | None:

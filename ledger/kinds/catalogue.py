@@ -36,7 +36,8 @@ RECORDS: dict[str, type[observations.Statement]] = {**OBSERVATIONS, **INTERPRETA
 KINDS = (
     *RECORDS,
     *("feedback", "correction", "withdrawal", "defeater"),
-    *("alias", "closure", "verdict", "nomination", "usage", "decay", "policy", "offer", "gold", "erasure"),
+    *("closure", "extraction"),
+    *("alias", "verdict", "nomination", "usage", "decay", "policy", "offer", "gold", "erasure"),
 )
 
 

@@ -23,6 +23,13 @@ class Closure(Content):
     session: Name
 
 
+class Extraction(Content):
+    """A language model read some of a session's observations, which are its inputs."""
+
+    kind: Literal["extraction"] = Field("extraction", exclude=True)
+    proposals: dict[str, int] = Field(default_factory=dict, description="How many met each fate.")
+
+
 class Verdict(Content):
     """A review's conclusion about a version, or a person's ruling on it."""
 

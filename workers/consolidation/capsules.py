@@ -17,7 +17,7 @@ from afterword.workers.night.shift import Job, Shift
 
 _MOST_LINES = 8
 _SENTENCES_A_TURN = 12
-_FILES_NAMED = 8
+_MOST_NAMED = 8
 
 _SETTLES = re.compile(
     r"\b(?:decid\w+|agreed|chose|go with|because|cause[ds]?|fixed|failed|instead|never|cannot|can't|unable"
@@ -28,7 +28,7 @@ _FILLER = re.compile(
     r"^\W*(?:let me|let's (?:see|check|look)|now (?:let|I)"
     r"|I(?:'ll| will) (?:now |first )?(?:check|look|need|start)"
     r"|here(?:'s| is| are)|thank|sorry|I(?:'m| am) sorry|I apologi|I understand)"
-    r"|let me know|feel free|please (?:provide|confirm)|anything else",
+    r"|^(?:\w+, )?if you\b|\bI (?:can|hope)\b|let me know|feel free|please (?:provide|confirm)|anything else",
     re.IGNORECASE,
 )
 
@@ -63,16 +63,16 @@ def summary(observations: Sequence[Entry]) -> tuple[str, list[Entry]]:
     if not chosen or len(turns) < 2:
         return "", []
     rows = [f"{speaker}: {line.text}" if (speaker := line.turn.role) else line.text for line in chosen]
-    changes = {
-        turn.file: turn.entry
-        for turn in turns
-        if turn.role == "tool" and turn.file and not (turn.only_reads or turn.failed or turn.refused)
-    }
-    named = list(changes)[:_FILES_NAMED]
-    if named:
-        more = f" and {len(changes) - len(named)} more" if len(changes) > len(named) else ""
-        rows.append(f"Files changed: {', '.join(named)}{more}")
-    return "\n".join(rows), [line.turn.entry for line in chosen] + [changes[file] for file in named]
+    quoted = [line.turn.entry for line in chosen]
+    done = [turn for turn in turns if turn.role == "tool" and not (turn.only_reads or turn.failed or turn.refused)]
+    files = {turn.file: turn.entry for turn in done if turn.file}
+    tools = {turn.tool: turn.entry for turn in done if turn.tool and not (turn.file or turn.command)}
+    for heading, results in (("Files changed", files), ("Tools used", tools)):
+        if named := list(results)[:_MOST_NAMED]:
+            more = f" and {len(results) - len(named)} more" if len(results) > len(named) else ""
+            rows.append(f"{heading}: {', '.join(named)}{more}")
+            quoted += [results[name] for name in named]
+    return "\n".join(rows), quoted
 
 
 def _lines(turn: Turn) -> list[Line]:

@@ -42,7 +42,7 @@ def is_spoken_for(view: View, entry: Entry) -> bool:
     responses = view.entries(view.linked([entry.position], "about")[entry.position]).values()
     if any(one.kind in _JUDGMENTS and not one.event.method for one in responses):
         return True
-    inputs = (*entry.event.evidence, *entry.event.inputs)
+    inputs = (*entry.event.evidence, *entry.event.about)
     return bool(state.erased) and all(one.state.erased != state.erased for one in view.entries(inputs).values())
 
 
@@ -53,6 +53,7 @@ def draw(
     *,
     why: str,
     outdates: Callable[[Entry], bool] = lambda _earlier: False,
+    about: Sequence[int] = (),
 ) -> None:
     """Writes `content`, unless the name has a version that is spoken for, or sound and not outdated."""
     earlier = versions(shift.view, name)
@@ -66,7 +67,7 @@ def draw(
     def append(tx: Transaction) -> None:
         if not tx.entries.with_key(tx.token("key", key) or ""):  # or it was drawn earlier tonight
             version = content.model_copy(update={"key": key, "supersedes": replaced})
-            commands.record(tx, shift.author, version, **shift.stamp)
+            commands.record(tx, shift.author, version, about=tuple(about), **shift.stamp)
 
     shift.write(append, why)
 

@@ -28,6 +28,11 @@ _ADD_REMINDER = insert(reminders)
 _WATCHERS = select(watches.c.position).where(
     watches.c.scope == bindparam("scope"), watches.c.method == bindparam("method"), among(watches.c.topic, "topics")
 )
+_FIRST_WATCHERS = (
+    select(watches.c.position)
+    .where(*(watches.c[name] == bindparam(name) for name in ("scope", "method", "topic")))
+    .order_by(watches.c.position)
+)
 _ADD_WATCH = text("INSERT INTO night_watches VALUES (:scope, :method, :topic, :position) ON CONFLICT DO NOTHING")
 _REPORT = select(reports.c.report).where(_its_report)
 _DROP_REPORT = delete(reports).where(_its_report)
@@ -51,8 +56,11 @@ def due(view: View, method: str, now: datetime) -> list[int]:
     return sorted(position for (position,) in found if position <= view.position)
 
 
-def watchers(view: View, method: str, topics: Collection[str]) -> set[int]:
-    found = view.run(_WATCHERS, method=method, topics=list(topics)) if topics else []
+def watchers(view: View, method: str, topics: Collection[str], first: int | None = None) -> set[int]:
+    found = view.run(_WATCHERS, method=method, topics=list(topics)) if topics and first is None else []
+    if first is not None:
+        query = _FIRST_WATCHERS.limit(first)
+        found = [row for topic in topics for row in view.run(query, method=method, topic=topic)]
     return {position for (position,) in found if position <= view.position}
 
 

@@ -58,5 +58,5 @@ def _run_job(scope: Scope, job: Job, now: datetime, dry_run: bool) -> JobReport:
         changes=tuple(changes),
         notes=tuple(shift.notes),
         postponed=tuple(shift.refused),
-        error=error,
+        error=error or shift.error,
     )

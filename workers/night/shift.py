@@ -23,7 +23,7 @@ _T = TypeVar("_T")
 @dataclass(frozen=True)
 class Job:
     name: str
-    version: int  # a new version starts again from position 0
+    version: int | str  # a new version starts again from position 0
     run: Callable[["Shift"], None]
 
     @property
@@ -50,6 +50,7 @@ class Shift:
         self.changes: list[Change] = []
         self.notes: list[str] = []
         self.refused: list[str] = []
+        self.error: str | None = None  # for a job that fails in part, and keeps its progress
         self.reminders: dict[int, datetime | None] = {}
         self.watches: set[tuple[str, int]] = set()
 
@@ -81,10 +82,10 @@ class Shift:
         """Files an entry under a topic, for `watchers` to find from now on."""
         self.watches.add((self.view.token("key", topic), position))
 
-    def watchers(self, topics: Iterable[str]) -> list[Entry]:
-        """The entries that this job has filed under any of these topics."""
+    def watchers(self, topics: Iterable[str], first: int | None = None) -> list[Entry]:
+        """The entries that this job has filed under any of these topics: all, or the `first` of each."""
         tokens = {self.view.token("key", topic) for topic in topics}
-        found = bookkeeping.watchers(self.view, self.method, tokens)
+        found = bookkeeping.watchers(self.view, self.method, tokens, first)
         found |= {position for token, position in self.watches if token in tokens}
         return list(self.view.entries(sorted(found)).values())
 

@@ -77,6 +77,8 @@ def _words(found: re.Match[str]) -> Iterator[str]:
         yield _FIXED + piece
     elif not piece.isascii() or _is_not_grammar(found):
         yield _FIXED + lower
+    elif found.string[: found.start()].rstrip()[-1:].isdigit():
+        yield from (_FIXED + stem for stem in stems)  # a unit
     else:
         yield from (stem for stem in stems if stem not in _IDLE)
 
@@ -109,10 +111,15 @@ def same_happening(one: str, other: str) -> bool:
     if ours & theirs or any(word.startswith(_FIXED) for word in ours | theirs):
         return False
     opposed = any((ours & up and theirs & down) or (ours & down and theirs & up) for up, down in _OPPOSITES)
-    negated = any(
-        f"{prefix}{word}" in ours | theirs for word in ours | theirs for prefix in ("un", "in", "dis", "non")
-    )
+    # The stems of "safe" and "unsafe" end differently.
+    negations = tuple(prefix + word[:3] for word in ours | theirs for prefix in ("un", "in", "im", "dis", "non"))
+    negated = any(word.startswith(negations) for word in ours | theirs)
     return not opposed and not negated
+
+
+def fixed_words(words: Words) -> list[str]:
+    """Those that any text which agrees with it must have too."""
+    return sorted({word for word in words if word.startswith(_FIXED)})
 
 
 def _differences(first: Words, second: Words) -> tuple[set[str], set[str]]:

@@ -1,0 +1,176 @@
+import json
+
+import pytest
+
+from afterword.workers.extraction import extractor
+from afterword.workers.extraction.prompts import EXAMPLE
+from tests.conversations import assistant, converse, user
+
+CHOICE = "We'll go with Postgres rather than MongoDB, because the orders need transactions."
+HOURS = "The depot opens at 6 on weekdays."
+DECISION = {
+    "kind": "decision",
+    "text": "Go with Postgres.",
+    "quotes": [CHOICE],
+    "rationale": "The orders need transactions.",
+    "rejected": [{"option": "MongoDB", "reason": "The orders need transactions."}],
+}
+FACT = {"kind": "fact", "text": HOURS, "quotes": [HOURS]}
+REPLY = json.dumps({"proposals": [DECISION]})
+
+
+@pytest.fixture
+def said(local):
+    return converse(local, assistant("Which database?"), user(CHOICE), user(HOURS), at="2026-03-01")
+
+
+def extract(memory, **options):
+    return next(job for job in memory.consolidate(**options).jobs if job.job == "extraction")
+
+
+def extracted(memory):
+    return [one for one in memory.records(status="provisional") if one.method.startswith("extraction/")]
+
+
+def test_a_result_is_typed_provisional_stamped_and_linked(embedded, endpoint):
+    (said,) = converse(embedded, user(CHOICE), at="2026-03-01")
+    endpoint.script = [[DECISION, DECISION, FACT]]
+    report = extract(embedded)
+    (decision,) = extracted(embedded)
+    assert (decision.kind, decision.method, decision.evidence) == ("decision", "extraction/1+scripted", (said.id,))
+    assert (decision.rejected, decision.meta) == (DECISION["rejected"], {"quotes": [CHOICE]})
+    assert report.notes == ("Proposals: 1 rejected (invented quote), 1 kept, 1 repeated.",)
+    assert endpoint.requests[0]["response_format"]["json_schema"]["strict"]
+
+
+def test_a_session_is_read_once_and_then_only_what_is_added(local, said, endpoint):
+    extract(local)
+    position = local.position
+    extract(local)
+    assert (len(endpoint.requests), local.position) == (1, position)
+    converse(local, user("And one more thing."), at="2026-03-02")
+    extract(local)
+    assert endpoint.requests[1]["messages"][1]["content"] == '{"speaker": "user", "text": "And one more thing."}'
+
+
+def test_nothing_is_sent_of_an_open_session_of_session_reach_or_in_a_dry_run(local, said, endpoint):
+    converse(local, user("Still talking."), session="open")
+    converse(local, user("Private."), reach="session", at="2026-03-01")
+    assert extract(local, dry_run=True).notes == ("Sessions that would be sent to the language model: 1.",)
+    assert endpoint.requests == []
+    extract(local)
+    assert [len(request["messages"][1]["content"].splitlines()) for request in endpoint.requests] == [3]
+
+
+def test_a_model_configured_later_reads_earlier_sessions(local, said, request):
+    assert "extraction" not in [job.job for job in local.consolidate().jobs]
+    request.getfixturevalue("endpoint").script = [[FACT]]
+    extract(local)
+    assert len(extracted(local)) == 1
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        [f"Here you are:\n```json\n{REPLY}\n```"],
+        [f'<think>Perhaps {{"proposals": []}}?</think>\n{REPLY}'],
+        [REPLY[:60], REPLY],
+        [429, 503, REPLY],
+    ],
+    ids=["fence", "think", "cut off once", "busy twice"],
+)
+def test_a_reply_that_can_be_had_is_used(local, said, endpoint, script):
+    endpoint.script = list(script)
+    assert extract(local).error is None
+    assert len(extracted(local)) == 1
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause", "requests"),
+    [
+        (REPLY[:-3], "not the JSON", 3),
+        (b'{"choices": [{"finish_reason": "length", "message": {"content": "{"}}]}', "cut off", 3),
+        ([EXAMPLE.model_dump()], "repeated the example", 3),
+        ("There is nothing to remember.", "not the JSON", 3),
+        ("{}", "not the JSON", 3),
+        (b"<html>", "empty", 3),
+        (429, "answered 429", 3),
+        (401, "answered 401", 1),
+        (400, "AFTERWORD_LLM_CONTEXT", 1),
+        (None, "took over", 3),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_failure_is_reported_stores_nothing_and_stays_queued(
+    local, said, endpoint, monkeypatch, reply, cause, requests
+):
+    endpoint.script = [reply]
+    with monkeypatch.context() as patch:
+        patch.setenv("AFTERWORD_LLM_TIMEOUT", "0.3" if reply is None else "60")
+        assert cause in extract(local).error
+    assert (len(endpoint.requests), extracted(local), local.events(kind="extraction")) == (requests, [], [])
+    endpoint.script = [REPLY]
+    assert extract(local).error is None
+    assert len(extracted(local)) == 1
+
+
+def test_one_bad_session_holds_up_no_other(local, said, endpoint):
+    converse(local, user(HOURS), session="tue", at="2026-03-02")
+    endpoint.script = ["?", "?", "?", [FACT]]
+    assert extract(local).error.endswith("still queued: 1")
+    assert [one.session for one in extracted(local)] == ["tue"]
+
+
+def test_a_session_five_times_the_context_is_split_and_all_sent(local, endpoint, monkeypatch):
+    monkeypatch.setenv("AFTERWORD_LLM_CONTEXT", "2048")
+    texts = [f"Crate {n} holds the spare hinges." for n in range(1300)]
+    converse(local, *map(user, texts[:300]), user(" ".join(texts[300:])), at="2026-03-01")
+    extract(local)
+    sent = [request["messages"][1]["content"] for request in endpoint.requests]
+    assert max(map(len, sent)) < 2048
+    assert all(text in "".join(sent) for text in texts)
+
+
+@pytest.mark.parametrize("verb", ["correct", "erase"])
+def test_an_input_that_falls_while_the_model_reads_leaves_nothing(local, said, endpoint, verb):
+    endpoint.script = [lambda: getattr(local, verb)(said[1], reason="Misheard.") and REPLY, [DECISION, FACT]]
+    extract(local)
+    assert [one.kind for one in extracted(local)] == ["fact"]
+
+
+@pytest.mark.parametrize("verb", ["correct", "withdraw", "erase", "rule", "revise"])
+def test_a_newer_version_replaces_only_untouched_results(local, said, endpoint, monkeypatch, verb):
+    endpoint.script = [[DECISION, FACT], 500, 500, 500, [DECISION, FACT]]
+    extract(local)
+    decision, fact = extracted(local)
+    getattr(local, verb)(fact, *{"rule": ["promote"], "revise": ["It opens at 7."]}.get(verb, []), reason="I know.")
+    monkeypatch.setattr(extractor, "VERSION", 2)
+    assert extract(local).error
+    assert local.get(decision).status == "provisional"
+    report = extract(local)
+    assert [(one.action, one.about) for one in report.changes[:-1]] == [("decision", (decision.id,))]
+    assert local.get(decision).status == "superseded"
+
+
+def test_a_pattern_across_domains_is_put_in_general_words(local, endpoint):
+    causes = {name: f"The {name} access token expired during the upload." for name in ("billing", "mail", "search")}
+    for name, cause in causes.items():
+        local.observe("It broke.", kind="episode", root_cause=cause, context={"domain": name})
+    general = "Access tokens expire during uploads."
+    endpoint.script = [[{"kind": "pattern", "text": general, "quotes": list(causes.values())}]]
+    for _ in range(2):
+        assert local.consolidate().ok
+    (pattern,) = local.records(kind="pattern", status="provisional")
+    assert (pattern.text, pattern.method, len(pattern.evidence)) == (general, "wording/1+scripted", 3)
+    assert len(endpoint.requests) == 1
+
+
+def test_a_bad_setting_is_named(local, said, endpoint, monkeypatch):
+    monkeypatch.delenv("AFTERWORD_LLM_URL")
+    assert extract(local).error.startswith("AFTERWORD_LLM_URL:")
+
+
+def test_a_key_for_another_service_is_not_sent(local, said, endpoint, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "fake-otter")
+    extract(local)
+    assert "fake-otter" not in str(endpoint.headers[0])

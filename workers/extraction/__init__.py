@@ -1,0 +1,1 @@
+"""Asking a language model for interpretations, and keeping only those that its quotes bear out."""

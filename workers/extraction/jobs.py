@@ -1,0 +1,142 @@
+"""The jobs that need a language model: reading finished sessions, and wording patterns."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from afterword.ledger.errors import ModelError
+from afterword.ledger.kinds.housekeeping import Extraction
+from afterword.ledger.kinds.interpretations import Interpretation, Pattern
+from afterword.projections import commands
+from afterword.projections.state import Entry
+from afterword.projections.transaction import Transaction
+from afterword.workers.consolidation.agreement import wording
+from afterword.workers.consolidation.drawing import draw, is_spoken_for, name_of, resting_on
+from afterword.workers.consolidation.patterns import PATTERNS
+from afterword.workers.consolidation.sessions import Session, finished_sessions
+from afterword.workers.consolidation.transcript import Turn
+from afterword.workers.extraction import prompts
+from afterword.workers.extraction.extractor import Settings
+from afterword.workers.extraction.gate import examine
+from afterword.workers.extraction.prompts import Passage
+from afterword.workers.extraction.proposals import Proposal
+from afterword.workers.extraction.results import Earlier, Result
+from afterword.workers.night.shift import Shift
+
+if TYPE_CHECKING:
+    from afterword.workers.extraction.client import Client
+
+_T = TypeVar("_T")
+Tally = Counter[str]
+
+
+def read_sessions(shift: Shift) -> None:
+    waiting = ((one.last.position, one) for one in finished_sessions(shift) if _unread(shift, one))
+    _work_through(shift, waiting, _read_session, "Sessions")
+
+
+def word_patterns(shift: Shift) -> None:
+    waiting = {one.position: one for one in (*shift.due(), *shift.new()) if _needs_wording(shift, one)}
+    _work_through(shift, waiting.items(), _word_pattern, "Patterns")
+
+
+def _work_through(
+    shift: Shift, waiting: Iterable[tuple[int, _T]], work: Callable[[Shift, "Client", _T, Tally], None], what: str
+) -> None:
+    """What fails stays queued, by a reminder that is due at once."""
+    from afterword.workers.extraction.client import BadReply, Client
+
+    settings = Settings.from_environment()
+    if shift.dry_run:
+        if count := sum(1 for _ in waiting):
+            shift.note(f"{what} that would be sent to the language model: {count}.")
+        return
+    tally: Tally = Counter()
+    queued, failure = 0, None
+    with Client(settings) as client:
+        for position, item in waiting:
+            try:
+                if failure and not isinstance(failure, BadReply):
+                    raise failure  # the endpoint is down, and asking again would only hold up the night
+                work(shift, client, item, tally)
+            except ModelError as error:
+                shift.remind(position, shift.now)
+                queued, failure = queued + 1, error
+    if tally:
+        shift.note(f"Proposals: {', '.join(f'{count} {fate}' for fate, count in tally.most_common())}.")
+    if failure:
+        shift.error = f"{failure}. {what} still queued: {queued}"
+
+
+def _unread(shift: Shift, session: Session) -> list[Entry]:
+    passes = shift.view.select(kinds=["extraction"], session_token=session.token)
+    read = {position for one in passes if one.event.method == shift.method for position in one.event.inputs}
+    return [one for one in session.observations if one.position not in read and Turn.of(one).role != "system"]
+
+
+def _read_session(shift: Shift, client: "Client", session: Session, tally: Tally) -> None:
+    earlier = Earlier(shift, session)
+    seen: set[object] = set()
+    for part in prompts.parts(_unread(shift, session), client.settings):
+        fates: Tally = Counter()
+        contents = []
+        for result in _gated(client.propose(prompts.FOR_A_SESSION, prompts.prompt_of(part)), part, fates):
+            said = result.proposal.kind, wording(result.proposal.text)
+            if said in seen:
+                fates["repeated"] += 1
+            elif content := earlier.content_of(result):
+                contents.append(content)
+                fates["kept"] += 1
+            else:
+                fates["already dealt with"] += 1
+            seen.add(said)
+        read = tuple(passage.entry.position for passage in part if passage.is_last)
+        account = Extraction(session=session.name, proposals=dict(fates))
+        if not shift.write(partial(_append, shift, contents, account, read), "A language model read the session."):
+            return
+        tally += fates
+
+
+def _append(
+    shift: Shift, contents: Sequence[Interpretation], account: Extraction, read: tuple[int, ...], tx: Transaction
+) -> Entry:
+    for content in contents:
+        commands.record(tx, shift.author, content, **shift.stamp)
+    return tx.append(shift.author, account, inputs=read, **shift.stamp)
+
+
+def _gated(proposals: Sequence[Proposal], passages: Sequence[Passage], fates: Tally) -> list[Result]:
+    results = []
+    for proposal in proposals:
+        found = examine(proposal, passages)
+        if isinstance(found, str):
+            fates[f"rejected ({found})"] += 1
+        else:
+            results.append(Result(proposal, found))
+    return results
+
+
+def _needs_wording(shift: Shift, entry: Entry) -> bool:
+    """A pattern whose episodes, in several domains, each put it differently."""
+    if entry.kind != "pattern" or entry.status != "provisional" or entry.event.method in (None, shift.method):
+        return False
+    meta = entry.payload["meta"]
+    return (
+        meta.get("found_by") == PATTERNS.method
+        and len(entry.payload.get("domains", ())) > 1
+        and len(meta["quotes"]) > 1
+        and not is_spoken_for(shift.view, entry)
+    )
+
+
+def _word_pattern(shift: Shift, client: "Client", entry: Entry, tally: Tally) -> None:
+    passages = [Passage(entry, "episode", quote) for quote in entry.payload["meta"]["quotes"]]
+    proposals = client.propose(prompts.FOR_A_PATTERN, prompts.prompt_of(passages))
+    as_patterns = [Proposal(kind="pattern", text=one.text, quotes=one.quotes) for one in proposals[:1]]
+    for result in _gated(as_patterns, passages, tally):
+        evidence = shift.view.entries(entry.event.evidence).values()
+        worded = Pattern(**entry.payload | resting_on(list(evidence)) | {"text": result.proposal.text})
+        why = "A language model put it in general words."
+        draw(shift, name_of(entry), worded, why=why, outdates=lambda _earlier: True, about=entry.event.about)
+        tally["kept"] += 1
