@@ -1,8 +1,11 @@
 import asyncio
 import itertools
 import json
+import subprocess
+import sys
 import threading
 
+import httpx2
 import numpy as np
 import pytest
 from click.testing import CliRunner
@@ -77,6 +80,27 @@ def test_a_missing_or_wrong_key_or_scope_fails_at_opening(server, monkeypatch):
             Memory.open(server.url, api_key=secret)
     with pytest.raises(Forbidden):
         Memory.open(server.url, api_key=server.key(scopes=["mine"]).secret, scope="theirs")
+
+
+@pytest.mark.parametrize("url", ["http://", "http://127.0.0.1:99999", "http://127.0.0.1:port", "https://a..b"])
+def test_a_malformed_url_is_refused_before_the_key_is_sent(url, monkeypatch):
+    monkeypatch.setattr(httpx2.Client, "send", lambda *_arguments, **_named: pytest.fail("it was sent"))
+    with pytest.raises(InvalidInput, match="malformed"):
+        Memory.open(url, api_key="aw_0_0")
+
+
+def test_a_forked_child_gets_its_own_answers(server, scope):
+    program = """
+import os, sys
+from afterword import Memory
+memory = Memory.open(sys.argv[1], api_key=sys.argv[2])
+child = os.fork()
+assert all(memory.observe(f"{child} {n}").text == f"{child} {n}" for n in range(30))
+assert not child or os.waitpid(child, 0)[1] == 0
+"""
+    secret = server.key(scopes=[scope]).secret
+    subprocess.run([sys.executable, "-c", program, server.url, secret], check=True, timeout=120)
+    assert server.memory.acting(scope=scope).position == 60
 
 
 def test_a_server_that_has_gone_is_a_store_error(tmp_path):
