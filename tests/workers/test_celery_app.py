@@ -1,0 +1,116 @@
+"""Real workers, Redis and PostgreSQL. Whatever goes wrong, each scope must end as one clean night leaves it."""
+
+import os
+import signal
+import subprocess
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime, time
+
+import psycopg
+import pytest
+
+from afterword import Memory
+from afterword.workers.celery_app import create_app, latest_nightfall
+from tests.servers import wait_until
+from tests.serving import AFTERWORD
+
+LESSONS = 12
+
+
+def fill(memory):
+    for number in range(LESSONS):
+        lesson = memory.interpret(f"Use template {number}.", review_at="2020-01-01")
+        for run in range(8):
+            memory.feedback(lesson, "helped" if run >= number else "harmed", source=f"run-{run}")
+    return memory
+
+
+def state(memory):
+    shape = ("kind", "about", "inputs", "verdict", "signal")
+    events = [[event.envelope.get(name) for name in shape] for event in memory.events()]
+    return events, [(record.status, record.cause and record.cause.text) for record in memory.records()]
+
+
+class Worker:
+    """A real `afterword worker --beat` in a process group of its own, so that it can be killed with its pool."""
+
+    def __init__(self, store, broker, log):
+        arguments = ["--store", store, "worker", "--broker", broker, "--beat", "--catch-up=1", "--concurrency=1"]
+        self.log = log
+        with log.open("wb") as file:
+            self.process = subprocess.Popen([AFTERWORD, *arguments], stdout=file, stderr=file, process_group=0)
+
+    def kill(self):
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+            self.process.wait()
+
+
+def test_kills_doubles_and_restarts_end_in_the_same_state_as_one_clean_night(postgres, redis, local, tmp_path):
+    fill(local).consolidate()
+    clean, store = state(local), postgres.new_database()
+
+    with ExitStack() as stack:
+        memory = stack.enter_context(Memory.open(store, actor="tester"))
+        database = stack.enter_context(psycopg.connect(store, autocommit=True))
+        broken, interrupted, other = (
+            fill(memory.acting(scope=name)) for name in ("broken", "interrupted", "other")
+        )
+        database.execute("DELETE FROM states WHERE position = 2 AND scope = %s", [broken._scope.view().head.id])
+
+        def start(name):
+            worker = Worker(store, redis.url, tmp_path / name)
+            stack.callback(worker.kill)
+            return worker
+
+        def finishes(scope):
+            return wait_until(scope.last_night, seconds=180)
+
+        # This scope's night will stop at its sixth verdict for as long as the test holds a lock.
+        sixth = f"NEW.scope = {interrupted._scope.view().head.id} AND NEW.position = {interrupted.position + 6}"
+        database.execute(
+            "CREATE FUNCTION stall() RETURNS trigger LANGUAGE plpgsql"
+            " AS $$ BEGIN PERFORM pg_advisory_xact_lock(1); RETURN NEW; END $$;"
+            f"CREATE TRIGGER stall BEFORE INSERT ON events FOR EACH ROW WHEN ({sixth}) EXECUTE FUNCTION stall();"
+            "SELECT pg_advisory_lock(1)"
+        )
+        first = start("first")
+        wait_until(lambda: len(interrupted.events(kind="verdict")) == 5, seconds=180)
+
+        # Neither the scope that fails nor the one that hangs holds up another.
+        second = start("second")
+        assert finishes(other).ok
+        assert not finishes(broken).ok
+
+        first.kill()
+        database.execute("SELECT pg_advisory_unlock(1)")
+        third = start("third")
+        assert finishes(interrupted).ok
+
+        redis.stop()
+        late = fill(memory.acting(scope="late"))
+        redis.start()
+        assert finishes(late).ok
+
+        app = stack.enter_context(create_app(lambda: None, redis.url))
+        twice = fill(memory.acting(scope="twice"))
+        for scope in ("twice", "twice", "other", "other"):
+            app.send_task("afterword.consolidate", [scope])
+        assert finishes(twice).ok
+        wait_until(lambda: not other.last_night().changes)
+
+        assert second.process.poll() is third.process.poll() is None
+        for scope in (interrupted, other, late, twice):
+            assert state(scope) == clean
+            assert scope.verify().ok
+
+
+@pytest.mark.parametrize(("hour", "day"), [(2, 3), (3, 4), (23, 4)])
+def test_a_night_begins_at_the_same_time_each_day(hour, day):
+    now = datetime(2031, 3, 4, hour, tzinfo=UTC)
+    assert latest_nightfall(now, time(3)) == datetime(2031, 3, day, 3, tzinfo=UTC)
+
+
+def test_a_broker_that_is_not_redis_is_refused(cli):
+    assert "expected a redis:// URL" in cli("worker", "--broker", "nonsense", exit_code=1)
