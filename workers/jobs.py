@@ -4,11 +4,13 @@ from afterword.workers.consolidation.capsules import CAPSULES
 from afterword.workers.consolidation.duplicates import DUPLICATES
 from afterword.workers.consolidation.lessons import QUOTED_LESSONS
 from afterword.workers.consolidation.patterns import PATTERNS
+from afterword.workers.decay import DECAY
 from afterword.workers.extraction.extractor import extractor_version
 from afterword.workers.extraction.jobs import read_sessions, word_patterns
 from afterword.workers.night.shift import Job, Shift
 from afterword.workers.review.nominations import NOMINATE
 from afterword.workers.review.verdicts import REVIEW
+from afterword.workers.usage import USAGE
 
 
 def _tune(shift: Shift) -> None:
@@ -26,6 +28,8 @@ JOBS: tuple[Job, ...] = (
     # then what judges and ages it,
     REVIEW,
     NOMINATE,
+    USAGE,
+    DECAY,
     # and last what learns from the judgments.
     Job("tuning", 1, _tune),
 )

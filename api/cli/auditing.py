@@ -19,19 +19,27 @@ _file = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--checkpoint", type=_file, help="Also catch a cut tail or a rewritten chain.")
 @click.option("--public-key", metavar="HEX", help="Who must have signed the checkpoint.")
 @click.option("--tables", is_flag=True, help="Also compare the read tables with the ledger.")
+@click.option("--receipts", is_flag=True, help="Also compare the receipts with their chained digests.")
 @json_option
 def verify(
-    export: Path | None, checkpoint: Path | None, public_key: str | None, tables: bool, as_json: bool
+    export: Path | None,
+    checkpoint: Path | None,
+    public_key: str | None,
+    tables: bool,
+    receipts: bool,
+    as_json: bool,
 ) -> None:
     """Check every hash and payload of the store, or of an EXPORT file. Exits with 1 if any is at fault."""
     signed = read_checkpoint(checkpoint) if checkpoint else None
-    if export and tables:
-        raise click.UsageError("an export has no read tables to compare")
+    if export and (tables or receipts):
+        raise click.UsageError("--tables and --receipts check a store; import the export first")
     with progress_bar("Verifying") as progress:
         if export:
             report = exports.verify_export(export, signed, public_key)
         else:
-            report = open_memory().verify(signed, public_key=public_key, tables=tables, progress=progress)
+            report = open_memory().verify(
+                signed, public_key=public_key, tables=tables, receipts=receipts, progress=progress
+            )
     if as_json:
         print_json(report)
     elif report.ok:

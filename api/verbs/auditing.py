@@ -28,12 +28,14 @@ class Auditing(Verbs):
         *,
         public_key: Hex32 | None = None,
         tables: bool = False,
+        receipts: bool = False,
         progress: Progress | None = None,
     ) -> Verification:
         """Check every hash and payload. The report names the position of any fault.
 
         A `checkpoint` also catches a cut tail or a rewritten chain, and `public_key` says who must have
-        signed it. With `tables`, the read tables are compared with what the ledger gives.
+        signed it. With `tables`, the read tables are compared with what the ledger gives. With `receipts`,
+        those are compared with the digests that the nights have chained.
         """
         verifier = Verifier(checkpoint, public_key)
         with self._scope.store.ledger.snapshot() as connection:
@@ -43,6 +45,10 @@ class Auditing(Verbs):
                 with tempfile.TemporaryDirectory() as folder, closing(Store(folder, bring_up_to_date)) as scratch:
                     unlike = set(differences(connection, head, Scope(scratch, "scratch")))
                 verifier.faults += [(at, "the read tables differ from the ledger; rebuild them") for at in unlike]
+        if receipts and not verifier.faults:
+            from afterword.workers.usage import receipt_faults
+
+            verifier.faults += receipt_faults(self._scope, self._scope.view(head.position))
         return verifier.finish(head.position, head.hash)
 
     @verb("read")

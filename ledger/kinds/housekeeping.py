@@ -57,6 +57,9 @@ class Usage(Content):
     """How often records were shown, totalled from receipts."""
 
     kind: Literal["usage"] = Field("usage", exclude=True)
+    reason: Text
+    receipts: tuple[str, ...] = Field(description="The ids of those that were totalled.")
+    digest: str = Field(description="Of those receipts, less the words that an erasure may take out.")
 
 
 class Decay(Content):

@@ -44,7 +44,7 @@ def _run_job(scope: Scope, job: Job, now: datetime, dry_run: bool) -> JobReport:
             if not (dry_run or shift.refused):
                 bookkeeping.save_progress(scope, job.method, shift.view.position, shift.reminders, shift.watches)
         except Exception as failure:
-            _log.exception("night job failed", scope=scope.name, job=job.name)
+            _log.error("night job failed", scope=scope.name, job=job.name, exc_info=True)
             # Another library's message may quote a record, and reports are out of erasure's reach.
             error = (
                 str(failure) if isinstance(failure, AfterwordError) else f"{type(failure).__name__}; see the log"

@@ -1,9 +1,12 @@
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from afterword.ledger.kinds.interpretations import Fact
 from afterword.projections import commands
 from afterword.workers.night.runner import run_night
 from afterword.workers.night.shift import Job
+from afterword.workers.night.turns import Busy
 
 
 def restate(shift, entry):
@@ -86,3 +89,22 @@ def test_a_reminder_comes_due_once(embedded):
     for day in range(4):
         night(embedded, Job("wait", 1, wait_two_days), now=start + timedelta(days=day))
     assert due == [[], [], [1], []]
+
+
+def test_the_last_report_keeps_no_erased_text(local):
+    said = local.observe("dana lives in leeds")
+    night(local, RESTATE)
+    local.erase(said, reason="Asked.")
+    assert "leeds" not in local.last_night().model_dump_json().lower()
+
+
+def test_one_night_runs_in_a_scope_at_a_time(embedded):
+    def start_others(shift):
+        with pytest.raises(Busy):
+            night(embedded, RESTATE, wait=False)
+        assert night(elsewhere, RESTATE, wait=False).changes
+
+    elsewhere = embedded.acting(scope=f"{embedded.scope}-2")
+    embedded.observe("one"), elsewhere.observe("two")
+    assert night(embedded, Job("others", 1, start_others)).ok
+    assert night(embedded, RESTATE, wait=False).changes

@@ -3,7 +3,6 @@ import itertools
 import pytest
 
 from afterword import InvalidInput
-from afterword.ledger.kinds.housekeeping import Erasure
 
 _RUNS = itertools.count()
 WIN = {"treated": (200, 2_000), "baseline": (100, 2_000), "design": "randomised"}
@@ -20,8 +19,8 @@ def reviewed(memory, record):
 
 
 def erase(memory, records):
-    positions = tuple(record.position for record in records)
-    memory._scope.write(lambda tx: tx.append(memory._author, Erasure(reason="Asked."), about=positions))
+    for record in records:
+        memory.erase(record, reason="Asked.")
 
 
 @pytest.fixture
@@ -222,3 +221,16 @@ def test_a_promotion_is_lost_to_harm_and_a_limit_is_not_lifted_by_help(local, le
 def test_an_unknown_ruling_is_refused(local, lesson):
     with pytest.raises(InvalidInput, match="verdict"):
         local.rule(lesson, "bless", reason="Why not.")
+
+
+def test_recall_states_a_limited_lessons_condition_and_ranks_by_it(local):
+    lesson = local.interpret("Lead the page title with the benefit.")
+    other = local.interpret("Lead the page title with the feature.")
+    report(local, lesson, "helped", 14, context={"page": "pricing"})
+    report(local, lesson, "harmed", 10, context={"page": "blog"})
+    local.consolidate()
+    for page, order, fit in (("pricing", [lesson, other], "met"), ("blog", [other, lesson], "unmet")):
+        found = local.recall("What should a page title lead with?", context={"page": page})
+        assert [hit.id for hit in found] == [one.id for one in order]
+        assert [(one.text, one.fit) for hit in found for one in hit.fit] == [("page is pricing", fit)]
+        assert "page is pricing" in found.prompt()

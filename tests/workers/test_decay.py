@@ -1,0 +1,89 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+
+from afterword.workers.jobs import JOBS
+from afterword.workers.night.runner import run_night
+
+TEXT, QUERY = "Restart the cache after each deploy.", "Should I restart the cache after a deploy?"
+
+
+def night_after(memory, days):
+    report = run_night(memory._scope, JOBS, now=datetime.now(UTC) + timedelta(days=days))
+    assert report.ok
+    return report
+
+
+def show_often(memory, record):
+    for _ in range(25):
+        assert record in memory.recall(QUERY)
+
+
+def test_what_is_shown_and_never_used_goes_dormant_can_be_found_and_wakes(embedded):
+    lesson = embedded.interpret(TEXT)
+    show_often(embedded, lesson)
+    night_after(embedded, 1)
+    assert not embedded.get(lesson).dormant
+
+    (change,) = night_after(embedded, 8).changes
+    assert (change.action, change.text, change.reason) == ("decay", TEXT, "It was shown 25 times and never used.")
+    assert embedded.get(lesson).status == "provisional"
+    assert lesson not in embedded.recall(QUERY)
+    assert lesson in embedded.recall(QUERY, dormant=True)
+
+    embedded.interpret("Deploys leave stale entries.", kind="fact", evidence=[lesson])
+    night_after(embedded, 9)
+    assert lesson in embedded.recall(QUERY)
+
+
+@pytest.mark.parametrize(
+    "protect",
+    [
+        lambda memory, lesson: memory.feedback(lesson, "used"),
+        lambda memory, lesson: memory.feedback(lesson, "harmed"),
+        lambda memory, lesson: memory.challenge(lesson, "It was a quiet week."),
+        lambda memory, lesson: memory.interpret("Never touch it.", contradicts=[lesson]),
+        lambda memory, lesson: memory.rule(lesson, "dispute", reason="It lost data."),
+    ],
+)
+def test_neither_what_is_used_nor_a_doubt_fades(local, protect):
+    lesson = local.interpret(TEXT)
+    protect(local, lesson)
+    show_often(local, lesson)
+    night_after(local, 3_000)
+    assert not any(record.dormant for record in local.records())
+
+
+def test_a_fact_fades_unused_only_where_use_is_reported(local):
+    fact = local.interpret(TEXT, kind="fact")
+    show_often(local, fact)
+    night_after(local, 8)
+    assert not local.get(fact).dormant
+    local.feedback(local.observe("Something else."), "used")
+    local.recall(QUERY)
+    night_after(local, 9)
+    assert local.get(fact).dormant
+
+
+def test_records_age_by_kind(local):
+    kinds = ("note", "capsule", "pattern", "lesson", "decision", "preference", "fact")
+    for kind, text in zip(
+        kinds, ("Rain.", "Lunch.", "Trains.", "Taxes.", "Paint.", "Music.", "Maps."), strict=True
+    ):
+        local.interpret(text, kind=kind)
+    local.rule(local.interpret("Rarely needed.", kind="pattern"), "promote", reason="Seen to hold.")
+    faded = [
+        [local.get(change.record).kind for change in night_after(local, days).changes]
+        for days in (0, 29, 31, 181, 366, 9_000)
+    ]
+    assert faded == [[], [], ["note"], ["capsule"], ["pattern"], []]
+
+
+def test_a_lesson_whose_conditions_changed_ages(local):
+    lesson = local.interpret(TEXT, conditions=[{"text": "On the old cluster", "test": {"cluster": "old"}}])
+    local.observe("We moved.", context={"cluster": "new"})
+    night_after(local, 0)
+    night_after(local, 89)
+    assert not local.get(lesson).dormant
+    night_after(local, 91)
+    assert local.get(lesson).dormant
