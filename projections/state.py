@@ -118,8 +118,7 @@ class Entry:
     @property
     def waiting(self) -> bool:
         """Whether it is in use and something has asked for a person to look at it."""
-        state = self.state
-        return bool(state.queued or state.disputes) and not (state.erased or state.withdrawn or state.successors)
+        return bool(self.state.queued or self.state.disputes) and self.is_current
 
     @property
     def claim(self) -> int:

@@ -24,7 +24,9 @@ def test_the_example_runs_on_both_databases(new_store, page):
 
 def test_the_demo_shows_a_lesson_before_and_after_its_correction(cli):
     story = cli("demo")
-    assert re.search(r"provisional.*\[lesson · .*withdrawn.*disputed.*DNS fault.*provisional.*verifies", story, re.S)
+    assert re.search(
+        r"provisional.*\[lesson · .*withdrawn.*disputed.*DNS fault.*provisional.*verifies", story, re.S
+    )
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])

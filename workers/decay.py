@@ -15,6 +15,7 @@ from afterword.projections.transaction import Transaction
 from afterword.projections.view import View
 from afterword.retrieval.policy import policy_in
 from afterword.workers.night.shift import Job, Shift
+from afterword.workers.review.nominations import conditions_changed
 
 # These are followed without being cited, and stand until someone changes them.
 _STANDING = ("decision", "preference")
@@ -92,7 +93,7 @@ def _fadings(view: View, record: Entry, policy: DecayPolicy, use_is_reported: bo
 
     if (days := policy.idle_days.get(record.kind)) is not None:
         found.append(untouched_for(days, f"Nothing has touched this {record.kind} for {days:g} days."))
-    if any(one.event.signal == "conditions" for one in view.entries(state.queued).values()):
+    if conditions_changed(view, record):
         days = policy.outdated_days
         found.append(untouched_for(days, f"Its conditions changed, and nothing has touched it for {days:g} days."))
     return found

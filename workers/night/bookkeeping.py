@@ -11,7 +11,7 @@ from afterword.ledger.tables import scopes
 from afterword.ledger.times import to_micros
 from afterword.projections.scope import Scope
 from afterword.projections.view import View
-from afterword.workers.night.changes import change_of
+from afterword.workers.night.changes import change_of, reason_of
 from afterword.workers.night.report import Change, NightReport
 from afterword.workers.night.tables import cursors, reminders, reports, watches
 
@@ -89,7 +89,7 @@ def save_report(scope: Scope, report: NightReport) -> None:
     def bare(change: Change) -> Change:
         assert change.event is not None
         entry = view.find(change.event)
-        is_the_jobs_own = entry.body is not None and change.reason != entry.payload.get("reason")
+        is_the_jobs_own = entry.body is not None and change.reason != reason_of(entry)
         return Change(action=change.action, event=change.event, reason=change.reason if is_the_jobs_own else "")
 
     jobs = tuple(job.model_copy(update={"changes": tuple(map(bare, job.changes))}) for job in report.jobs)

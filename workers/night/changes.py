@@ -17,8 +17,13 @@ def change_of(entry: Entry, get: Callable[[int], Entry], why: str = "") -> Chang
         record=quoted.id if quoted.kind in RECORDS else None,
         about=tuple(one.id for one in about),
         text=quoted.payload.get("text", ""),
-        reason=why or entry.payload.get("reason", ""),
+        reason=why or reason_of(entry),
     )
+
+
+def reason_of(entry: Entry) -> str:
+    reason, would_settle = entry.payload.get("reason", ""), entry.payload.get("would_settle")
+    return f"{reason} What would settle it? {would_settle}" if would_settle else str(reason)
 
 
 def without_ids(change: Change, after: int) -> Change:

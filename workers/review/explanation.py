@@ -60,7 +60,9 @@ def explain(judgment: Judgment, evidence: Evidence, policy: ReviewPolicy, now: d
         effect=round(float(scores.mean()), 3) if weighed else None,
         interval=(betting.least_mean(scores, bar), 0 - betting.least_mean(-scores, bar)) if weighed else None,
         lift=lift,
-        would_settle=_would_settle(judgment.ground, scores, bar) if inconclusive else None,
+        would_settle=_would_settle(judgment.ground, scores, bar, bool(evidence.set_aside))
+        if inconclusive
+        else None,
     )
 
 
@@ -96,16 +98,15 @@ def _lift(sources: Sequence[Source]) -> float | None:
     return round(ratio - 1, 4) if math.isfinite(ratio) else None
 
 
-def _would_settle(ground: Ground, scores: betting.Floats, bar: float) -> str:
+def _would_settle(ground: Ground, scores: betting.Floats, bar: float, set_aside: bool) -> str:
     if ground == "breach":
         return "More measurements of the guardrail, or a correction if the breach was a fault in measuring."
     if ground == "erasure":
         return "Enough new independent sources to earn a verdict by themselves, with their context recorded."
-    to_support, to_dispute = (betting.wins_needed(side, 1.0, bar) or "many" for side in (scores, -scores))
-    advice = (
-        f"{to_support} more independent sources that find clear help would support it, and {to_dispute} that"
-        " find clear harm would dispute it. A measurement counts if it has a concurrent baseline."
-    )
+    to_support, to_dispute = (betting.wins_needed(side, 1.0, bar) or "over 1,000" for side in (scores, -scores))
+    advice = f"More independent sources: {to_support} finding clear help, or {to_dispute} finding clear harm."
+    if set_aside:
+        advice += " Each must be new to it, and a measurement must set its objective against a concurrent baseline."
     if min(sum(scores > 0), sum(scores < 0)) > 1:
         advice += " No recorded context separates help from harm: record the circumstances of each outcome."
     return advice

@@ -58,14 +58,20 @@ def judge_after_erasure(
     """As `judge`, but forgetting never strengthens a claim. `last` is the last verdict, even if voided.
 
     Erased scores still count, but erased contexts might have told another story. So where the sources
-    conflict, a favourable verdict that is new must also be earned by those that came after the erasure.
+    conflict, a new favourable verdict must also be earned by those that came after the erasure, and a
+    dispute does not end until one has.
     """
     judgment = judge(sources, policy, standing)
     erasure = max((one.erased for one in sources), default=0)
     in_conflict = any(one.score < 0 for one in sources)
-    if not (erasure and in_conflict) or judgment.verdict in (last, "disputed", "inconclusive"):
+    if not (erasure and in_conflict) or judgment.verdict in (last, "disputed"):
         return judgment
-    if judge([one for one in sources if one.first > erasure], policy).verdict == judgment.verdict:
+    since = [one for one in sources if one.first > erasure]
+    if judgment.verdict == "inconclusive":
+        earned = standing != "disputed" or bool(since)
+    else:
+        earned = judge(since, policy).verdict == judgment.verdict
+    if earned:
         return judgment
     return Judgment("disputed" if standing == "disputed" else "inconclusive", "erasure")
 

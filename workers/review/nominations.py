@@ -54,26 +54,24 @@ def nominees(shift: Shift) -> list[Nominee]:
     return [
         nominee
         for key, nominee in {one.key: one for one in found}.items()
-        if is_in_use(nominee.record) and not is_answered(view, nominee.record, nominee.ground, nominee.prompt)
+        if nominee.record.is_current and not is_answered(view, nominee.record, nominee.ground, nominee.prompt)
         if not view.with_key(key)
     ]
 
 
-def is_in_use(record: Entry) -> bool:
-    return record.status not in ("erased", "withdrawn", "superseded")
-
-
 def is_answered(view: View, record: Entry, ground: str, prompt: Entry) -> bool:
     """Whether what prompted a nomination has since been dealt with."""
-    if not is_in_use(prompt) and prompt.claim != record.claim:
+    if not prompt.is_current and prompt.claim != record.claim:
+        return True
+    ruled = record.state.ruled or 0
+    date = _date_of(prompt) if ground in ("due", "overdue") else None
+    if ruled > prompt.position and (date is None or from_micros(view.entry(ruled).event.recorded_at) >= date):
         return True
     if ground == "overdue":
         about = view.linked([one.position for one in lineage.versions(view, prompt)], "about")
         responses = view.entries(position for found in about.values() for position in found).values()
         return any(one.kind == "measurement" and not one.state.withdrawn for one in responses)
-    if ground == "due":
-        return prompt.kind == "verdict" and prompt.position != record.state.verdict_event
-    return (record.state.ruled or 0) > prompt.position
+    return prompt.kind == "verdict" and (prompt.position != record.state.verdict_event or record.state.dormant)
 
 
 def _latest_wording(view: View, position: int) -> Entry:
@@ -100,15 +98,12 @@ def _dates(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
         elif entry.kind == "intervention":
             reason = f"The measurement of intervention {entry.id} was due on {date:%Y-%m-%d}."
             tried = [_latest_wording(view, one.position) for one in advice_behind(view.entry, entry)]
-            for record in list(filter(is_in_use, tried)) or [entry]:
+            for record in [one for one in tried if one.is_current] or [entry]:
                 yield Nominee(record, "overdue", reason, entry, f"overdue {entry.id} {record.claim}")
         else:
             record = _latest_wording(view, entry.event.about[0]) if entry.kind == "verdict" else entry
-            ruled = record.state.ruled and from_micros(view.entry(record.state.ruled).event.recorded_at)
-            seen = ruled and ruled >= date and record.state.ruled != entry.position
-            if not (seen or (record.state.dormant and entry.kind == "verdict")):
-                reason = f"It was due for review on {date:%Y-%m-%d}."
-                yield Nominee(record, "due", reason, entry, f"due {entry.claim} {date.isoformat()}")
+            reason = f"It was due for review on {date:%Y-%m-%d}."
+            yield Nominee(record, "due", reason, entry, f"due {entry.claim} {date.isoformat()}")
 
 
 def _tests(entry: Entry) -> list[tuple[str, Any]]:
@@ -138,11 +133,17 @@ def _changed_conditions(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
             if observation is None or _when(observation) < _when(record):
                 continue
             value = observation.payload["context"][name]
-            if not passes(test, value):
+            if not passes(test, value) and not conditions_changed(view, record):
                 reason = f"{name} was seen to be {value!r:.80} in {observation.id}, which fails its condition."
-                # Once until a person has ruled, however many other values follow.
-                key = f"conditions {record.claim} {record.state.ruled} {view.token('key', name)}"
+                # A value that a person has once ruled on does not bring it back.
+                key = f"conditions {record.claim} {view.token('key', repr((name, value)))}"
                 yield Nominee(record, "conditions", reason, observation, key)
+
+
+def conditions_changed(view: View, record: Entry) -> bool:
+    """Whether it is in the queue for that."""
+    causes = [one for one in view.entries(record.state.queued).values() if one.event.signal == "conditions"]
+    return any(not is_answered(view, record, "conditions", view.entry(one.event.inputs[0])) for one in causes)
 
 
 def _when(entry: Entry) -> tuple[int, int]:

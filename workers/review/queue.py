@@ -39,7 +39,7 @@ class Queued(Record):
 
     @property
     def reasons(self) -> list[str]:
-        return [concern.text for concern in self.concerns]
+        return list(dict.fromkeys(concern.text for concern in self.concerns))
 
 
 def review_queue(scope: Scope, now: datetime) -> list[Queued]:
@@ -62,7 +62,8 @@ def review_queue(scope: Scope, now: datetime) -> list[Queued]:
 def _concerns(view: View, record: Entry) -> Iterator[Concern]:
     # Archiving answers a dispute without ending it.
     open_since = record.state.ruled or 0
-    for cause in view.entries(sorted({*record.state.queued, *record.state.disputes})).values():
+    causes = view.entries({*record.state.queued, *record.state.disputes}).values()
+    for cause in view.entries(sorted({_with_its_reason(view, one) for one in causes})).values():
         if cause.position <= open_since or (cause.state.wrong and cause.kind in ("defeater", "feedback")):
             continue
         prompt, ground, text = cause, *_describe(cause)
@@ -71,6 +72,14 @@ def _concerns(view: View, record: Entry) -> Iterator[Concern]:
             if is_answered(view, record, ground, prompt):
                 continue
         yield Concern(ground=ground, text=text, event=prompt.id, at=from_micros(cause.event.recorded_at))
+
+
+def _with_its_reason(view: View, cause: Entry) -> int:
+    """A replacement stands for the correction that it came with."""
+    for earlier in view.entries(cause.event.supersedes).values():
+        if earlier.state.replacement == cause.position and earlier.state.withdrawn:
+            return earlier.state.withdrawn
+    return cause.position
 
 
 def _describe(cause: Entry) -> tuple[str, str]:

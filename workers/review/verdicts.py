@@ -16,7 +16,7 @@ from afterword.workers.review.sources import Evidence, evidence_of
 
 def review(shift: Shift) -> None:
     policy = policy_in(shift.view).review
-    for position in _unsettled(shift):
+    for position in _unsettled(shift, policy):
         # A fresh view for each, so that a busy record has little time to change under its review.
         view = shift.scope.view()
         record = view.entry(position)
@@ -32,12 +32,11 @@ def is_reviewable(record: Entry) -> bool:
     return not (state.erased or state.withdrawn or state.disputes or state.next_wording)
 
 
-def _unsettled(shift: Shift) -> list[int]:
-    """A new policy, or a first night, unsettles them all."""
+def _unsettled(shift: Shift, policy: ReviewPolicy) -> list[int]:
+    """New numbers in the policy, or a first night, unsettle them all."""
     view = shift.view
-    if not shift.cursor or view.select(kinds=["policy"], after=shift.cursor, limit=1):
-        found = [one for one in view.select(kinds=list(INTERPRETATIONS)) if one.state.last_outcome]
-        return [one.position for one in found]
+    if not shift.cursor or policy_in(view.at(shift.cursor)).review != policy:
+        return [one.position for one in view.select(kinds=list(INTERPRETATIONS)) if one.state.last_outcome]
     new = view.select(kinds=list(INTERPRETATIONS), after=shift.cursor)
     changed = shift.changed()
     reasons_erased = {one.event.about[0] for one in changed if one.kind == "verdict" and not one.event.ruling}

@@ -110,3 +110,13 @@ def test_the_command_line_reviews_lists_and_rules(local, cli):
         "rule", lesson.short_id, "limit", "--reason", "Seen.", "--conditions", "In May"
     )
     assert cli("review-queue", "--json") == []
+
+
+def test_a_ruling_answers_what_no_night_has_nominated_yet(local):
+    conditions = [{"text": "On pricing pages", "test": {"page": "pricing"}}]
+    lesson = local.interpret("Lead with the benefit.", review_at="2020-01-01", conditions=conditions)
+    local.observe("Retitled.", kind="intervention", evidence=[lesson], plan={"due": "2020-01-01"})
+    local.observe("Wrote a post.", context={"page": "blog"})
+    assert len(local.review_queue()[0].concerns) == 3
+    local.rule(lesson, "promote", reason="It still holds.")
+    assert grounds(local) == {}

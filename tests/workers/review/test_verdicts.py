@@ -42,7 +42,9 @@ def test_a_verdict_carries_its_figures_inputs_and_method(memory):
 
 def test_an_inconclusive_verdict_says_what_would_settle_it(local, lesson):
     report(local, lesson, "helped", 3)
-    assert local.get(reviewed(local, lesson).cause.id).would_settle.startswith("4 more independent sources")
+    assert local.get(reviewed(local, lesson).cause.id).would_settle.startswith(
+        "More independent sources: 4 finding"
+    )
     report(local, lesson, "helped", 4)
     assert reviewed(local, lesson).status == "supported"
 
