@@ -9,6 +9,7 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import httpx2
+from huggingface_hub import constants
 from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -43,7 +44,8 @@ class ClaudeCode:
     def __init__(self, project, **environment):
         self.project, self.id = project, str(uuid.uuid4())
         self.transcript = project.parent / f"{self.id}.jsonl"
-        self._environment = {"HOME": str(project.parent), "CLAUDE_PROJECT_DIR": str(project), **environment}
+        # Another home must not mean another download of the model.
+        self._environment = {"HOME": str(project.parent), "HF_HUB_CACHE": constants.HF_HUB_CACHE, **environment}
         self._parent = None
 
     def hook(self, event, **fields):

@@ -16,7 +16,7 @@ _QUOTED = re.compile(r"'[^']*'|\"(?:\\.|[^\"\\])*\"")
 _DISCARDED = re.compile(r"\d?>&\d|[\d&]?>+\s*/dev/null|(?<!\S)#[^\n]*")
 _SEPARATOR = re.compile(r"&&|\|\||[|;&\n()`]")
 _OPENER = re.compile(r"\w+=.*|\d+[smh]?|env|time|timeout|nice|nohup|exec|xargs|do|then|else|if|while|!|\{|-.*")
-_RUNNER = re.compile(r"sudo|npx|bunx|uvx|(?:ba|z)?sh|python(?: -m)?|node|\S+ (?:run|exec)")
+_RUNNER = re.compile(r"sudo|npx|bunx|uvx|(?:ba|z)?sh|python3?(?: -m)?|node|\S+ (?:run|exec)")
 _READERS = frozenset(
     """cat cd diff du echo file find for grep head jq less ls printf pwd rg sleep sort stat tail test tr tree
     true uniq wc which""".split()  # noqa: SIM905
@@ -96,13 +96,19 @@ class Action:
         return [set(terms(line)) for line in (self.from_folder(self.file), *lines) if line]
 
     @cached_property
-    def error_terms(self) -> list[str]:
-        return terms(self.error if len(self.error) <= 2 * READ else f"{self.error[:READ]}\n{self.error[-READ:]}")
+    def error_phrases(self) -> set[tuple[str, ...]]:
+        return phrases(self.error if len(self.error) <= 2 * READ else f"{self.error[:READ]}\n{self.error[-READ:]}")
+
+
+def phrases(text: str) -> set[tuple[str, ...]]:
+    """Each three terms in a row."""
+    words = [term for term in terms(text) if term.isalpha()]
+    return set(zip(words, words[1:], words[2:], strict=False))
 
 
 def program_name(word: str) -> str:
     name = word.rpartition("/")[2].removesuffix(".exe")
-    return re.sub(r"^(python|pip)[\d.]+$", r"\1", name)
+    return re.sub(r"^(python3|pip)[\d.]+$", r"\1", name)
 
 
 def _step(words: list[str] | tuple[str, ...]) -> Step | None:

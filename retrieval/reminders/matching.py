@@ -4,8 +4,8 @@ import re
 from fnmatch import fnmatchcase
 
 from afterword.retrieval.reminders import mentions
-from afterword.retrieval.reminders.actions import Action, Step
-from afterword.retrieval.words import is_identifier, terms
+from afterword.retrieval.reminders.actions import Action, Step, phrases
+from afterword.retrieval.words import terms
 
 # How plainly a lesson speaks of an action. Zero is not at all.
 FORBIDS, NAMES, ECHOES = 1.0, 0.75, 0.5
@@ -14,7 +14,7 @@ FORBIDS, NAMES, ECHOES = 1.0, 0.75, 0.5
 _EVERYDAY = frozenset(
     """apt apt-get awk aws az bash brew bun bundle cargo chmod conda cp curl date deno docker dotnet export gcloud
     gh git go gradle helm java just kill kubectl make mix mkdir mv mvn node npm npx open perl php pip pnpm
-    poetry python rails read rm ruby sed set sh source sudo systemctl tee terraform touch uv wait yarn
+    poetry python python3 rails read rm ruby sed set sh source sudo systemctl tee terraform touch uv wait yarn
     """.split()  # noqa: SIM905
 )
 # Subcommands that say nothing without the word after them.
@@ -26,7 +26,6 @@ _VAGUE = frozenset(
         user work write"""
     )
 )
-_PHRASE = 3  # terms in a row
 
 
 def bearing(action: Action, text: str, trigger: str = "") -> float:
@@ -45,7 +44,10 @@ def bearing(action: Action, text: str, trigger: str = "") -> float:
         return NAMES
     # A lesson that spells out a command has had its say on that program.
     spelt_out = any(one.step.words and (one.against or f"`{step.program}" in wording) for step, one in named)
-    return ECHOES if not spelt_out and _shares_topic(action, text, trigger) else 0.0
+    if spelt_out:
+        return 0.0
+    echoed = any(_warns_off(step, wording) for step in action.steps) or _shares_topic(action, text, trigger)
+    return ECHOES if echoed else 0.0
 
 
 def _is_same(step: Step, mention: Step, *, flags: bool) -> bool:
@@ -73,6 +75,14 @@ def _is_named(step: Step, mention: mentions.Mention) -> bool:
         return True
     # With no subcommand to go by, it takes the flags: `rm -rf`.
     return bool(mention.step.words) and _is_same(step, mention.step, flags=not mention.step.operands)
+
+
+def _warns_off(step: Step, wording: str) -> bool:
+    """From its subcommand or a rare flag, without naming the program: "never commit", "no `--no-verify`"."""
+    subcommands = step.operands[:1] if step.program in _EVERYDAY and not step.only_reads else []
+    if any(word.isalpha() and word not in _VAGUE and mentions.rules_out(wording, word) for word in subcommands):
+        return True
+    return any(flag.count("-") > 2 and flag in wording for flag in step.flags) and mentions.is_negative(wording)
 
 
 def _writes_banned_code(action: Action, wording: str) -> bool:
@@ -116,18 +126,14 @@ def _quotes_error(action: Action, wording: str) -> bool:
         for code in re.findall(r"\b(?:E[A-Z]{5,}|[A-Z]{2,}(?:_[A-Z]+)+|[A-Z]+\d{3,})\b", wording)
     ):
         return True
-    return bool(_phrases(terms(wording)) & _phrases(action.error_terms))
-
-
-def _phrases(found: list[str]) -> set[tuple[str, ...]]:
-    words = [term for term in found if not is_identifier(term) and not term.isdigit()]
-    phrases = zip(*(words[start:] for start in range(_PHRASE)), strict=False)
-    return {phrase for phrase in phrases if len(set(phrase) - _VAGUE) >= 2}
+    return any(len(set(phrase) - _VAGUE) >= 2 for phrase in phrases(wording) & action.error_phrases)
 
 
 def _shares_topic(action: Action, text: str, trigger: str) -> bool:
     """A step holds all that the trigger says, or the lesson holds most of what the step says."""
-    if not action.topics:
+    # Most lessons have no word in common with it, and to stem them all would take too long.
+    wording = f"{trigger} {text}".lower()
+    if not any(term[:4] in wording for topic in action.topics for term in topic - _VAGUE):
         return False
     cue = _telling(set(terms(mentions.prose(trigger))))
     said = cue | _telling(set(terms(mentions.prose(text))))

@@ -9,9 +9,9 @@ from afterword.retrieval.words import STOP_WORDS
 
 _NOT = r"(?:\b(?:never|not|no|avoid|stop|instead of|rather than|dont)|n['’]t)"
 _AGAINST = re.compile(rf"{_NOT}(?: (?:ever|just|plain|bare|do|an?|the|with|(?:us|run|call)\w*))* [`'\"]?$")
-_FOR = re.compile(r"\b(?:use|prefer|always run) [`'\"]?$")
+_FOR = re.compile(r"\b(?:uses?|prefer|always run) [`'\"]?$")
 _NO_EDITS = re.compile(
-    rf"{_NOT}(?: \w+ly)? (?:hand-)?(?:edit|modif|chang|touch|writ|overwrit)\w*((?: [^\s;,]+){{1,4}})"
+    rf"{_NOT}(?: \w+ly)? (?:hand-)?(?:edit|modif|chang|touch|writ|overwrit)\w*(?: \w+ (?:in|under))?((?: [^\s;,]+){{1,4}})"
 )
 _PHRASE_END = re.compile(r"[`'\"()\n|&;]|[,.:!?](?:\s|$)|\s[-–—]\s")
 _PATH = re.compile(r"[\w.*@-]*(?:/[\w.*@-]*)+|[\w.*-]*\.[a-z][\w-]*|\b[a-z]+file\b")
@@ -29,15 +29,15 @@ def commands(wording: str, program: str) -> Iterator[Mention]:
     """Each place where the program is named, with the words that seem to belong to it."""
     if program not in wording:
         return
-    offers_a_choice = bool(re.search(_NOT, wording))
-    for found in re.finditer(rf"(?<![\w.-])(?:\./)?{re.escape(program)}3?(?![\w/-]|\.\w)", wording):
+    offers_a_choice = is_negative(wording)
+    for found in re.finditer(rf"(?<![\w.-])(?:\./)?{re.escape(program)}(?![\w/-]|\.\w)", wording):
         before = wording[: found.start()]
         words = _PHRASE_END.split(wording[found.end() :], maxsplit=1)[0].split()
         if before.count("`") % 2 == 0:
             words = _up_to_prose(words)
         step = Step(program, tuple(words))
         # A command that is quoted whole, beside "never force it", is wrong only for that flag.
-        if faults := [flag for flag in sorted(step.flags) if _is_ruled_out(flag, wording)]:
+        if faults := [flag for flag in sorted(step.flags) if rules_out(wording, flag)]:
             yield Mention(Step(program, (*step.operands, *faults)), against=True, advised=False)
         else:
             yield Mention(step, _against(before), offers_a_choice and bool(_FOR.search(before[-60:])))
@@ -45,6 +45,10 @@ def commands(wording: str, program: str) -> Iterator[Mention]:
 
 def paths(wording: str) -> list[str]:
     return [path.rstrip(".").removeprefix("./") for path in _PATH.findall(wording)]
+
+
+def is_negative(wording: str) -> bool:
+    return bool(re.search(rf"{_NOT}\s", wording))
 
 
 def prose(wording: str) -> str:
@@ -62,9 +66,11 @@ def banned_code(wording: str) -> list[str]:
     return [(span[1] or span[2]).removesuffix(")") for span in spans if _against(wording[: span.start()])]
 
 
-def _is_ruled_out(flag: str, wording: str) -> bool:
-    name = re.escape(flag.removeprefix("--"))
-    return any(_against(wording[: found.start()]) for found in re.finditer(rf"(?:--|(?<![\w-])){name}\b", wording))
+def rules_out(wording: str, word: str) -> bool:
+    """As "never commit" does `commit`, and "don't force it" does `--force`."""
+    name = word.removeprefix("--")
+    places = re.finditer(rf"(?:--|(?<![\w-])){re.escape(name)}\b", wording) if name in wording else ()
+    return any(_against(wording[: found.start()]) for found in places)
 
 
 def _against(before: str) -> bool:

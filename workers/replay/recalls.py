@@ -19,8 +19,10 @@ from afterword.workers.replay.reports import Moved, Replayed
 def why_skipped(receipt: Receipt, view: View) -> str | None:
     if receipt.erased:
         return "touched by an erasure"
-    if receipt.briefing or receipt.reminder:
+    if receipt.briefing:
         return "a briefing"
+    if receipt.reminder:
+        return "a reminder"
     if receipt.audit:
         return "an auditor's recall"
     if receipt.position > view.position:

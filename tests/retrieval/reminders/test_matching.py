@@ -67,9 +67,12 @@ CASES = [
     (
         "Never commit secrets to git.",
         "",
-        [],
+        [run("git commit -am wip")],
         [run("git status"), run("git checkout -b topic"), run("git log --oneline")],
     ),
+    ("Never skip hooks with --no-verify.", "", [run("git commit --no-verify")], [run("git commit --amend")]),
+    ("Use python3, not python.", "", [run("python app.py")], [run("python3 app.py"), run("python3.12 app.py")]),
+    ("Don't edit files in vendor.", "", [edit("vendor/lib/a.go")], [edit("lib/a.go")]),
     (
         "Run the linter first.",
         "Before committing",
