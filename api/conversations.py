@@ -15,7 +15,7 @@ from pydantic import BaseModel
 
 from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
-from afterword.masking import Masker
+from afterword.masking import MASK, Masker
 from afterword.projections.intake import Occurrences, digest, key_of
 from afterword.retrieval.block import without_blocks
 
@@ -85,6 +85,8 @@ class Conversation:
             else:
                 said.append(self._text_of(block))
         for call in _blocks(message.get("tool_calls")) + _blocks(message.get("function_call")):
+            if call.get("id") and any(call["id"] == one.meta.get("call_id") for one in tools):
+                continue  # LangChain lists it in both places
             tools.append(self.call({**call, **_mapping(call.get("function") or call.get("custom") or {})}))
 
         turn = []
@@ -108,8 +110,9 @@ class Conversation:
             file = next(filter(None, map(arguments.get, ("file_path", "notebook_path", "path", "file"))), None)
             if isinstance(file, str):
                 meta["file"] = _whole(file)
-            elif command:  # beside a file it names an editor's action
-                meta["command"] = _whole(" ".join(map(str, command)) if isinstance(command, list) else str(command))
+            line = " ".join(map(str, command)) if isinstance(command, list) else str(command or "")
+            if line and (" " in line or "file" not in meta):  # one word beside a file is an editor's action
+                meta["command"] = _whole(line)
         self._calls[meta.get("call_id", tool)] = meta
         shown = arguments if isinstance(arguments, str) else json.dumps(arguments, ensure_ascii=False, default=str)
         return Piece("assistant", _whole(f"{tool}: {meta.get('command') or without_blocks(shown)}"), meta)
@@ -155,25 +158,27 @@ def observations(piece: Piece, key: str, **fields: Any) -> Iterator[Fields]:
     for start in range(0, len(piece.text), size):
         if (text := piece.text[start : start + size]).strip():
             part_key = f"{key}/{start // size}" if start else key
-            yield {**fields, "text": text, "speaker": piece.speaker, "meta": meta, "key": part_key}
+            masked = {"masked": text.count(MASK)} if MASK in text else {}
+            yield {**fields, "text": text, "speaker": piece.speaker, "meta": meta | masked, "key": part_key}
 
 
 def listed_observations(
-    messages: Iterable[object], conversation: Conversation, *, salt: object = None, **fields: Any
+    messages: Iterable[object], conversation: Conversation, *, opens_with: str, salt: object = None, **fields: Any
 ) -> Iterator[Fields]:
     """For messages that have no ids. Each is known by its session, its words and the words before it.
 
-    With no session, the conversation is named for how it opens, which stays the same as it grows.
+    With no session, the conversation is named for its turns up to the first by the speaker `opens_with`,
+    which stay the same as it grows.
     """
     pieces = _timed_pieces(messages, conversation)
     opening = []
     for piece, at in pieces:
         opening.append((piece, at))
-        if piece.speaker == "user":
+        if piece.speaker == opens_with:
             break
     if fields.get("session") is None:
-        first = [(piece.text, at) for piece, at in opening[-1:]]
-        fields["session"] = f"chat-{digest(first, salt)[:12]}"
+        turns = [(piece.text, at) for piece, at in opening if piece.speaker != "system"]
+        fields["session"] = f"chat-{digest(turns, salt)[:12]}"
 
     occurrences, before = Occurrences(), ""
     for piece, at in chain(opening, pieces):

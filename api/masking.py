@@ -41,7 +41,7 @@ _ASSIGNMENT = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 _STAND_IN = re.compile(
-    r"\$[{(]|\$[A-Za-z_]+$|\{\{|\{\w*\}|<.*>|%[s(]|\[masked|(?:\*+|x+|\.+|true|false|null|none|nil|yes|no)$",
+    r"\$[{(]|\$[A-Za-z_]+$|\{\{|\{\w*\}|<[A-Za-z_ .-]+(?:>|$)|%[s(]|\[masked|(?:\*+|x+|\.+|true|false|null|none|nil|yes|no)$",
     re.IGNORECASE,
 )
 _CODE = re.compile(r"[\w.:&]*[(\[{<]|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[a-z]+(?:_[a-z]+|[A-Z][a-z]+)+$")
@@ -111,6 +111,8 @@ def _tokens(text: str) -> Iterator[tuple[int, int]]:
             if "secret" in pattern.groupindex:
                 if found["secret"] != MASK:
                     yield found.span("secret")
+            elif found.lastindex and found.start(1) > found.start():  # a name, and then the token
+                yield found.span(1)
             elif not text[found.start() - 1 : found.start()].isalnum() or text.endswith("\\n", 0, found.start()):
                 # A detector may match only the start of a token.
                 rest = re.compile(r"[\w-]*", re.ASCII).match(text, found.end())

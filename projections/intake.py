@@ -32,7 +32,7 @@ class Intake(Model):
     """What came of a run of steps."""
 
     added: int = 0
-    revised: int = Field(0, description="New versions of records that were there before.")
+    revised: int = Field(0, description="New versions of entries that were edited.")
     withdrawn: int = 0
     known: int = Field(0, description="There already, or there once and erased.")
 

@@ -50,7 +50,8 @@ class Folder:
         """Pairs of earlier and later. Of a circle, the link that would close it is left out."""
         links: set[tuple[str, str]] = set()
         for name, record in self.records.items():
-            declared = [(self.find(one), name) for one in record.supersedes]
+            never_in_force = _UNDECIDED.match(record.status) or record.status.lower().startswith("rejected")
+            declared = [] if never_in_force else [(self.find(one), name) for one in record.supersedes]
             for earlier, later in [*declared, *((name, self.find(one)) for one in record.superseded_by)]:
                 if earlier and later and later not in _ancestors(earlier, links):
                     links.add((earlier, later))
@@ -96,9 +97,10 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
     ]
     follows = [str(one.key) for one in replaced if earlier is None or not _descends(earlier, one, versions)]
 
-    key = versions.next_key(_identity(record, reading))
+    identity = _identity(record, versions, reading)
+    key = versions.next_key(identity)
     if earlier is None:
-        yield versions.version(_identity(record, reading), fields, follows, "")
+        yield versions.version(identity, fields, follows, "")
     elif not follows and not _is_edited(earlier, fields, reading):
         key = str(earlier.key)
         yield unchanged(earlier)
@@ -107,7 +109,7 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
         return
     else:
         edit = as_edit_of(earlier, fields)
-        yield versions.version(_identity(record, reading), edit, [str(earlier.key), *follows], "")
+        yield versions.version(identity, edit, [str(earlier.key), *follows], "")
 
     # A successor that is about to be imported will supersede it. Otherwise it must not stay as advice.
     awaited = [one for one in folder.after(name) if folder.records[one].path in reading.others]
@@ -127,21 +129,23 @@ def _fields(record: DecisionRecord) -> Fields:
     }
 
 
-def _identity(record: DecisionRecord, reading: Reading) -> str:
+def _identity(record: DecisionRecord, versions: Versions, reading: Reading) -> str:
+    """Its number and title, which outlast edits. Its words too, if another project's record has those."""
     masker = Masker(reading.masker.enabled)  # so as not to count its secrets twice
-    return identity_of(*masker([record.title, record.decision]))
+    name = identity_of(str(number_of(record.path)), masker(record.title))
+    words = identity_of(masker(record.decision))
+    other = versions.latest(name)
+    if other is None or file_of(other) == str(record.path) or identity_of(other.text.partition("\n")[2]) == words:
+        return name
+    return name if is_moved(other) else f"{name}-{words}"
 
 
 def _imported(record: DecisionRecord, versions: Versions, reading: Reading) -> Record | None:
-    """Its latest version: by its file, by its words, or by its name in a folder that has been moved."""
-    by_file = {file: records for file, records in versions.by_file().items() if records}
-    if records := by_file.get(str(record.path)):
+    """Its latest version, by its file or else by its identity."""
+    if records := versions.of_file(str(record.path)):
         return max(records, key=lambda one: one.position)
-    same_words = versions.latest(_identity(record, reading))
-    if same_words:
-        return versions.last_edit(same_words) if is_moved(same_words) else same_words
-    moved = [records[-1] for file, records in by_file.items() if Path(file).name == record.path.name]
-    return next((one for one in moved if is_moved(one) and record.at in (None, one.at)), None)
+    found = versions.latest(_identity(record, versions, reading))
+    return found and versions.last_edit(found)
 
 
 def _descends(record: Record, ancestor: Record, versions: Versions) -> bool:

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from afterword.importers.markdown import Document, Section, plain
+from afterword.importers.supersession import supersessions
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.times import parse_time
 
@@ -15,20 +16,7 @@ _DECISION = r"(?:the )?decisions?(?: outcome| made| and \w+)?|outcome|chosen (?:
 _OPTIONS = r"(?:considered|other|rejected) (?:options|alternatives)|(?:options|alternatives)(?: considered)?"
 _PROS_AND_CONS = r"pros and cons.*"
 _NUMBER = re.compile(r"(?:\w{0,3}dr[-_ ]?)?#?(\d+)\b[.:)]?\s*[-–—:]?\s*", re.IGNORECASE)
-_SUPERSESSION = re.compile(
-    r"\b(?P<part>(?:partly|partially|in part) )?"
-    r"(?:(?P<by>(?:super[sc]e+ded|replaced|obsoleted|deprecated)[-_ ]by)|super[sc]e+des|replaces|obsoletes)\b",
-    re.IGNORECASE,
-)
-# What ends the list of records that follows "supersedes".
-_ANOTHER_RELATION = re.compile(
-    r"\b(?:amend|relate|see\b|extend|refine|clarif)|\n(?!\s*[-*] +(?:\[|ADR|\d))", re.IGNORECASE
-)
-_REFERENCE = re.compile(
-    r"\[[^\]]*\]\((?P<link>[^)\s#]+)[^)]*\)|(?P<file>[\w.-]+\.md)"
-    r"|(?:dr[-_ ]?#?|^[\s:*\[#-]*|(?:,|\band)\s*)(?P<number>\d{1,5})\b(?![-/]\d)",
-    re.IGNORECASE,
-)
+_NEVER_A_RECORD = ("memory", "agents", "claude", "gemini", "lessons", "readme")
 
 
 @dataclass(frozen=True)
@@ -51,21 +39,24 @@ def number_of(path: Path) -> int | None:
 
 
 def recognises(path: Path, document: Document) -> bool:
-    has_status = bool(_field(document, "status"))
-    has_decision = bool(_under(document, _DECISION))
-    has_context = bool(_under(document, r"context.*|consequences"))
+    """Lesson files have sections such as Status and Decisions too, so it takes more than one sign."""
     among_records = re.fullmatch(r"adrs?|decisions?.*|.*decision.records", path.parent.name.lower())
-    numbered = number_of(path) is not None
-    return sum((has_status, has_decision, has_context, bool(among_records) and numbered)) >= 2 or (
-        numbered and (has_decision or bool(among_records))
-    )
+    is_named_so = path.name.lower().startswith("adr") or (among_records and number_of(path) is not None)
+    has_status = bool(_field(document, "status"))
+    has_context = bool(_under(document, r"context.*|consequences"))
+    if path.stem.lower() in _NEVER_A_RECORD:
+        return False
+    if _under(document, r"(?:the )?decision(?: outcome)?"):
+        return has_status or has_context or number_of(path) is not None
+    return bool(is_named_so or (has_status and number_of(path) is not None and has_context))
 
 
 def read(path: Path, document: Document) -> DecisionRecord:
     headed = next((section.headings[0] for section in document.sections if section.level == 1), path.stem)
     title = plain(str(document.front_matter.get("title") or headed))
-    if (numbered := _NUMBER.match(title)) and numbered.end() < len(title):
-        title = title[numbered.end() :]
+    numbered = _NUMBER.match(title)
+    if numbered and (not numbered[0].strip().isdigit() or int(numbered[1]) == number_of(path)):
+        title = title[numbered.end() :] or title
 
     status = _field(document, "status")
     consequences = _under(document, r"(?:\w+ )?consequences|confirmation|validation")
@@ -73,12 +64,11 @@ def read(path: Path, document: Document) -> DecisionRecord:
     told = [one for one in document.sections if one not in _under(document, "status|date") and _prose(one)]
     decided = [one for one in decided if _prose(one)] or told
     decision = _joined(decided, headed=False)
-    relations = [
-        status,
-        *(f"{name} {_field(document, name)}" for name in ("supersedes", "replaces", "superseded by")),
-    ]
-    relations += [section.text for section in _under(document, r"links|related.*|more information")]
-    found = [relation for text in relations for relation in _relations(text)]
+    declared = [f"{name} {_field(document, name)}" for name in ("supersedes", "replaces", "superseded by")]
+    asides = [one for one in document.sections if one.level < 2] + _under(
+        document, r"links|related.*|more information"
+    )
+    found = supersessions([status, *declared], [section.text for section in asides])
     return DecisionRecord(
         path=path,
         title=title,
@@ -99,7 +89,7 @@ def _under(document: Document, heading: str) -> list[Section]:
 
 
 def _labelled(label: str) -> re.Pattern[str]:
-    return re.compile(rf"^[-*+>|_ ]*(?:{label})[*_ ]*[:|][*_ ]*(.+?)[ |]*$", re.IGNORECASE | re.MULTILINE)
+    return re.compile(rf"(?:^|[·|])[-*+>|_ ]*(?:{label})[*_ ]*[:|][*_ ]*([^·|\n]+)", re.IGNORECASE | re.MULTILINE)
 
 
 def _field(document: Document, label: str) -> str:
@@ -116,6 +106,7 @@ def _field(document: Document, label: str) -> str:
 
 
 def _prose(section: Section) -> str:
+    """Less the fields that stand under the title."""
     return (
         _labelled(r"status|date|super[sc]ed[\w -]+").sub("", section.text).strip()
         if section.level < 2
@@ -136,22 +127,6 @@ def _date(text: str) -> datetime | None:
     with suppress(InvalidInput):
         return parse_time(iso[0] if iso else plain(text)) if text else None
     return None
-
-
-def _relations(text: str) -> Iterator[tuple[bool, str | int]]:
-    """Each record named, and whether this one is superseded by it. A part replaced leaves the rest in force."""
-    marks = list(_SUPERSESSION.finditer(text))
-    for mark, end in zip(marks, [*(one.start() for one in marks[1:]), len(text)], strict=False):
-        clause = text[mark.end() : end]
-        # With links' words blanked, so that a title ends no clause.
-        bare = re.sub(r"\[[^\]]*\]\([^)]*\)", lambda link: "[" * len(link[0]), clause)
-        stop = _ANOTHER_RELATION.search(bare, len(bare) - len(bare.lstrip(":* \n")))
-        if not mark["part"] and not re.search(
-            r"\b(?:part|partly|partially)\b", bare[: stop.start() if stop else None]
-        ):
-            for found in _REFERENCE.finditer(clause[: stop.start() if stop else None]):
-                file = found["link"] or found["file"]
-                yield bool(mark["by"]), Path(file).name if file else int(found["number"])
 
 
 def _rejected(document: Document, decision: str) -> Iterator[dict[str, str | None]]:

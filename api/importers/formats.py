@@ -31,7 +31,7 @@ _JSON_FORMATS = {
     "mem0": (mem0.recognises, mem0.steps),
     "observations": (observation_lines.recognises, observation_lines.steps),
 }
-_TEMPLATE = re.compile(r"(?:[\dx]+|adr)?[-_]?(?:adr[-_])?template", re.IGNORECASE)
+_TEMPLATE = re.compile(r"[\dx_-]*(?:adr[-_])?template(?:-bare|-minimal)*", re.IGNORECASE)
 
 
 class Formats:

@@ -86,8 +86,8 @@ def _is_in_use(record: Record) -> bool:
 def _as_last_imported(versions: Versions, lessons: list[Lesson], reading: Reading) -> Iterator[Record]:
     """This file's lessons, and those of a file that has vanished and of which this one holds half or more."""
     names = {lesson.name for lesson in lessons}
-    for file, listed in versions.by_file().items():
-        records = [record for record in listed if not is_retired_by_import(record)]
+    for file in versions.files:
+        records = [record for record in versions.of_file(file) if not is_retired_by_import(record)]
         shared = sum(identity(record) in names for record in records)
         if file == reading.name or (shared and 2 * shared >= len(records) and is_moved(records[0])):
             yield from records

@@ -1,5 +1,6 @@
 """What mem0's `get_all()` returns, hosted or open source. Each memory becomes a fact about its user."""
 
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +19,7 @@ def recognises(value: Any) -> bool:
         return False
     listed = _listed(value)
     if listed is None:
-        return "memory" in value
+        return "memory" in value or {"id", "content", "state"} <= value.keys()  # OpenMemory's
     return "memories" in value or not listed or any(isinstance(one, dict) and "memory" in one for one in listed)
 
 
@@ -32,7 +33,9 @@ def steps(pages: Iterator[Placed], reading: Reading) -> Iterator[Step]:
         memories = [(place, page)] if listed is None else [(f"memory {n}", one) for n, one in enumerate(listed, 1)]
         for where, memory in memories:
             with at_place(where):
-                yield from _steps(memory, where, versions, reading)
+                # OpenMemory's backup names its user once, and has an internal id on each memory.
+                user = {"user_id": page["user"]["user_id"]} if isinstance(page.get("user"), dict) else {}
+                yield from _steps(memory | user, where, versions, reading)
 
 
 def _steps(memory: Fields, where: str, versions: Versions, reading: Reading) -> Iterator[Step]:
@@ -40,6 +43,7 @@ def _steps(memory: Fields, where: str, versions: Versions, reading: Reading) -> 
     if not (text or "").strip() or memory.get("state") == "deleted" or memory.get("event") == "DELETE":
         reading.skipped["memories that are empty or deleted"] += 1
         return
+    text = unicodedata.normalize("NFC", text)
     subject = memory.get("user_id") or memory.get("agent_id")
     at = memory.get("updated_at") or memory.get("created_at")
     meta = {name: memory[name] for name in _KEPT_IN_META if memory.get(name)} | (memory.get("metadata") or {})

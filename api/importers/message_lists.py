@@ -1,5 +1,6 @@
 """Files of OpenAI or Anthropic messages: one bare list, or conversations that each hold a list."""
 
+import math
 from collections.abc import Iterator
 from itertools import chain
 from typing import Any
@@ -24,7 +25,9 @@ def steps(values: Iterator[Placed], reading: Reading) -> Iterator[Step]:
     values = chain([first], values)
     if _is_message(first[1]):
         messages = (message for _, message in values)
-        read = listed_observations(messages, reading.conversation(), meta=reading.origin())
+        read = listed_observations(
+            messages, reading.conversation(), opens_with="assistant", salt="", meta=reading.origin()
+        )
         yield from (Step(fields=fields) for fields in read)
         return
     openings = Occurrences()
@@ -49,10 +52,20 @@ def _observations(wrapper: Fields, openings: Occurrences, reading: Reading) -> I
     at = next(filter(None, map(wrapper.get, _TIMES)), None)
     # Runs of one task open alike, and are still separate conversations.
     opening = next((one.get("content") for one in messages if _is_message(one) and one["role"] == "user"), None)
-    _, _, repeat = openings.name(session, opening).partition("-")
-    meta = reading.origin(session)
+    repeat = "" if session else openings.name(opening).partition("-")[2]
+    labels = {name: value for name, value in wrapper.items() if _is_label(value) and name not in _NAMES + _TIMES}
+    meta = reading.origin(session) | ({"conversation": reading.masker(labels)} if labels else {})
     return listed_observations(
-        messages, reading.conversation(), salt=repeat or None, session=session, at=at, meta=meta
+        messages, reading.conversation(), opens_with="assistant", salt=repeat, session=session, at=at, meta=meta
+    )
+
+
+def _is_label(value: object) -> bool:
+    """Such as a title, a task's number or a reward."""
+    return (
+        isinstance(value, int)
+        or (isinstance(value, float) and math.isfinite(value))
+        or (isinstance(value, str) and len(value) < 200)
     )
 
 

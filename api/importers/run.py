@@ -17,6 +17,7 @@ from afterword.ledger.errors import Conflict, InvalidInput, NotFound
 from afterword.ledger.log import Progress
 from afterword.masking import Masker
 from afterword.projections.intake import Intake, Step
+from afterword.projections.records import Record
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -50,6 +51,7 @@ class _Run:
         self.skipped: Counter[str] = Counter()
         self.failures: list[str] = []
         self._formats = Formats()
+        self._held: dict[str, list[Record]] = {}
         self._files = self._formats.in_order(find_files(paths, self.skipped))
         self._paths = {file.path for file in self._files if file.path}
         self.done, self.total = 0, sum(file.size for file in self._files)
@@ -81,7 +83,7 @@ class _Run:
                 path,
                 Masker(self._mask),
                 others=self._paths,
-                records=lambda kind: self._memory.records(kind=kind),
+                records=self._records,
                 reached=lambda offset: self._reached(file, offset),
             )
             with reading.open() as text:
@@ -93,6 +95,8 @@ class _Run:
                 intake = self._store(self._formats.steps(file, opening, reading))
         self.counts.update(dict(intake), masked=reading.masker.count)
         self.skipped += reading.skipped
+        if intake.withdrawn or reading.format == "export":
+            self._held.clear()
         if reading.format:
             self.read[reading.format] += 1
         else:
@@ -112,6 +116,14 @@ class _Run:
                 return Intake()
             spool.seek(0)
             return self._memory.take_in(map(Step.model_validate_json, spool))
+
+    def _records(self, kind: str) -> list[Record]:
+        """Listed once for a folder of many files, and again only when one has changed earlier records."""
+        held = self._held.get(kind, [])
+        new = self._memory.records(kind=kind, after=held[-1].position if held else 0)
+        is_stale = held and any(record.supersedes for record in new)
+        self._held[kind] = self._memory.records(kind=kind) if is_stale else held + new
+        return self._held[kind]
 
     def _reached(self, file: File, offset: int) -> None:
         if self._progress:

@@ -60,12 +60,13 @@ class Versions:
             record = edit
         return record
 
-    def by_file(self) -> dict[str, list[Record]]:
-        """Each file's entries as they stood when it was last imported."""
-        return {
-            file: [record for record in records if not self._edit_of(record)]
-            for file, records in self._by_file.items()
-        }
+    @property
+    def files(self) -> list[str]:
+        return list(self._by_file)
+
+    def of_file(self, file: str) -> list[Record]:
+        """Its entries as they stood when it was last imported."""
+        return [record for record in self._by_file.get(file, ()) if not self._edit_of(record)]
 
     def is_overruled(self, record: Record) -> bool:
         """Whether anything but an import has retired it, or a version that came after it."""

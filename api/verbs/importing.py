@@ -43,7 +43,9 @@ class Importing(Verbs):
             raise InvalidInput(f"messages: a batch holds at most {limits.BATCH:,}")
         shared = {"session": session, "at": at, "source": source, "subject": subject, "context": context}
         conversation = Conversation(Masker(mask), Counter())
-        read = listed_observations(messages, conversation, salt=key, meta=meta or {}, **shared)
+        read = listed_observations(
+            messages, conversation, opens_with="user", salt=[key, subject, source], meta=meta or {}, **shared
+        )
         steps = [Step(fields=fields) for fields in read]
 
         def take_all(tx: Transaction) -> list[Entry | None]:
@@ -61,7 +63,6 @@ class Importing(Verbs):
             raise InvalidInput(f"steps: a batch holds at most {limits.BATCH:,}; split the file")
         counts: Counter[str] = Counter()
         with self._scope.transaction() as tx:
-            start = tx.position
             for step in map(Step.model_validate, steps):
                 before = tx.position
                 entry = take(tx, self._author, step)
@@ -72,5 +73,5 @@ class Importing(Verbs):
                 elif entry.kind == "withdrawal":
                     counts["withdrawn"] += 1
                 else:
-                    counts["revised" if any(n <= start for n in entry.event.supersedes) else "added"] += 1
+                    counts["revised" if step.follows and "reason" in step.fields else "added"] += 1
         return Intake(**counts)

@@ -1,0 +1,105 @@
+from datetime import UTC, datetime
+
+from afterword.importers import import_paths
+
+
+def line(number, role, content, **more):
+    return {
+        "type": role,
+        "uuid": f"00000000-0000-4000-8000-{number:012}",
+        "sessionId": "mon",
+        "timestamp": f"2019-03-04T09:00:{number:02}Z",
+        "message": {"role": role, "content": content},
+        **more,
+    }
+
+
+def use(number, **arguments):
+    return [{"type": "tool_use", "id": f"toolu_{number:024}", "name": "Bash", "input": arguments}]
+
+
+def result(number, text, **more):
+    return [{"type": "tool_result", "tool_use_id": f"toolu_{number:024}", "content": text, **more}]
+
+
+def said(memory):
+    return [(record.speaker, record.text) for record in memory.records()]
+
+
+TRANSCRIPT = [
+    {"type": "summary", "summary": "Fixing the build"},
+    line(1, "user", "Fix the build."),
+    line(2, "assistant", use(1, command="API_KEY=fake-otter-123 make")),
+    line(3, "user", result(1, "No rule.\n<system-reminder>Injected.</system-reminder>", is_error=True)),
+]
+
+
+def test_a_transcript_keeps_its_times_speakers_session_and_origin(memory, save):
+    path = save("a.jsonl", TRANSCRIPT)
+    report = import_paths(memory, path)
+    assert (report.added, report.masked, report.skipped) == (3, 1, {"Claude Code's bookkeeping lines": 1})
+    turn, _, failure = memory.records(session="mon")
+    assert turn.at == datetime(2019, 3, 4, 9, 0, 1, tzinfo=UTC)
+    assert turn.recorded_at.year > 2019
+    assert turn.meta["origin"] == {"format": "claude-code", "file": str(path), "id": TRANSCRIPT[1]["uuid"]}
+    assert (failure.speaker, failure.text, failure.meta["error"]) == ("tool", "No rule.", True)
+    assert failure.meta["command"] == "API_KEY=[masked] make"
+
+
+def test_a_transcript_that_has_moved_and_grown_by_two_turns_adds_two_records(local, save):
+    import_paths(local, save("a.jsonl", TRANSCRIPT))
+    report = import_paths(
+        local, save("b.jsonl", [*TRANSCRIPT, line(4, "assistant", "So."), line(5, "user", "So.")])
+    )
+    assert (report.added, report.known, local.position) == (2, 3, 5)
+
+
+def test_an_erased_session_is_not_brought_back(local, save):
+    import_paths(local, path := save("a.jsonl", TRANSCRIPT))
+    local.erase(session="mon", reason="Asked to.")
+    assert import_paths(local, path).added == 0
+    assert {record.status for record in local.records()} == {"erased"}
+
+
+def test_only_what_a_person_said_is_the_users(local, save):
+    refusal = (
+        "The user doesn't want to proceed with this tool use. To tell you how to proceed, the user said:\nUse uv."
+    )
+    queued = {"type": "queued_command", "commandMode": "prompt", "prompt": "And the docs."}
+    lines = [
+        line(1, "user", "Injected.", isMeta=True),
+        line(2, "user", "<command-name>/clear</command-name><command-args></command-args>"),
+        line(3, "user", "<command-name>/review</command-name>\n<command-args>the parser</command-args>"),
+        line(4, "user", "<task-notification><status>done</status></task-notification>"),
+        line(5, "user", "The story so far.", isCompactSummary=True),
+        line(6, "user", "Search the code.", isSidechain=True, agentId="a1"),
+        line(7, "user", result(2, refusal, is_error=True)),
+        line(8, "attachment", None, attachment=queued),
+        line(9, "user", [{"type": "text", "text": "[Request interrupted by user]"}]),
+    ]
+    import_paths(local, save("a.jsonl", lines))
+    assert said(local) == [
+        ("user", "/review the parser"),
+        ("assistant", "The story so far."),
+        ("assistant", "Search the code."),
+        ("tool", "(refused by the user)"),
+        ("user", "Use uv."),
+        ("user", "And the docs."),
+    ]
+
+
+def test_a_subagents_call_is_kept_once_though_two_files_hold_it(local, save):
+    call = line(1, "assistant", use(1, command="ls"))
+    save(
+        "mon.jsonl", [line(2, "progress", None, data={"type": "agent_progress", "agentId": "a1", "message": call})]
+    )
+    path = save("mon/subagents/agent-a1.jsonl", [call | {"isSidechain": True, "agentId": "a1"}])
+    assert import_paths(local, path.parents[2]).known == 1
+    assert [(one.text, one.meta["agent"]) for one in local.records()] == [("Bash: ls", "a1")]
+
+
+def test_a_line_still_being_written_and_half_an_emoji_stop_nothing(local, save):
+    path = save("a.jsonl", [line(1, "user", "Cut \ud83d")])
+    path.write_text(path.read_text() + '{"type": "assistant", "mess')
+    assert import_paths(local, path).skipped == {"last lines that were still being written": 1}
+    assert said(local) == [("user", "Cut \ufffd")]

@@ -1,0 +1,121 @@
+import pytest
+
+from afterword.importers import import_paths
+from afterword.importers.supersession import supersessions
+
+MADR = """---
+status: superseded by [ADR-0009](0009-gone.md)
+date: 2021-05-06
+---
+# Pick a queue
+
+## Context and Problem Statement
+Jobs get lost.
+
+## Considered Options
+* Redis
+* Redis Streams
+
+## Decision Outcome
+Chosen option: "Redis Streams", because it acknowledges.
+
+### Consequences
+* Good, because jobs survive.
+
+## Pros and Cons of the Options
+### Redis
+* Bad, because lists drop jobs
+"""
+
+
+@pytest.fixture
+def adr(save):
+    def write(number, title, status="Accepted", decision=None, folder="adr"):
+        sections = (
+            f"## Status\n\n{status}\n\n## Context\n\nWe must choose.\n\n## Decision\n\n{decision or title}.\n"
+        )
+        return save(
+            f"{folder}/{number:04}-x.md", f"# {number}. {title}\n\nDate: 2018-07-0{number}\n\n{sections}"
+        ).parent
+
+    return write
+
+
+def statuses(memory):
+    return {record.text.split("\n")[0]: record.status for record in memory.records()}
+
+
+def test_supersession_declared_on_either_side_and_in_any_order_makes_a_chain(memory, adr):
+    adr(3, "Cron", "Superceded by [1. Lambda](0001-x.md)")
+    adr(1, "Lambda")
+    folder = adr(2, "Airflow", "Accepted\n\nSupersedes ADR-0001")
+    import_paths(memory, folder)
+    assert [(one.text, one.at.day) for one in memory.history(memory.records()[0])] == [
+        ("Cron\n\nCron.", 3),
+        ("Lambda\n\nLambda.", 1),
+        ("Airflow\n\nAirflow.", 2),
+    ]
+    assert (import_paths(memory, folder).known, memory.position) == (3, 3)
+
+
+def test_a_proposal_supersedes_nothing_until_it_is_accepted(local, adr):
+    adr(1, "Cron")
+    import_paths(local, adr(2, "Lambda", "Proposed\n\nSupersedes ADR 1"))
+    assert statuses(local) == {"Cron": "provisional", "Lambda (proposed, not yet accepted)": "provisional"}
+    import_paths(local, adr(2, "Lambda", "Accepted\n\nSupersedes ADR 1"))
+    assert [one.text for one in local.records(status="provisional")] == ["Lambda\n\nLambda."]
+
+
+def test_records_that_supersede_each_other_still_import(local, adr):
+    adr(1, "Cron", "Supersedes ADR 2")
+    assert import_paths(local, adr(2, "Lambda", "Supersedes ADR 1")).added == 2
+
+
+def test_a_madr_record_keeps_its_rejected_options_and_is_no_advice_once_superseded(local, save):
+    save("decisions/adr-template.md", MADR)
+    report = import_paths(local, save("decisions/0004-queue.md", MADR).parent)
+    (record,) = local.records()
+    assert record.text == 'Pick a queue\n\nChosen option: "Redis Streams", because it acknowledges.'
+    assert record.rejected == [{"option": "Redis", "reason": "lists drop jobs"}]
+    assert "Jobs get lost." in record.rationale
+    assert (record.status, record.at.year, report.withdrawn) == ("withdrawn", 2021, 1)
+
+
+def test_an_edit_in_a_moved_folder_is_a_revision_but_another_projects_record_is_not(local, adr):
+    folder = adr(1, "Cron")
+    import_paths(local, folder)
+    assert import_paths(local, adr(1, "Cron", decision="Hourly", folder="other")).added == 1
+    folder.rename(folder.with_name("moved"))
+    assert import_paths(local, adr(1, "Cron", decision="Daily", folder="moved")).revised == 1
+
+
+@pytest.mark.parametrize("verb", ["erase", "correct", "withdraw"])
+@pytest.mark.parametrize("which", [0, 1])
+def test_a_record_that_was_overruled_is_not_revived_even_by_an_edit(local, adr, verb, which):
+    adr(1, "Cron")
+    folder = adr(2, "Lambda", "Supersedes ADR 1" if which else "Accepted")
+    import_paths(local, folder)
+    getattr(local, verb)(local.records()[which], reason="No.")
+    before = local.position
+    import_paths(local, folder)
+    import_paths(local, adr(which + 1, ["Cron", "Lambda"][which], decision="Reworded"))
+    assert local.position == before
+
+
+@pytest.mark.parametrize(
+    ("status", "found"),
+    [
+        ("Supersedes ADR-3, ADR-4 and 5", [(False, 3), (False, 4), (False, 5)]),
+        (
+            "Supersedes:\n- [1. See part A](0001-a.md)\n- [B](./0002-b.md)",
+            [(False, "0001-a.md"), (False, "0002-b.md")],
+        ),
+        ("Superseded by ADR-5, 12 March 2020; see ADR-6", [(True, 5)]),
+        ("Superseded by [the new plan](https://example.com/pull/12)", []),
+        ("Partly superseded by ADR-5", []),
+        ("Amended by ADR-5", []),
+        ("Replaces 3 servers", []),
+    ],
+)
+def test_only_a_whole_supersession_of_a_named_record_counts(status, found):
+    assert supersessions([status], ["It replaces ADR-9 in spirit."]) == found

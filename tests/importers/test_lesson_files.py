@@ -1,0 +1,100 @@
+import pytest
+
+from afterword.importers import import_paths
+
+TESTS = "Run the tests before every push to main."
+PINS = "Pin the base image by its digest."
+LOGS = "Keep logs for thirty days."
+EDITED = "Run the tests and the linter before every push to main."
+
+
+def bullets(*texts):
+    return "# Lessons\n\n" + "".join(f"- {text}\n" for text in texts)
+
+
+def in_use(memory):
+    return [record.text for record in memory.records(status="provisional")]
+
+
+def test_each_bullet_or_paragraph_is_a_lesson_that_makes_sense_alone(local, save):
+    text = """# CLAUDE.md
+@docs/more.md
+<!-- a remark -->
+## Context
+Build with:
+
+```sh
+# not a heading
+make
+```
+## Decisions
+- Use uv
+  - for tools too
+
+Never do these:
+- force push
+## Don't
+1. Mock the database
+## 2024-03-04 Disk full
+- **Problem**: logs grew.
+- **Fix**: rotate them.
+"""
+    import_paths(local, save("CLAUDE.md", text))
+    assert [(one.trigger, one.text) for one in local.records(kind="lesson")] == [
+        ("Context", "Build with:\n\n```sh\n# not a heading\nmake\n```"),
+        ("Decisions", "Use uv\n- for tools too"),
+        ("Decisions", "Never do these: force push"),
+        ("Don't", "Don't: Mock the database"),
+        ("2024-03-04 Disk full", "- **Problem**: logs grew.\n- **Fix**: rotate them."),
+    ]
+    assert local.records()[-1].at.year == 2024
+
+
+def test_an_edit_is_a_revision_a_removal_a_withdrawal_and_a_reordering_nothing(memory, save):
+    import_paths(memory, save("MEMORY.md", bullets(TESTS, PINS, LOGS)))
+    path = save("MEMORY.md", bullets("Ask first.", PINS.replace(" by", "\n  by"), EDITED))
+    report = import_paths(memory, path)
+    assert (report.added, report.revised, report.withdrawn, report.known) == (1, 1, 1, 1)
+    assert in_use(memory) == [PINS, "Ask first.", EDITED]
+    assert [one.text for one in memory.history(memory.records()[0])] == [TESTS, EDITED]
+    before = memory.position
+    import_paths(memory, path)
+    assert memory.position == before
+
+
+def test_an_edit_or_a_removal_can_be_undone(local, save):
+    for texts in (TESTS, PINS), (EDITED,), (TESTS, PINS), (EDITED,), (TESTS, PINS):
+        import_paths(local, save("MEMORY.md", bullets(*texts)))
+        assert in_use(local) == list(texts)
+
+
+def test_a_file_that_was_moved_and_edited_is_still_the_same_file(local, save):
+    import_paths(local, old := save("a/MEMORY.md", bullets(TESTS, PINS, LOGS)))
+    old.unlink()
+    report = import_paths(local, save("b/NOTES.md", bullets(EDITED, PINS, LOGS)))
+    assert (report.added, report.revised) == (0, 1)
+
+
+def test_another_projects_file_revises_nothing_however_alike(local, save):
+    save("a/AGENTS.md", bullets(TESTS, PINS, LOGS))
+    import_paths(local, save("b/AGENTS.md", bullets(EDITED, PINS, LOGS)).parents[1])
+    assert in_use(local) == [TESTS, PINS, LOGS, EDITED]
+
+
+@pytest.mark.parametrize(
+    ("verb", "text"),
+    [("erase", TESTS), *((verb, text) for verb in ("correct", "withdraw") for text in (TESTS, EDITED))],
+)
+def test_a_lesson_that_was_overruled_is_not_revived(local, save, verb, text):
+    import_paths(local, old := save("a/MEMORY.md", bullets(TESTS, PINS)))
+    getattr(local, verb)(local.records()[0], reason="No.")
+    import_paths(local, save("a/MEMORY.md", bullets(text, PINS)))
+    old.unlink()
+    import_paths(local, save("b/MEMORY.md", bullets(text, PINS)))
+    assert in_use(local) == [PINS]
+
+
+def test_an_emptied_file_withdraws_nothing(local, save):
+    import_paths(local, save("MEMORY.md", bullets(TESTS)))
+    assert import_paths(local, save("MEMORY.md", "")).skipped == {"empty files": 1}
+    assert in_use(local) == [TESTS]

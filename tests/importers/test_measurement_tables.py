@@ -1,0 +1,45 @@
+import pytest
+
+from afterword import InvalidInput
+from afterword.importers import import_paths
+
+HEADER = "metric,design,treated_hits,treated_n,baseline_hits,baseline_n"
+
+
+def test_a_row_is_an_outcome_of_the_lesson_that_it_names(memory, save):
+    lesson = memory.interpret("Put the price in the headline.")
+    row = f"clicks,randomised,300,1000,100,1000,{lesson.short_id}"
+    path = save("m.csv", f"{HEADER},lesson,source,context.width,owner\n{row},a,390,Dana\n{row},b,390,Dana\n")
+    assert (import_paths(memory, path).added, import_paths(memory, path).added) == (2, 0)
+    assert memory.get(lesson).tally.helped == 2
+    measured = memory.records()[-1]
+    assert (measured.context, measured.meta["columns"]) == ({"width": 390}, {"owner": "Dana"})
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'metric,treated_mean,treated_sd,treated_n\nwait,1234.5,0.125,"2,000"\n',
+        "\ufeffsep=;\r\nMetric;Treated Mean;Treated SD;Treated N;\r\nwait;1.234,5;0,125;2.000;\r\n;;;;\r\n",
+        "Results\n\nmetric\tvariant_avg\tvariant_std\tn_variant\nwait\t1 234.5\t1.25e-1\t2000.0\nTotal\t\t\t2000\n",
+    ],
+)
+def test_a_table_reads_the_same_however_a_spreadsheet_saved_it(local, save, table):
+    import_paths(local, save("m.csv", table))
+    assert [one.treated for one in local.records()] == [{"mean": 1234.5, "sd": 0.125, "n": 2000}]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("clicks,control,1.200,5000,1,9", "line 3: treated_hits: '1.200' could be 1.2 or 1200"),
+        ("clicks,control,#DIV/0!,5000,1,9", "line 3: treated_hits: '#DIV/0!' is not a number"),
+        ("clicks,control,1,200,5000,1,9", "line 3: it has 7 cells"),
+        ("clicks,control,10,5,1,9", "line 3: treated: 10 hits is more than n = 5"),
+        ("clicks,,1,5,1,9", "line 3: design"),
+    ],
+)
+def test_a_bad_or_ambiguous_cell_is_named_and_no_row_is_kept(local, save, row, message):
+    with pytest.raises(InvalidInput, match=message):
+        import_paths(local, save("m.csv", f"{HEADER}\nclicks,control,1,5,1,9\n{row}\n"))
+    assert local.position == 0

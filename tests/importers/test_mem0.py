@@ -1,0 +1,38 @@
+import pytest
+
+from afterword.importers import import_paths
+
+
+def memory_of(text, day=1):
+    return {"id": "m1", "memory": text, "user_id": "dana", "updated_at": f"2024-05-0{day}T00:00:00-07:00"}
+
+
+@pytest.mark.parametrize(
+    "export",
+    [
+        [memory_of("Likes tea")],
+        {"count": 1, "next": None, "results": [memory_of("Likes tea")]},
+        {"user": {"user_id": "dana"}, "memories": [{"id": "m1", "user_id": "7", "content": "Likes tea"}]},
+    ],
+)
+def test_a_memory_is_a_fact_about_its_user(local, save, export):
+    import_paths(local, save("m.json", export))
+    assert [(one.kind, one.text) for one in local.records(subject="dana")] == [("fact", "Likes tea")]
+
+
+def test_an_updated_memory_is_a_revision_that_an_older_export_does_not_undo(memory, save):
+    old, new = save("old.json", [memory_of("Likes tea")]), save("new.json", [memory_of("Likes coffee", 2)])
+    import_paths(memory, [old, new, old, new])
+    assert [(one.text, one.status) for one in memory.records()] == [
+        ("Likes tea", "superseded"),
+        ("Likes coffee", "provisional"),
+    ]
+
+
+@pytest.mark.parametrize("verb", ["erase", "correct", "withdraw"])
+def test_a_memory_that_was_overruled_stays_so_when_it_is_updated(local, save, verb):
+    import_paths(local, save("m.json", [memory_of("Likes tea")]))
+    getattr(local, verb)(local.records()[0], reason="No.")
+    before = local.position
+    import_paths(local, save("m.json", [memory_of("Likes coffee", 2)]))
+    assert local.position == before

@@ -1,0 +1,29 @@
+import pytest
+
+from afterword.importers import import_paths
+
+TURNS = [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Hello."}]
+
+
+@pytest.mark.parametrize(
+    ("name", "shape"),
+    [
+        ("a.json", lambda turns: turns),
+        ("a.jsonl", lambda turns: turns),
+        ("a.json", lambda turns: [turns]),
+        ("a.json", lambda turns: {"model": "m", "messages": turns}),
+        ("a.jsonl", lambda turns: [{"id": "mon", "messages": turns}]),
+    ],
+)
+def test_a_list_in_any_wrapping_grows_by_what_is_new(local, save, name, shape):
+    assert import_paths(local, save(name, shape(TURNS))).added == 2
+    assert import_paths(local, save(f"grown-{name}", shape(TURNS * 2))).added == 2
+    assert len({record.session for record in local.records()}) == 1
+
+
+def test_conversations_that_open_alike_stay_apart(local, save):
+    save("other.json", [TURNS[0], {"role": "assistant", "content": "Good day."}])
+    path = save("runs.jsonl", [{"trial": 0, "messages": TURNS}, {"trial": 1, "messages": TURNS}])
+    assert import_paths(local, path.parent).added == 6
+    assert len({record.session for record in local.records()}) == 3
+    assert local.records()[-1].meta["conversation"] == {"trial": 1}

@@ -1,0 +1,93 @@
+import gzip
+import re
+
+import pytest
+
+from afterword import InvalidInput, Memory
+from afterword.exports import export
+from afterword.importers import ImportFailed, import_paths
+
+GOOD = '{"text": "The depot opens at six.", "key": "hours"}\n'
+
+
+def test_lines_of_observes_fields_import_once_and_twins_stay_two(memory, save):
+    episode = {"kind": "episode", "text": "Deployed.", "outcome": "success", "at": "2019-03-04", "meta": {"n": 1}}
+    path = save("o.jsonl", [episode, {"text": "Ok."}, {"text": "Ok."}, {"text": "Keyed.", "key": "k"}])
+    assert (import_paths(memory, path).added, import_paths(memory, path).known) == (4, 4)
+    first = memory.records()[0]
+    assert (first.outcome, first.at.year, first.meta) == ("success", 2019, {"n": 1})
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ('{"text": "a", "sesion": "x"}', "line 3: sesion: unknown field"),
+        ('{"text": "a", "at": "03/04/2031"}', "line 3: at: .* ambiguous"),
+        ('{"text": "a", "meta": {"n": NaN}}', "line 3: meta: nan is not a finite number"),
+        ('{"text": "a", "kind": "lesson"}', "line 3: kind"),
+        ('{"text": "Other.", "key": "hours"}', "line 3: key: 'hours' was used"),
+        ('{"text": "\\ud83d"}', "line 3: .*surrogate"),
+        ('{"text": "a"', "line 3: not valid JSON"),
+        ("[1]", "line 3: expected an object"),
+    ],
+)
+def test_a_bad_line_is_named_in_one_line_and_nothing_is_kept(cli, local, line, message):
+    output = cli("import", "-", input=f"{GOOD}\n{line}", exit_code=1)
+    assert re.fullmatch(f"Error: standard input: {message}.*\n", output)
+    assert local.position == 0
+
+
+def test_a_bad_file_stops_no_other_and_all_that_is_left_out_is_counted(local, save):
+    save("a.md", "- Café", "cp1252")
+    save("package.json", {"name": "x"})
+    save("README.md", "Not a lesson.")
+    save("logo.png", "")
+    with pytest.raises(ImportFailed, match=r"a\.md: it is not UTF-8") as failed:
+        import_paths(local, save("z.jsonl", GOOD).parent)
+    assert (local.position, sum(failed.value.report.skipped.values())) == (1, 3)
+
+
+def test_a_missing_path_is_refused_before_anything_is_written(local, save):
+    with pytest.raises(InvalidInput, match="nowhere: there is no such file"):
+        import_paths(local, [save("a.jsonl", GOOD), "nowhere"])
+    assert local.position == 0
+
+
+def test_progress_runs_to_the_end_through_a_compressed_file(local, tmp_path):
+    (path := tmp_path / "a.jsonl.gz").write_bytes(gzip.compress(GOOD.encode()))
+    calls = []
+    assert import_paths(local, path, progress=lambda *call: calls.append(call)).added == 1
+    assert calls[-1] == (path.stat().st_size,) * 2
+
+
+def test_an_export_is_restored_to_the_same_hashes(local, tmp_path):
+    local.observe("PASSWORD=kept-as-exported")
+    export(local, tmp_path / "ledger.jsonl")
+    with Memory.open(tmp_path / "other") as other:
+        assert [import_paths(other, tmp_path / "ledger.jsonl").added for _ in range(2)] == [1, 0]
+        assert other.head() == local.head()
+
+
+def test_secrets_never_reach_the_stores_files_unless_masking_is_off(cli, save, tmp_path):
+    def stored():
+        return b"".join(file.read_bytes() for file in (tmp_path / "store").rglob("*") if file.is_file())
+
+    save("a.md", "- Set DB_PASSWORD=fake-otter-123")
+    save("b.json", [{"id": "1", "memory": "Uses DB_PASSWORD=fake-otter-123"}])
+    path = save("c.jsonl", [{"text": "Hello.", "meta": {"password": "fake-otter-123"}}])
+    assert "Secrets masked: 3." in cli("import", "--no-index", path.parent)
+    assert b"fake-otter" not in stored()
+    cli("import", "--no-index", "--no-mask", path)
+    assert b"fake-otter" in stored()
+
+
+def test_the_command_leaves_what_it_imported_ready_to_recall(cli, save):
+    assert cli("import", save("a.jsonl", GOOD), "--json")["added"] == 1
+    assert cli("recall", "When does the depot open?", "--json")["hits"][0]["key"] == "hours"
+
+
+def test_a_model_that_cannot_be_loaded_does_not_fail_the_import(cli, local, save, tmp_path, monkeypatch):
+    (tmp_path / "no-model").mkdir()
+    monkeypatch.setenv("AFTERWORD_MODEL", str(tmp_path / "no-model"))
+    assert "stored, but not yet indexed" in cli("import", save("a.jsonl", GOOD))
+    assert local.position == 1

@@ -1,0 +1,91 @@
+import subprocess
+import sys
+
+import pytest
+
+from afterword.masking import MASK, Masker, mask
+
+RANDOM = "q7Zp3Lm9Xv2Rt8Bn4Kc6Wd1Hs5Jf0Gy3Ua7Ee9Oi2Tt4Mm6Nn8Bb1Vv3Cc5Xx7Zz9"
+KEY_BODY = f"{RANDOM}\n{RANDOM[::-1]}"
+
+
+@pytest.mark.parametrize(
+    ("template", "secret"),
+    [
+        ("DB_PASSWORD={}", "fake-otter-123"),
+        ("export POSTGRES_PASSWORD={} && run", "mysecretpassword"),
+        ("PGPASSWORD={} psql", "p@ss;w(0rd)"),
+        ('DB_PASSWORD="{}"', "two fake words"),
+        ("\x1b[31mDB_PASSWORD\x1b[m={}", "fake-otter-123"),
+        ("db:\n  password: {}\n  port: 5432", "swordfish"),
+        ('{{"client_secret": "{}", "id": 3}}', "fake-otter"),
+        ('{{\\"password\\": \\"{}\\"}}', "fake-otter"),
+        ("Server=db;User=sa;Pwd={};Encrypt=true", "fakeOtter1"),
+        ("GET /v1?api_key={}&page=2", "abc123def"),
+        ("AWS_SECRET_ACCESS_KEY={}", RANDOM[:40]),
+        ("STRIPE_KEY={}", "sk_live_" + RANDOM[:40]),
+        ("postgresql://app:{}@db/main", "fake!otter"),
+        ("redis://:{}@cache:6379", "fake-otter"),
+        ("Authorization: Bearer {}", RANDOM),
+        ("mysql --password {} main", "fake-otter-123"),
+        ("the key is {}.", "AKIA" + "Q7ZP3LM9XV2RT8BN"),
+        ("use {} here", "ghp_" + RANDOM[:36]),
+        ("use {} here", "sk-ant-" + RANDOM),
+        ("use {} here", "xoxb-" + "1234-5678-" + RANDOM[:24]),
+        ("use {} here", "eyJhbGciOiJIUzI1NiJ9" + ".eyJzdWIiOiIxIn0." + RANDOM[:43]),
+        ("-----BEGIN RSA PRIVATE KEY-----{}-----END RSA PRIVATE KEY-----", f"\n{KEY_BODY}\nAB==\n"),
+        ("-----BEGIN PRIVATE KEY-----{}\n(cut off)", f"\n{KEY_BODY}"),
+    ],
+)
+def test_a_secret_is_masked_once_and_the_words_round_it_stay(template, secret):
+    assert mask(template.format(secret)) == (template.format(MASK), 1)
+    assert mask(template.format(MASK)) == (template.format(MASK), 0)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "commit 9fceb02d0ae598e95dc970b74767f19372d61af8",
+        "sha256:" + "ab12" * 16,
+        "id 1a75e827-7eca-45ea-8c5c-cfd43299f061, call toolu_0116Hyi5v8ut7Ffb7d8qV1Sc",
+        f'"integrity": "sha512-{RANDOM}{RANDOM[:22]}=="',
+        "PWD=/home/dev max_tokens=4096 cache_key=users-12",
+        '"next_page_token": "CiAKGjBpNDd2Nmp2"',
+        "def login(password: str, token: Token = None):",
+        "password = request.form['password']\nconnect(password=password, token=self.token)",
+        "DB_PASSWORD=${DB_PASSWORD} API_KEY=<your key> SECRET=$OTHER",
+        "--- PASS: TestLogin_2 (0.01s)",
+        "The secret: always test first. Send a bearer authentication header.",
+        "SyntaxError: Unexpected token: identifier",
+        "https://example.com:8080/a@b and task-management-for-everyone-in-the-team",
+    ],
+)
+def test_hashes_ids_code_and_prose_are_left_alone(text):
+    assert mask(text) == (text, 0)
+
+
+def test_in_nested_data_a_fields_name_marks_its_value_as_secret():
+    masker = Masker()
+    masked = masker({"user": "dana", "auth": [{"password": 'it\'s "fake"', "env": "TOKEN=abc123def456"}]})
+    assert masked == {"user": "dana", "auth": [{"password": MASK, "env": f"TOKEN={MASK}"}]}
+    assert masker.count == 2
+
+
+def test_tool_output_is_masked_and_reported_however_it_is_observed(memory):
+    output = {"text": "DB_PASSWORD=fake-otter-123", "speaker": "tool"}
+    for record in (
+        memory.observe(**output, key="a"),
+        memory.observe(**output, key="a"),
+        *memory.observe_many([output]),
+    ):
+        assert (record.text, record.meta) == (f"DB_PASSWORD={MASK}", {"masked": 1})
+    assert memory.position == 2
+
+
+def test_other_appends_are_kept_as_given_and_never_load_the_detector(tmp_path):
+    script = (
+        "import sys; from afterword import Memory; "
+        "record = Memory.open(sys.argv[1]).observe('PASSWORD=fake-1', speaker='user'); "
+        "print(record.text, 'detect_secrets' in sys.modules)"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "PASSWORD=fake-1 False\n"
