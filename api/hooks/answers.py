@@ -1,5 +1,7 @@
 """What each event is answered with."""
 
+from functools import partial
+
 from afterword.hooks import background
 from afterword.hooks.events import Event
 from afterword.hooks.sessions import Session
@@ -8,8 +10,8 @@ from afterword.retrieval import block
 
 # In tokens, of at most four characters each: Claude Code passes on no more than 10,000 characters.
 _BRIEFING_BUDGET = 1_800
-_PROMPT_BUDGET = 1_200
-_PROMPT_HITS = 5
+_LEARNT_BUDGET, _LEARNT_HITS = 1_100, 4
+_SAID_BUDGET, _SAID_HITS = 400, 2
 _QUERY = 2_000  # characters from each end of a prompt; what lies between is a paste
 _FEWEST_TERMS = 2  # "yes" and "go on" ask for nothing
 
@@ -45,6 +47,7 @@ def _brief(event: Event, target: Target) -> str:
 
 
 def _recall(event: Event, target: Target) -> str:
+    from afterword.ledger.kinds.catalogue import RECORDS
     from afterword.masking import mask
     from afterword.retrieval.words import terms
 
@@ -54,7 +57,13 @@ def _recall(event: Event, target: Target) -> str:
         return ""
     with target.open() as memory:
         # Masked, because the receipt keeps the query.
-        return memory.recall(mask(query)[0], k=_PROMPT_HITS, session=event.session, budget=_PROMPT_BUDGET).prompt()
+        recall = partial(memory.recall, mask(query)[0], session=event.session)
+        # Apart, because transcripts hold far more messages than lessons, and would crowd them out.
+        learnt = recall(
+            kinds=tuple(kind for kind in RECORDS if kind != "message"), k=_LEARNT_HITS, budget=_LEARNT_BUDGET
+        )
+        said = recall(kinds=("message",), k=_SAID_HITS, budget=_SAID_BUDGET)
+    return f"{learnt.prompt()}\n{said.prompt()}".strip()
 
 
 def _remind(event: Event, target: Target) -> str:

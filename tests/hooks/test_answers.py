@@ -132,6 +132,12 @@ def test_an_edit_is_matched_by_its_file_and_by_what_it_writes(hook, local):
     assert "utcnow" in hook("PreToolUse", tool_name="Edit", tool_input=edit, cwd="/shop")
 
 
+def test_a_transcripts_many_messages_do_not_crowd_out_a_lesson(hook, local):
+    local.observe_many({"text": f"Raise the production timeout to {n} seconds."} for n in range(40))
+    local.interpret("A change to a production timeout goes through a pull request.")
+    assert "pull request" in hook("UserPromptSubmit", prompt="Raise the production timeout to 90 seconds.")
+
+
 def test_a_prompts_secrets_stay_out_of_its_receipt_and_its_size_is_no_matter(hook, local):
     for number in range(8):
         local.interpret(f"Deploy service {number} to staging first. {'Check the dashboards. ' * 60}")
