@@ -8,11 +8,10 @@ from afterword.retrieval.reminders.actions import Step
 from afterword.retrieval.words import STOP_WORDS
 
 _NOT = r"(?:\b(?:never|not|no|avoid|stop|instead of|rather than|dont)|n['’]t)"
+_EDIT = r"(?:edit|modif|chang|touch|writ|overwrit)\w*"
 _AGAINST = re.compile(rf"{_NOT}(?: (?:ever|just|plain|bare|do|an?|the|with|(?:us|run|call)\w*))* [`'\"]?$")
 _FOR = re.compile(r"\b(?:uses?|prefer|always run) [`'\"]?$")
-_NO_EDITS = re.compile(
-    rf"{_NOT}(?: \w+ly)? (?:hand-)?(?:edit|modif|chang|touch|writ|overwrit)\w*(?: \w+ (?:in|under))?((?: [^\s;,]+){{1,4}})"
-)
+_NO_EDITS = re.compile(rf"{_NOT}(?: \w+ly)? (?:hand-)?{_EDIT}(?: \w+ (?:in|under))?((?: [^\s;,]+){{1,4}})")
 _PHRASE_END = re.compile(r"[`'\"()\n|&;]|[,.:!?](?:\s|$)|\s[-–—]\s")
 _PATH = re.compile(r"[\w.*@-]*(?:/[\w.*@-]*)+|[\w.*-]*\.[a-z][\w-]*|\b[a-z]+file\b")
 _CODE = re.compile(r"`([^`\n]{3,80})`|(\b\w+(?:[._]\w+)+|\b\w+\((?=\)))")
