@@ -1,9 +1,6 @@
 """Makes a receipt's prompt again, and records which of its records an answer cited."""
 
-from pydantic import Field
-
 from afterword.ledger.errors import NotFound
-from afterword.ledger.kinds.fields import Model
 from afterword.ledger.kinds.responses import Feedback
 from afterword.projections import commands
 from afterword.projections.scope import Scope
@@ -15,19 +12,9 @@ from afterword.retrieval.prompts.packing import Packed, pack
 from afterword.retrieval.prompts.tags import find_citations
 from afterword.retrieval.receipts import Receipt
 from afterword.retrieval.reminders.lessons import Lessons, reminder
+from afterword.retrieval.results import Citations
 
 _MOST_LOOKED_UP = 1_000  # ids in one output; any further tags are taken as invented
-
-
-class Citations(Model):
-    """What an output cited."""
-
-    receipt: str
-    cited: tuple[str, ...] = Field(
-        description="The ids of the records that it cited, in order. Each counts as used."
-    )
-    not_shown: tuple[str, ...] = Field(description="The ids of real records that this prompt did not hold.")
-    invented: tuple[str, ...] = Field(description="What its tags gave as ids, and no record has.")
 
 
 def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:

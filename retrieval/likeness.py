@@ -6,7 +6,6 @@ Doubt leaves two procedures apart: a twin costs little, but a wrong merge credit
 
 import re
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 from functools import cache, lru_cache
 
 from afterword.retrieval.words import terms
@@ -43,13 +42,19 @@ def same_procedure(task: str, steps: Sequence[str], other_task: str, other_steps
     shared = (my_task & their_task) - qualifiers
     if mine == theirs:
         return len(mine) >= _DISTINCTIVE or len(shared) * 2 >= len(my_task | their_task)
-    if not set(mine) ^ set(theirs) <= shared:
-        return False
-    # "Read the logs" may be "read the pipeline logs". No word may move, or take the place of another.
-    changes = SequenceMatcher(None, mine, theirs, autojunk=False).get_opcodes()
-    dropped = {word for change, a, b, _, _ in changes if change != "equal" for word in mine[a:b]}
-    added = {word for change, _, _, a, b in changes if change != "equal" for word in theirs[a:b]}
-    return not (dropped and added) and dropped | added <= shared and len(steps) == len(other_steps)
+    shorter, longer = sorted((mine, theirs), key=len)
+    return len(steps) == len(other_steps) and _only_adds(shorter, longer, shared)
+
+
+def _only_adds(shorter: list[str], longer: list[str], allowed: set[str]) -> bool:
+    """As "read the pipeline logs" does to "read the logs". No word may move, or take the place of another."""
+    matched = 0
+    for word in longer:
+        if matched < len(shorter) and word == shorter[matched]:
+            matched += 1
+        elif word not in allowed:
+            return False
+    return matched == len(shorter)
 
 
 def wording(text: str) -> str:

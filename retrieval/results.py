@@ -8,7 +8,6 @@ from pydantic import Field, PlainSerializer
 
 from afterword.ledger.kinds.fields import Model
 from afterword.retrieval.bundles.parts import Bundled, CheckedCondition
-from afterword.retrieval.prompts.packing import pack
 
 Seconds = Annotated[timedelta, PlainSerializer(timedelta.total_seconds, return_type=float, when_used="json")]
 
@@ -48,6 +47,8 @@ class Recalled(Model):
 
     def prompt(self) -> str:
         """The hits as one block for a model, within the budget, with tags to cite. Empty if none was found."""
+        from afterword.retrieval.prompts.packing import pack
+
         return pack(self.hits, self.budget, left_out=self.left_out).text
 
     def __iter__(self) -> Iterator[Hit]:  # type: ignore[override]
@@ -69,6 +70,17 @@ class Recalled(Model):
 
 
 Sequence.register(Recalled)
+
+
+class Citations(Model):
+    """What an output cited."""
+
+    receipt: str
+    cited: tuple[str, ...] = Field(
+        description="The ids of the records that it cited, in order. Each counts as used."
+    )
+    not_shown: tuple[str, ...] = Field(description="The ids of real records that this prompt did not hold.")
+    invented: tuple[str, ...] = Field(description="What its tags gave as ids, and no record has.")
 
 
 Stage = Literal[

@@ -2,12 +2,10 @@
 
 from typing import Any, NamedTuple
 
-from pydantic import Field
-
 from afterword.ledger.errors import Conflict, InvalidInput
+from afterword.ledger.kinds.attempts import Attempt
 from afterword.ledger.kinds.conditions import Condition
-from afterword.ledger.kinds.fields import Link, Text, Texts
-from afterword.ledger.kinds.interpretations import Conditions, Lesson, Procedure
+from afterword.ledger.kinds.interpretations import Lesson, Procedure
 from afterword.ledger.kinds.observations import Episode
 from afterword.ledger.kinds.responses import Defeater, Feedback
 from afterword.projections import commands
@@ -24,17 +22,6 @@ _CIRCUMSTANCES = ("at", "session", "source", "subject", "context", "meta")
 _OF_THE_PROCEDURE = ("preconditions", "postconditions", "when_not_to_use", "defeaters")
 # A superseded version can still be followed, and must not come back as a new record for that.
 _MATCHABLE = ("provisional", "supported", "limited", "inconclusive", "disputed", "superseded")
-
-
-class Attempt(Episode):
-    """An episode, and what it says of the procedure that its steps make."""
-
-    text: Text = Field(description="What happened. Default: the task.")
-    procedure: Link = Field(None, description="The procedure that was followed, if you know it.")
-    preconditions: Conditions = ()
-    postconditions: Texts = ()
-    when_not_to_use: Texts = ()
-    defeaters: Texts = ()
 
 
 class Written(NamedTuple):

@@ -8,7 +8,7 @@ from afterword.cli.opening import open_memory
 from afterword.cli.options import given, options_of
 from afterword.cli.output import json_option
 from afterword.cli.writing import print_written
-from afterword.workers.learning import Attempt
+from afterword.ledger.kinds.attempts import Attempt
 
 
 @click.command()

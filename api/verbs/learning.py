@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import Field
 
 from afterword.ledger.kinds import catalogue
+from afterword.ledger.kinds.attempts import Attempt
 from afterword.ledger.kinds.fields import Text
 from afterword.projections.records import Record, record_fields, record_of, records_of
 from afterword.verbs.base import Verbs, verb
-from afterword.workers import learning
 
 
 class Learnt(Record):
@@ -19,14 +19,16 @@ class Learnt(Record):
 
 
 class Learning(Verbs):
-    @verb("write", fields=learning.Attempt)
+    @verb("write", fields=Attempt)
     def learn(self, task: Text, **fields: Any) -> Learnt:
         """Record an attempt at a task: its `outcome`, what `worked` and `failed`, its `lessons` and its `steps`.
 
         Each lesson becomes a record. The steps become a procedure, or add an outcome to one that has them.
         """
+        from afterword.workers import learning
+
         given = {**fields, "task": task, "text": fields.get("text") or task}
-        attempt = catalogue.parse({"episode": learning.Attempt}, "episode", given)
+        attempt = catalogue.parse({"episode": Attempt}, "episode", given)
         written, view = self._scope.write(lambda tx: learning.learn(tx, self._author, attempt))
         return Learnt(
             **record_fields(view, [written.episode])[0],

@@ -7,13 +7,9 @@ from pydantic import StringConstraints
 from afterword.ledger import limits
 from afterword.ledger.kinds.fields import Context, Name
 from afterword.projections.view import AsOf
-from afterword.retrieval import citations, receipts
-from afterword.retrieval.briefing import brief
-from afterword.retrieval.citations import Citations
-from afterword.retrieval.delivery import deliver
-from afterword.retrieval.policy import default_policy
+from afterword.retrieval import receipts
 from afterword.retrieval.request import Budget, Request
-from afterword.retrieval.results import Recalled
+from afterword.retrieval.results import Citations, Recalled
 from afterword.verbs.base import Verbs, verb
 from afterword.verbs.recalling import now_in
 
@@ -35,6 +31,10 @@ class Prompting(Verbs):
 
         `subject` leaves out what is about any other subject.
         """
+        from afterword.retrieval.briefing import brief
+        from afterword.retrieval.delivery import deliver
+        from afterword.retrieval.policy import default_policy
+
         view = self._scope.view(as_of)
         request = Request(query="", at=now_in(view), session=session, context=context or {}, budget=budget)
         hits = brief(view, request, default_policy(), subject)
@@ -43,9 +43,13 @@ class Prompting(Verbs):
     @verb("read")
     def prompt(self, receipt: Name) -> str:
         """The prompt of a past recall, exactly as it was shown, less what has been erased since."""
-        return citations.prompt_of(self._scope, receipts.get(self._scope, receipt)).text
+        from afterword.retrieval.citations import prompt_of
+
+        return prompt_of(self._scope, receipts.get(self._scope, receipt)).text
 
     @verb("write")
     def cite(self, receipt: Name, output: Output) -> Citations:
         """Find the tags in a model's output, and record that it used those records. Invented tags are reported."""
-        return citations.cite(self._scope, self._author, receipts.get(self._scope, receipt), output)
+        from afterword.retrieval.citations import cite
+
+        return cite(self._scope, self._author, receipts.get(self._scope, receipt), output)

@@ -11,7 +11,6 @@ from afterword.ledger.kinds.fields import Actor, Context, EndTime, Model, Name, 
 from afterword.ledger.times import from_micros, now
 from afterword.projections.view import AsOf, View
 from afterword.retrieval import receipts
-from afterword.retrieval.delivery import deliver
 from afterword.retrieval.receipts import Receipt
 from afterword.retrieval.request import Budget, HitCount, Kinds, Query, Request
 from afterword.retrieval.results import Explanation, Indexed, Recalled
@@ -55,6 +54,7 @@ class Recalling(Verbs):
         `context` is checked against each record's conditions. `kinds` and `where` filter. `dormant` includes
         records that have faded. `at` is the query's "now", and `as_of` recalls from the ledger as it was.
         """
+        from afterword.retrieval.delivery import deliver
         from afterword.retrieval.hits import hits_of
         from afterword.retrieval.pipeline import rank
         from afterword.retrieval.recall import ready

@@ -1,20 +1,44 @@
 """How advice has fared in each domain, counted as its tally is: one finding for each independent source."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+
+from sqlalchemy import func, select
 
 from afterword.ledger.envelope import Outcome
 from afterword.projections.outcomes import finding, source_of
 from afterword.projections.state import Entry
+from afterword.projections.tables import in_scope, states
 from afterword.retrieval.bundles.parts import DomainRecord
 from afterword.retrieval.bundles.surroundings import Surroundings
 
 TrackRecord = tuple[DomainRecord, ...]
+Both = tuple[TrackRecord, TrackRecord]
+
+_LATEST_ERASURE = select(func.max(states.c.position)).where(in_scope, states.c.kind == "erasure")
+
+# The most-tried advice is recalled most, and would have every report read each time. A key names all that
+# its count depends on, so none is ever out of date.
+_counted: dict[Hashable, Both] = {}
+_MOST_REMEMBERED = 10_000
 
 
-def track_records(around: Surroundings, entries: Sequence[Entry]) -> dict[int, tuple[TrackRecord, TrackRecord]]:
+def track_records(around: Surroundings, entries: Sequence[Entry]) -> dict[int, Both]:
     """By position: that of the version itself, and that of the versions which it replaced."""
     lineages = {entry.position: [around[n] for n in around.lineage(entry)] for entry in entries}
+    tried = [n for n, lineage in lineages.items() if any(one.state.last_outcome for one in lineage)]
+    # Erasing a report takes its domain away, even where the report goes on counting.
+    erasure = around.view.run(_LATEST_ERASURE)[0][0] if tried else None
+    keys = {n: (erasure, *((one.hash, one.state.last_outcome) for one in lineages[n])) for n in tried}
+    found = {n: known for n in tried if (known := _counted.get(keys[n]))}
+    found |= _read(around, {n: lineages[n] for n in tried if n not in found})
+    if len(_counted) > _MOST_REMEMBERED:
+        _counted.clear()
+    _counted.update((keys[n], found[n]) for n in tried)
+    return {position: found.get(position, ((), ())) for position in lineages}
+
+
+def _read(around: Surroundings, lineages: dict[int, list[Entry]]) -> dict[int, Both]:
     tried = [one.claim for lineage in lineages.values() for one in lineage if one.state.last_outcome]
     filed = around.view.linked(tried, "outcome")
     around.load(position for positions in filed.values() for position in positions)
@@ -26,11 +50,11 @@ def track_records(around: Surroundings, entries: Sequence[Entry]) -> dict[int, t
         return _count(versions[-1], (pair for pair in outcomes if pair[1].record in positions)) if reports else ()
 
     return {
-        entry.position: (
-            by_domain([one for one in lineages[entry.position] if one.claim == entry.claim]),
-            by_domain([one for one in lineages[entry.position] if one.claim != entry.claim]),
+        position: (
+            by_domain([one for one in lineage if one.claim == around[position].claim]),
+            by_domain([one for one in lineage if one.claim != around[position].claim]),
         )
-        for entry in entries
+        for position, lineage in lineages.items()
     }
 
 

@@ -100,14 +100,14 @@ def _fit(hit: Bundled, room: _Room) -> _Item | None:
 
 
 def _add_relatives(items: list[_Item], room: _Room) -> int:
-    """Gives the number that found no room. One that the block already holds is only pointed to."""
+    """Gives the number that found no room. One that the block already holds is only pointed to, and last."""
     told = {item.hit.id for item in items}
     unshown: set[str] = set()
+    asides: list[tuple[_Item, str]] = []
     for item in items:
         for label, member in _relatives(item.hit):
             if member.id in told:
-                if room.take(pointer := indented([f"{label}: see {tag_of(member)}"])):
-                    item.lines += pointer
+                asides.append((item, f"{label}: see {tag_of(member)}"))
                 continue
             lines = describe_member(label, member, clip=_QUOTED_EVIDENCE)
             lines = indented([*lines, *indented(noted_lessons(member, item.hit.bundle))])
@@ -117,9 +117,11 @@ def _add_relatives(items: list[_Item], room: _Room) -> int:
                 told.add(member.id)
             else:
                 unshown.add(member.id)
-        more = ", ".join(f"{part} {count}" for part, count in item.hit.bundle.more.items())
-        if more and room.take(line := indented([f"More on record: {more}"])):
-            item.lines += line
+        if more := ", ".join(f"{part} {count}" for part, count in item.hit.bundle.more.items()):
+            asides.append((item, f"More on record: {more}"))
+    for item, aside in asides:
+        if room.take(lines := indented([aside])):
+            item.lines += lines
     return len(unshown - told)
 
 

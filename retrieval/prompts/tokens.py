@@ -4,9 +4,9 @@ import re
 
 CHARACTERS_PER_TOKEN = 4  # at most, so a budget also bounds the length
 
-# Each match is one token: a stretch of a word, a pair of digits, a sign, or a run of white space
-# other than the single space that a word absorbs.
-_PIECE = re.compile(r"[A-Z]?[a-z]{1,6}|[A-Z]{1,2}|[0-9]{1,2}|\s{2,}|[^ ]")
+# Each match is one token: a stretch of a word, a pair of digits, a sign, or any white space
+# but the one space that the next word absorbs.
+_PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}|[0-9]{1,2}| (?=\s)|[^ ]")
 
 
 def count_tokens(text: str) -> int:

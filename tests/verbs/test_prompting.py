@@ -111,3 +111,17 @@ def test_the_commands_print_a_prompt_and_take_an_answer(cli, local):
     assert tag(lesson) in cli("prompt", receipt)
     assert tag(lesson) in cli("recall", QUERY, "--prompt")
     assert cli("cite", receipt, "--json", input=f"No {tag(lesson)}")["cited"] == [lesson.id]
+
+
+def test_erased_words_are_gone_from_past_prompts_and_citing_them_writes_nothing(local):
+    learnt = local.learn(
+        "Edit the production config", outcome="failure", steps=["Ring Zoltan"], lessons="Ask Zoltan"
+    )
+    found = local.recall(QUERY)
+    assert "Zoltan" in found.prompt()
+    local.erase(learnt, reason="Asked")
+    position = local.position
+    assert "Zoltan" not in local.prompt(found.receipt)
+    assert f"{tag(learnt.procedure)} (erased)" in local.prompt(found.receipt)
+    assert local.cite(found.receipt, tag(learnt.procedure)).invented == ()
+    assert local.position == position

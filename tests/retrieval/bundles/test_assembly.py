@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.ledger.kinds.housekeeping import Erasure, Verdict
+from afterword.ledger.kinds.housekeeping import Verdict
 from afterword.projections import commands
 from afterword.projections.transaction import Author
 from afterword.retrieval.bundles.assembly import bundled_fields
@@ -34,10 +34,6 @@ def judge(memory, record, verdict, *, ruling=False, **fields):
     )
 
 
-def erase(memory, record):
-    memory._scope.write(lambda tx: tx.append(Author("ana"), Erasure(reason="asked"), about=(record.position,)))
-
-
 def test_a_procedure_comes_with_its_episodes_lessons_facts_and_causes(embedded):
     first = embedded.learn(
         "Repair the nightly import", outcome="success", steps=STEPS, worked="Diffing the schema",
@@ -63,8 +59,6 @@ def test_retired_advice_does_not_come_back_through_its_episode(local, fate):
     before = local.position
     if fate == "revise":
         local.revise(lesson, "Replay a batch once", reason="Retries doubled rows")
-    elif fate == "erase":
-        erase(local, lesson)
     else:
         getattr(local, fate)(lesson, reason="It doubled rows")
 
@@ -206,5 +200,21 @@ def test_queries_do_not_grow_with_the_hits_and_plain_messages_take_none(local):
         procedures.append(local.learn("Revive a node", **attempt).procedure)
         local.learn("Revive a node", **attempt)
         local.challenge(procedures[-1], "It drops sessions")
-    assert queries(procedures) == queries(procedures[:1]) <= 12
+    assert queries(procedures[1:]) == queries(procedures[:1]) <= 13
     assert queries(local.observe_many([{"text": "hello"}] * 5)) == 0
+
+
+def test_the_track_record_follows_each_new_corrected_or_erased_report(local):
+    def rows(**options):
+        return [(row.domain, row.helped, row.harmed) for row in bundle(local, lesson, **options).track_record]
+
+    lesson = local.interpret("Bisect first.")
+    good = local.feedback(lesson, "helped", source="a", context={"domain": "etl"})
+    assert rows() == [("etl", 1, 0)]
+    bad = local.feedback(lesson, "harmed", source="b", context={"domain": "oncology"})
+    assert rows() == [("etl", 1, 0), ("oncology", 0, 1)]
+    local.correct(good, reason="Another lesson")
+    assert rows() == [("oncology", 0, 1)]
+    local.erase(bad, reason="Asked")
+    assert rows() == [(None, 0, 1)]
+    assert rows(as_of=bad.position) == [("etl", 1, 0), (None, 0, 1)]
