@@ -28,7 +28,9 @@ def shares_of_budget(file: Path) -> list[float]:
     queries = [record["text"][:200] for record in random.Random(0).sample(records, QUERIES)]
     with tempfile.TemporaryDirectory() as folder, Memory.open(folder) as memory:
         memory.observe_many({name: record.get(name) for name in ("text", "speaker", "at")} for record in records)
-        prompts = [(memory.recall(query, budget=budget).prompt(), budget) for query in queries for budget in BUDGETS]
+        prompts = [
+            (memory.recall(query, budget=budget).prompt(), budget) for query in queries for budget in BUDGETS
+        ]
     return [len(tokenizer.encode(prompt).ids) / budget for prompt, budget in prompts]
 
 
@@ -36,4 +38,5 @@ if __name__ == "__main__":
     for file in sorted(Path(sys.argv[1], "recall").glob("*.jsonl.gz")):
         shares = shares_of_budget(file)
         over = sum(share > 1 for share in shares)
-        print(f"{file.name}: median {statistics.median(shares):.0%}, most {max(shares):.0%}, over {over}/{len(shares)}")
+        median = statistics.median(shares)
+        print(f"{file.name}: median {median:.0%}, most {max(shares):.0%}, over {over} of {len(shares)}")

@@ -87,13 +87,13 @@ def tokens_of(hit: Bundled) -> int:
 
 def _fit(hit: Bundled, room: _Room) -> _Item | None:
     lines = describe_hit(hit, hit.bundle)
-    if room.take(lines):
+    if room.take([*lines, ""]):  # a blank line follows each hit
         return _Item(hit, lines)
     # A long observation is cut to about half of the room, which leaves some for the hits after it.
     clip = min(len(hit.text) // 2, (room.tokens or 0) * CHARACTERS_PER_TOKEN // 2)
     while hit.kind in OBSERVATIONS and clip >= _SHORTEST_CUT:
         lines = describe_hit(hit, hit.bundle, clip=clip)
-        if room.take(lines):
+        if room.take([*lines, ""]):
             return _Item(hit, lines)
         clip //= 2
     return None

@@ -28,7 +28,7 @@ def mixed(local):
 
 def test_any_budget_is_kept_and_no_claim_loses_its_caveat(mixed):
     sizes = set()
-    for budget in range(1, 900, 7):
+    for budget in range(1, 900, 2):
         packed = pack(mixed, budget)
         sizes.add(len(packed.hits))
         assert count_tokens(packed.text) <= budget
