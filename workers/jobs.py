@@ -19,6 +19,8 @@ def _tune(shift: Shift) -> None:
     tune(shift)
 
 
+TUNING = Job("tuning", 1, _tune)
+
 JOBS: tuple[Job, ...] = (
     # What is drawn from observations comes first,
     QUOTED_LESSONS,
@@ -31,7 +33,7 @@ JOBS: tuple[Job, ...] = (
     USAGE,
     DECAY,
     # and last what learns from the judgments.
-    Job("tuning", 1, _tune),
+    TUNING,
 )
 
 
