@@ -46,6 +46,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     "Improve": {
         "replay": ("tuning.replay", "Run logged recalls or reviews again under a candidate policy."),
         "policy": ("tuning.policy", "Show the live policy and its offers; promote, undo, opt in."),
+        "eval": ("evaluating.evaluate", "Grade recall on a gold set."),
+        "compare": ("comparing.compare", "Run your agent with memory and without; judge; report."),
         "choose": ("choosing.choose", "Recommend one of several procedures, by their outcomes."),
     },
     "Serve": {

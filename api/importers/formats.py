@@ -83,7 +83,7 @@ def _read_folder(path: Path) -> "Folder":
 
 
 def _json_steps(reading: Reading) -> Iterator[Step]:
-    values = json_values.values(reading)
+    values = json_values.values(reading.path, reading.reached)
     first = next(values, None)
     if first is None:
         return iter(())

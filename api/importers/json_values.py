@@ -2,13 +2,14 @@
 
 import codecs
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any
 
 import ijson
 
-from afterword.importers.reading import Placed, Reading
+from afterword.importers.reading import Placed, open_text
 from afterword.ledger.errors import InvalidInput
 
 _LOOK_AHEAD = 4_000_000  # characters
@@ -18,24 +19,24 @@ class CutOff(InvalidInput):
     """The last line is unfinished."""
 
 
-def values(reading: Reading) -> Iterator[Placed]:
-    with reading.open() as file:
+def values(path: Path, reached: Callable[[int], None] = lambda _offset: None) -> Iterator[Placed]:
+    with open_text(path) as file:
         lines = (line.strip() for line in iter(lambda: file.readline(_LOOK_AHEAD), ""))
         first, second, *_ = *islice(filter(None, lines), 2), "", ""
     if first.startswith("[") and not (first.endswith("]") and second.startswith("[")):
-        return _items(reading)
+        return _items(path, reached)
     if first.startswith("{") and not first.endswith("}") and second.startswith(('"', "}")):
-        with reading.open() as file:
+        with open_text(path) as file:
             return iter([("the file", _parse(file.read(), 1))])
-    return _lines(reading)
+    return _lines(path, reached)
 
 
-def _lines(reading: Reading) -> Iterator[Placed]:
+def _lines(path: Path, reached: Callable[[int], None]) -> Iterator[Placed]:
     offset = 0
-    with reading.open() as file:
+    with open_text(path) as file:
         for number, line in enumerate(file, 1):
             offset += len(line)
-            reading.reached(offset)
+            reached(offset)
             if line.isspace():
                 continue
             try:
@@ -44,14 +45,14 @@ def _lines(reading: Reading) -> Iterator[Placed]:
                 raise (InvalidInput if line.endswith("\n") else CutOff)(str(error)) from None
 
 
-def _items(reading: Reading) -> Iterator[Placed]:
+def _items(path: Path, reached: Callable[[int], None]) -> Iterator[Placed]:
     number = 0
-    with reading.path.open("rb") as file:
+    with path.open("rb") as file:
         if file.read(3) != codecs.BOM_UTF8:
             file.seek(0)
         try:
             for number, item in enumerate(ijson.items(file, "item", use_float=True), 1):
-                reading.reached(file.tell())
+                reached(file.tell())
                 yield f"item {number}", item
         except ijson.JSONError as error:
             problem = str(error).splitlines()[0][:80]

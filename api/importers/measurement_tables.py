@@ -1,13 +1,12 @@
 """Measurements as a spreadsheet saves them: a header, then a row for each."""
 
-import csv
 import re
 import unicodedata
 from collections.abc import Iterator
-from itertools import islice
 
 from afterword.conversations import Fields
 from afterword.importers.reading import Reading, Unrecognised, at_place
+from afterword.importers.tables import find_table
 from afterword.ledger.errors import InvalidInput
 from afterword.projections.intake import Occurrences, Step, key_of
 
@@ -28,43 +27,28 @@ _PLAIN = ("record", "metric", "design", "direction", "text", "at", "source", "se
 _FIGURES = tuple(f"{arm}_{part}" for arm in ("treated", "baseline") for part in ("hits", "n", "mean", "sd"))
 _WINDOWS = tuple(f"{window}_{end}" for window in ("window", "baseline_window") for end in ("start", "end"))
 _KNOWN = (*_PLAIN, *_FIGURES, *_WINDOWS, "concurrent_changes")
-_LINES_ABOVE_HEADER = 50
 
 
 def steps(reading: Reading) -> Iterator[Step]:
-    above, delimiter = _find_header(reading)
-    occurrences = Occurrences()
-    with reading.open() as file:
-        rows = csv.reader(islice(file, above, None), delimiter=delimiter, skipinitialspace=True, strict=True)
-        try:
-            columns = _columns(next(rows))
-            for row in rows:
-                where = f"line {above + rows.line_num}"
-                cells = [unicodedata.normalize("NFC", cell).strip() for cell in row]
-                with at_place(where):
-                    if any(cells[len(columns) :]):
-                        raise InvalidInput(f"it has {len(cells)} cells, and the header {len(columns)}")
-                    given = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
-                    if not given:
-                        continue
-                    if re.fullmatch(r"(grand |sub)?totals?:?", cells[0], re.IGNORECASE):
-                        reading.skipped["rows of totals"] += 1
-                        continue
-                    yield Step(fields=_measurement(given, delimiter, occurrences, reading), where=where)
-        except csv.Error as error:
-            raise InvalidInput(f"line {above + rows.line_num}: {error}") from None
+    table = find_table(reading.path, _is_header)
+    if table is None:
+        raise Unrecognised(
+            "a table of measurements needs a header with metric, treated_n, and treated_hits or treated_mean"
+        )
+    rows, occurrences = table.rows(), Occurrences()
+    columns = _columns(next(rows)[1])
+    for where, cells in rows:
+        if re.fullmatch(r"(grand |sub)?totals?:?", cells[0], re.IGNORECASE):
+            reading.skipped["rows of totals"] += 1
+            continue
+        with at_place(where):
+            given = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
+            yield Step(fields=_measurement(given, table.delimiter, occurrences, reading), where=where)
 
 
-def _find_header(reading: Reading) -> tuple[int, str]:
-    with reading.open() as file:
-        for above, line in enumerate(islice(file, _LINES_ABOVE_HEADER)):
-            for delimiter in ",;\t|":
-                names = {_column(cell) for cell in line[:10_000].split(delimiter)}
-                if "metric" in names and len(names) > 2:
-                    return above, delimiter
-    raise Unrecognised(
-        "a table of measurements needs a header with metric, treated_n, and treated_hits or treated_mean"
-    )
+def _is_header(cells: list[str]) -> bool:
+    names = set(map(_column, cells))
+    return "metric" in names and len(names) > 2
 
 
 def _column(heading: str) -> str:

@@ -32,7 +32,7 @@ class Reading:
     skipped: Counter[str] = field(default_factory=Counter)
 
     def open(self) -> IO[str]:
-        return self.path.open(encoding="utf-8-sig")
+        return open_text(self.path)
 
     def conversation(self) -> Conversation:
         return Conversation(self.masker, self.skipped)
@@ -41,6 +41,10 @@ class Reading:
         """The entry of a record's `meta` that says where it came from."""
         origin = {"format": self.format, "file": self.name}
         return {"origin": origin if identity is None else origin | {"id": identity}}
+
+
+def open_text(path: Path) -> IO[str]:
+    return path.open(encoding="utf-8-sig")
 
 
 @contextmanager

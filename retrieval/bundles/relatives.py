@@ -49,7 +49,8 @@ def find_relatives(around: Surroundings, entries: Sequence[Entry]) -> dict[int, 
 
     def drawn_from(source: Entry) -> list[Entry]:
         """Whatever their status. An episode also names the lessons that it drew once more."""
-        named = [around[n] for n in source.event.about if around[n].kind == "lesson"]
+        related = source.event.about if source.kind == "episode" else ()
+        named = [around[n] for n in related if around[n].kind == "lesson"]
         return [*(one for n in sources[source.position] for one in resting[n]), *named]
 
     around.load_versions(one.position for found in resting.values() for one in found)

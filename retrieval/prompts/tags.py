@@ -50,6 +50,18 @@ def find_citations(output: str, records: Iterable[Record]) -> Mentions:
     )
 
 
+def without_citations(output: str, records: Iterable[Record]) -> str:
+    """An output with no tag or block left to show that memory was used."""
+
+    def unless_a_tag(brackets: re.Match[str]) -> str:
+        return "" if any(is_tag for *_, is_tag in _mentions(_plain(brackets[0]))) else brackets[0]
+
+    text = re.sub(rf" ?{_BRACKETED.pattern}", unless_a_tag, without_blocks(output))
+    for record in records:  # cited with no brackets
+        text = re.sub(rf" ?(?:{_KIND}\W{{1,4}})?\b{record.short_id}[0-9a-f]*", "", text, flags=re.IGNORECASE)
+    return text.strip()
+
+
 def _plain(output: str) -> str:
     """Without what markdown, HTML, JSON and typography do to a tag. To echo the block is not to cite it."""
     text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", without_blocks(output))

@@ -1,9 +1,10 @@
-"""Asking an OpenAI-compatible endpoint for proposals, with bounded retries."""
+"""Asking an OpenAI-compatible endpoint for JSON of a given shape, with bounded retries."""
 
 import re
-from typing import Self
+from collections.abc import Callable
+from typing import Self, TypeVar
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError
 
 from afterword.ledger.errors import ModelError
 from afterword.workers.extraction.extractor import Settings
@@ -13,12 +14,12 @@ from afterword.workers.extraction.proposals import Proposal, Proposals
 try:
     import openai
 except ImportError:
-    raise ModelError("extraction needs the `llm` extra: pip install 'afterword[llm]'") from None
+    raise ModelError("a language model needs the `llm` extra: pip install 'afterword[llm]'") from None
 
 TRIES = 3  # for a bad reply here, and for a time-out, a rate limit or a server's error in the client
 
 _THINKING = re.compile(r"\A(?:\s*<think(?:ing)?>.*?|[^{]*?)</think(?:ing)?>", re.DOTALL)
-_SCHEMA = openai.pydantic_function_tool(Proposals)["function"]["parameters"]
+_M = TypeVar("_M", bound=BaseModel)
 
 
 class BadReply(ModelError):
@@ -44,41 +45,48 @@ class Client:
         self._openai.close()
 
     def propose(self, instructions: str, material: str) -> list[Proposal]:
+        return self.ask(instructions, material, Proposals, check=_refuse_an_echo).proposals
+
+    def ask(
+        self, instructions: str, material: str, schema: type[_M], check: Callable[[_M], _M] = lambda reply: reply
+    ) -> _M:
+        """`check` may turn a reply down with `BadReply`."""
         fault = ""
         for _ in range(TRIES):
             # A server that samples greedily would answer the same prompt in the same way.
-            again = f"\nYour last reply {fault}. Try again, with fewer and shorter proposals." if fault else ""
-            reply = self._ask(instructions + again, material)
+            again = f"\nYour last reply {fault}. Try again, more briefly." if fault else ""
+            reply = self._ask(instructions + again, material, schema)
             try:
-                return _proposals_in(reply)
+                return check(_parsed(reply, schema))
             except BadReply as error:
                 fault = str(error)
         raise BadReply(f"the language model's reply {fault}, on the last of {TRIES} tries")
 
-    def _ask(self, instructions: str, material: str) -> object:
+    def _ask(self, instructions: str, material: str, schema: type[BaseModel]) -> object:
+        shape, prefix = openai.pydantic_function_tool(schema)["function"]["parameters"], self.settings.prefix
         try:
             return self._openai.chat.completions.create(
                 model=self.settings.model,
                 messages=[{"role": "system", "content": instructions}, {"role": "user", "content": material}],
                 response_format={
                     "type": "json_schema",
-                    "json_schema": {"name": "proposals", "schema": _SCHEMA, "strict": True},
+                    "json_schema": {"name": "reply", "schema": shape, "strict": True},
                 },
                 max_completion_tokens=self.settings.reply_tokens,
             )
         except openai.APITimeoutError:
             raise ModelError(f"the language model took over {self.settings.timeout:g} s, {TRIES} times") from None
         except openai.BadRequestError:
-            raise BadReply("the language model answered 400; is AFTERWORD_LLM_CONTEXT more than it has?") from None
+            raise BadReply(f"the language model answered 400; is {prefix}CONTEXT more than it has?") from None
         except openai.APIStatusError as error:
             raise ModelError(f"the language model answered {error.status_code}") from None
         except openai.APIError:
-            raise ModelError("the language model is out of reach at AFTERWORD_LLM_URL") from None
+            raise ModelError(f"the language model is out of reach at {prefix}URL") from None
         except ValueError:  # a body that claims to be JSON and is not
             return None
 
 
-def _proposals_in(reply: object) -> list[Proposal]:
+def _parsed(reply: object, schema: type[_M]) -> _M:
     # The client does not validate what a server sends.
     choice = next(iter(getattr(reply, "choices", None) or ()), None)
     text = getattr(getattr(choice, "message", None), "content", None)
@@ -88,9 +96,13 @@ def _proposals_in(reply: object) -> list[Proposal]:
         raise BadReply("was empty")
     text = _THINKING.sub("", text)
     try:
-        proposals = Proposals.model_validate_json(text[text.find("{") : text.rfind("}") + 1]).proposals
+        return schema.model_validate_json(text[text.find("{") : text.rfind("}") + 1])
     except ValidationError:
         raise BadReply("was not the JSON asked for") from None
+
+
+def _refuse_an_echo(reply: Proposals) -> Proposals:
+    proposals = reply.proposals
     if proposals and all(one.text == EXAMPLE.text or one.quotes == EXAMPLE.quotes for one in proposals):
         raise BadReply("only repeated the example")
-    return proposals
+    return reply

@@ -1,0 +1,57 @@
+import json
+
+import pytest
+
+GOLD = [
+    {"query": "When does the depot open?", "expect": ["opens at seven"], "stratum": "facts"},
+    {"query": "Which planet has the most moons?", "abstain": True, "stratum": "off topic"},
+]
+
+
+@pytest.fixture
+def gold(tmp_path):
+    path = tmp_path / "gold.jsonl"
+    path.write_text("\n".join(map(json.dumps, GOLD)))
+    return path
+
+
+def test_a_lost_fact_fails_every_run_until_it_is_accepted(local, cli, gold):
+    hours = local.observe("The depot opens at seven.")
+    assert "completeness 100.0% · fabrication 0.0% · stability not measured" in cli("eval", gold)
+    local.correct(hours, reason="A slip.")
+
+    for _ in range(2):
+        assert "stability 0.0% is below" in cli("eval", gold, "--min-completeness", 0, exit_code=1)
+    cli("eval", gold, "--min-completeness", 0, "--min-stability", 0)
+    assert "completeness 0.0% is below 80.0%" in cli("eval", gold, exit_code=1)
+
+
+def test_a_spreadsheet_is_the_same_gold_set(local, cli, gold, tmp_path):
+    local.observe("The depot opens at seven.")
+    sheet = tmp_path / "gold.csv"
+    sheet.write_text(
+        "Gold set;;;\r\nQuery;Expect;Abstain;Stratum\r\nWhen does the depot open?;opens at seven;;facts\r\n;;;\r\n"
+        "Which planet has the most moons?;;TRUE;off topic\r\n",
+        encoding="utf-8-sig",
+    )
+    assert cli("eval", sheet, "--json")["queries"] == cli("eval", gold, "--json")["queries"]
+
+
+def test_a_bad_line_is_named(cli, gold):
+    gold.write_text(gold.read_text() + '\n{"query": "Who?", "expects": "Dana"}')
+    assert "gold.jsonl: line 3: expects: unknown field" in cli("eval", gold, exit_code=1)
+
+
+def test_the_report_keeps_every_text_as_text(local, cli, gold, tmp_path):
+    hostile = '"><img src=x onerror=alert(1)>'
+    local.observe(f"The depot {hostile} opens at seven.")
+    rows = [
+        {"query": f"depot {hostile}", "expect": f"no {hostile}", "stratum": hostile},
+        {"query": "depot", "abstain": True},
+    ]
+    gold.write_text(json.dumps(rows))
+    cli("eval", gold, "--html", tmp_path / "report.html", "--keep", "main", exit_code=1)
+
+    page = (tmp_path / "report.html").read_text()
+    assert (page.count("&lt;img"), page.count("<img"), page.count("<svg")) == (4, 0, 3)
+    assert [(one["name"], one["queries"]) for one in cli("policy", "gold-sets", "--json")] == [("main", 2)]
