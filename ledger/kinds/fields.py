@@ -131,7 +131,7 @@ def explain(error: ValidationError, names: tuple[str, ...] = ()) -> str:
     faults: dict[str, str] = {}
     for fault in error.errors(include_url=False, include_input=False):
         path = [str(part) for part in fault["loc"]]
-        if path and path[0].isdigit() and int(path[0]) < len(names):
+        if path and fault["loc"][0] in range(len(names)):
             path[0] = names[int(path[0])]
         unknown = fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
         message = "unknown field" if unknown else fault["msg"].removeprefix("Value error, ")

@@ -39,8 +39,9 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(server, c
     """Set FUZZ_EXAMPLES for a longer run."""
     memory = server.memory.acting(scope=scope)
     records = [memory.interpret("Retry once", kind=kind) for kind in INTERPRETATIONS]
-    records.append(memory.observe("It failed"))
+    records.append(memory.observe("It failed", session="monday"))
     real = {"record": [one.id for one in records], "receipt": [memory.recall("Retry?").receipt], "scope": [scope]}
+    real |= {"session": ["monday"], "approved": [[one.id] for one in records], "signal": ["helped", "harmed"]}
     command = [
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{server.url}/openapi.json"),
         *("--header", f"Authorization: {client.headers['Authorization']}", "--checks", ",".join(CHECKS)),

@@ -40,6 +40,7 @@ def test_writes_between_pages_change_nothing_in_a_listing(client):
         ("observe", b'{"text": "Hi", "actor": "boss"}', 422, "actor: unknown field"),
         ("observe", b'{"text": "Hi", "scope": "theirs"}', 422, "scope: unknown field"),
         ("observe", b'{"text": "Hi", "\\ud83d": 1}', 422, ""),
+        ("observe", '{"text": "Hi", "²": 1}'.encode(), 422, "²: unknown field"),
         ("observe?scpoe=a", b'{"text": "Hi"}', 422, "scpoe"),
         ("observe?scope=../a", b'{"text": "Hi"}', 422, "scope"),
         ("observe?self_reported=perhaps", b'{"text": "Hi"}', 422, "self_reported"),
