@@ -33,35 +33,30 @@ def test_a_tight_budget_among_distractors_keeps_the_lesson_its_caveat_and_its_so
 
 def test_a_pattern_keeps_its_episodes_their_windows_concurrent_changes_and_limits(local):
     episodes = []
-    for month, page in enumerate(("crm", "payroll", "helpdesk"), start=3):
-        change = local.observe(f"Retitled the {page} page.", kind="intervention", session=page)
-        measured = local.measure(
-            change,
-            metric="clicks",
-            window=(f"2026-0{month}-01", f"2026-0{month}-28"),
-            concurrent_changes=[f"A {page} promotion"],
-            **DOWN,
+    for month, page in (("2026-03", "crm"), ("2026-04", "payroll"), ("2026-05", "helpdesk")):
+        window = (f"{month}-01", f"{month}-28")
+        measured = local.observe(kind="measurement", metric="clicks", window=window, **DOWN)
+        episode = local.observe(
+            f"Edited the {page} page's title.",
+            kind="episode",
+            session=page,
+            at=window[1],
+            outcome="failure",
+            failed=["The new title was truncated in mobile search results."],
+            related=[measured],
         )
-        episodes.append(
-            local.observe(
-                f"Edited the {page} page's title.",
-                kind="episode",
-                session=page,
-                outcome="failure",
-                failed=["The new title was truncated in mobile search results."],
-                related=[measured],
-            )
-        )
+        episodes.append(episode)
+    redesign = local.observe("Moved the site to a new theme.", kind="intervention", at="2026-04-10")
 
     local.consolidate()
 
-    (pattern,) = local.records(kind="pattern")
+    (pattern,) = local.recall("Why was the title truncated on mobile?", kinds="pattern")
     assert pattern.status == "provisional"
-    assert {episode.id for episode in episodes} <= set(pattern.evidence)
+    assert set(pattern.evidence) == {episode.id for episode in episodes}
+    measurements = [local.get(link) for episode in pattern.bundle.episodes for link in episode.about]
+    assert {one.window[0][:7] for one in measurements} == {"2026-03", "2026-04", "2026-05"}
+    assert pattern.about == (redesign.id,)
     assert any("do not show a cause" in limit for limit in pattern.limits)
-    measurements = [local.get(link) for episode in pattern.evidence for link in local.get(episode).about]
-    assert [one.window[0][:7] for one in measurements] == ["2026-03", "2026-04", "2026-05"]
-    assert "A payroll promotion" in local.recall("Why was the title truncated on mobile?", kinds="pattern").prompt()
 
 
 def test_conflicting_outcomes_stay_in_conflict_unless_a_recorded_difference_explains_them(local):
