@@ -31,6 +31,7 @@ from afterword.verbs.recalling import Recalling
 from afterword.verbs.reminding import Reminding
 from afterword.verbs.reviewing import Reviewing
 from afterword.verbs.sessions import Sessions
+from afterword.verbs.tracing import Tracing
 from afterword.verbs.tuning import Tuning
 from afterword.verbs.writing import Writing
 
@@ -47,6 +48,7 @@ class Memory(
     Reminding,
     Reading,
     Auditing,
+    Tracing,
     Erasing,
     Choosing,
     Tuning,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from afterword.projections.records import basis
+from afterword.projections.records import HAPPENED_ANYWAY, basis
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 
@@ -21,15 +21,16 @@ def provenance(view: View, entry: Entry) -> list[Entry]:
 
 
 def impact(view: View, entry: Entry) -> list[Entry]:
-    def resting_on(level: list[Entry]) -> Iterable[int]:
-        targets = {one.position for one in level}
-        yield from (n for found in view.linked(targets, "evidence").values() for n in found)
-        mentions = view.entries(n for found in view.linked(targets, "about").values() for n in found)
-        yield from (n for n, one in mentions.items() if targets.intersection(basis(one)))
-        # A record also rests on its outcomes.
-        yield from (outcome.record for one in level if one is entry for outcome in one.event.outcomes)
+    judged = {outcome.record for outcome in entry.event.outcomes}  # a record also rests on its outcomes
+    return _walk(view, entry, lambda level: resting_on(view, level) | judged)
 
-    return _walk(view, entry, resting_on)
+
+def resting_on(view: View, entries: list[Entry]) -> set[int]:
+    """The positions of those that have one of these as evidence."""
+    targets = {one.position for one in entries}
+    found = {n for linked in view.linked(targets, "evidence").values() for n in linked}
+    mentions = view.linked(targets, "about", kinds=HAPPENED_ANYWAY)
+    return found.union(*mentions.values())
 
 
 def _walk(view: View, start: Entry, step: _Step) -> list[Entry]:

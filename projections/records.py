@@ -17,6 +17,7 @@ from afterword.ledger.times import from_micros
 from afterword.projections.state import UNTOUCHED, Entry, Status
 from afterword.projections.view import View
 
+HAPPENED_ANYWAY = ("proposal", "intervention")
 _COMMON = ("text", "session", "source", "subject", "context", "meta", "key", "reach")
 
 
@@ -218,7 +219,7 @@ def _linked_fields(entry: Entry, near: Mapping[int, Entry]) -> dict[str, Any]:
 
 def basis(entry: Entry) -> tuple[int, ...]:
     """Its evidence. That of a proposal or an intervention is filed under `about`: they happened anyway."""
-    return entry.event.about if entry.kind in ("proposal", "intervention") else entry.event.evidence
+    return entry.event.about if entry.kind in HAPPENED_ANYWAY else entry.event.evidence
 
 
 def _causes(entry: Entry) -> list[int]:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import Annotated, Any
 
 from pydantic import PlainValidator
-from sqlalchemy import ColumnElement, bindparam, select
+from sqlalchemy import ColumnElement, bindparam, exists, select
 
 from afterword.ledger import chain, log
 from afterword.ledger.errors import InvalidInput, StoreError
@@ -43,6 +43,9 @@ _LINKS = select(links.c.target, links.c.position).where(
     among(links.c.target, "targets"),
     links.c.relation == bindparam("relation"),
     links.c.position <= bindparam("as_of"),
+)
+_LINKS_FROM_KINDS = _LINKS.where(
+    exists().where(in_scope, states.c.position == links.c.position, as_of, among(states.c.kind, "kinds"))
 )
 _BY_KEY = select(states.c.position).where(in_scope, states.c.key == bindparam("key"), as_of)
 
@@ -98,14 +101,15 @@ class View:
         """Each new state that an event past `after` gave to an earlier entry, in order of `since`."""
         return self._pages(_CHANGES, after)
 
-    def linked(self, targets: Iterable[int], relation: str) -> dict[int, list[int]]:
+    def linked(self, targets: Iterable[int], relation: str, kinds: Sequence[str] = ()) -> dict[int, list[int]]:
         """For each target, the positions that link to it: as evidence, about, contradicts or outcome.
 
         Outcomes are filed under `Entry.claim`.
         """
         found: dict[int, list[int]] = {target: [] for target in targets}
         if found:
-            for target, position in sorted(self.run(_LINKS, targets=list(found), relation=relation)):
+            query = _LINKS_FROM_KINDS if kinds else _LINKS
+            for target, position in sorted(self.run(query, targets=list(found), relation=relation, kinds=[*kinds])):
                 found[target].append(position)
         return found
 

@@ -6,7 +6,8 @@ import click
 
 from afterword.cli.opening import open_memory
 from afterword.cli.options import pairs
-from afterword.cli.output import excerpt, json_option, print_json, print_line, print_table
+from afterword.cli.output import json_option, print_json, print_line, print_table
+from afterword.display import excerpt
 from afterword.ledger.chain import short_id
 
 

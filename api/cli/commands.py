@@ -32,7 +32,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "get": ("reading.get", "Show a record, its status and why."),
         "history": ("reading.history", "List a record's versions."),
         "provenance": ("reading.provenance", "List what a record rests on."),
-        "impact": ("reading.impact", "List what rests on a record."),
+        "impact": ("reading.impact", "List what rests on a record, and who was misled by it."),
         "records": ("reading.records", "List records."),
         "events": ("reading.events", "List events as the ledger holds them."),
         "position": ("reading.position", "Show where the ledger ends."),
@@ -60,6 +60,8 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Audit": {
         "doctor": ("diagnosing.doctor", "Look for lag, unused records and other silent failures."),
+        "desk": ("desk.desk", "Open the auditor's pages in a browser."),
+        "diff": ("reading.diff", "List the beliefs that changed between two moments."),
         "verify": ("auditing.verify", "Check every hash and payload."),
         "checkpoint": ("auditing.checkpoint", "Sign the ledger's head, to keep elsewhere."),
         "export": ("auditing.export", "Write the whole scope to a file."),

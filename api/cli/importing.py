@@ -3,7 +3,8 @@
 import click
 
 from afterword.cli.opening import open_memory
-from afterword.cli.output import json_option, plain, print_json, print_line, progress_bar
+from afterword.cli.output import json_option, print_json, print_line, progress_bar
+from afterword.display import plain
 from afterword.importers import ImportFailed, ImportReport, import_paths
 from afterword.ledger.errors import AfterwordError
 from afterword.memory import Memory

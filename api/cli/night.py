@@ -3,7 +3,8 @@
 import click
 
 from afterword.cli.opening import open_memory
-from afterword.cli.output import excerpt, json_option, plain, print_json, print_line
+from afterword.cli.output import json_option, print_json, print_line
+from afterword.display import excerpt, plain
 from afterword.ledger.chain import short_id
 from afterword.workers.night.report import Change, JobReport, NightReport
 

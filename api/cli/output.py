@@ -1,15 +1,14 @@
 """Printing results: tables for people, JSON for programs. Stored text is never read as markup."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 import click
 from pydantic_core import to_json
 
+from afterword.display import excerpt, plain
 from afterword.projections.records import Record
 
 if TYPE_CHECKING:
@@ -17,7 +16,6 @@ if TYPE_CHECKING:
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STATUS_STYLES = {
     "supported": "green",
     "limited": "cyan",
@@ -26,23 +24,6 @@ _STATUS_STYLES = {
     "superseded": "dim",
     "erased": "dim",
 }
-_EXCERPT = 240
-
-
-def plain(value: object) -> str:
-    """As text that cannot drive the terminal."""
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M}"
-    if isinstance(value, Mapping):
-        return ", ".join(f"{plain(name)}: {plain(item)}" for name, item in value.items())
-    if isinstance(value, list | tuple):
-        return "\n".join(map(plain, value))
-    return "" if value is None else _CONTROL.sub(lambda found: ascii(found[0])[1:-1], str(value))
-
-
-def excerpt(text: str) -> str:
-    line = " ".join(text[: 4 * _EXCERPT].split())
-    return line if len(line) <= _EXCERPT and len(text) <= 4 * _EXCERPT else f"{line[:_EXCERPT]}…"
 
 
 def print_json(result: object) -> None:

@@ -6,15 +6,10 @@ import click
 
 from afterword.cli.opening import open_memory
 from afterword.cli.options import as_of_option, given, options_of
-from afterword.cli.output import (
-    excerpt,
-    json_option,
-    print_fields,
-    print_json,
-    print_line,
-    print_records,
-    print_table,
-)
+from afterword.cli.output import json_option, print_fields, print_json, print_line, print_records, print_table
+from afterword.display import excerpt
+from afterword.ledger.chain import short_id
+from afterword.projections.changes import Changed
 from afterword.projections.records import Cause, Event, Record
 from afterword.verbs.reading import Listing
 
@@ -58,8 +53,30 @@ def provenance(record: str, as_of: str | None, as_json: bool) -> None:
 @as_of_option
 @json_option
 def impact(record: str, as_of: str | None, as_json: bool) -> None:
-    """List all that rests on RECORD."""
-    print_records(open_memory().impact(record, as_of=as_of), as_json)
+    """List all that rests on RECORD, and the recalls that showed any of it before it was found wrong."""
+    memory = open_memory()
+    resting, misled = memory.impact(record, as_of=as_of), memory.exposures(record, as_of=as_of)
+    if as_json:
+        print_json({"records": resting, "recalls": misled})
+        return
+    print_records(resting)
+    if misled:
+        print_line("\nShown before it was found wrong:")
+        rows = ((one.receipt, one.at, short_id(one.record), one.status, one.actor, one.session) for one in misled)
+        print_table(("receipt", "at (UTC)", "record", "status", "to", "session"), rows)
+
+
+@click.command()
+@click.argument("start", metavar="FROM")
+@click.argument("end", metavar="[TO]", required=False)
+@json_option
+def diff(start: str, end: str | None, as_json: bool) -> None:
+    """List the beliefs that changed between two positions or times. The default TO is now."""
+    changed = open_memory().diff(start, end)
+    if as_json:
+        print_json(changed)
+    else:
+        print_table(("id", "kind", "was", "status", "text"), map(_change, changed))
 
 
 @click.command()
@@ -108,6 +125,13 @@ def _described(record: Record) -> dict[str, object]:
         **record.details,
         "tally": record.tally.model_dump(exclude_defaults=True),
     }
+
+
+def _change(record: Changed) -> tuple[str, ...]:
+    was = "(new)" if record.new else "dormant" if record.was_dormant else record.was
+    why = f"\n{record.cause.kind}: {excerpt(record.cause.text)}" if record.cause else ""
+    status = f"{record.status}, dormant" if record.dormant else record.status
+    return record.short_id, record.kind, "" if was == "erased" else str(was), status, excerpt(record.text) + why
 
 
 def _explained(cause: Cause) -> str:

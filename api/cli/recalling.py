@@ -9,16 +9,9 @@ import click
 
 from afterword.cli.opening import open_memory
 from afterword.cli.options import as_of_option, given, options_of, pairs, text_argument
-from afterword.cli.output import (
-    excerpt,
-    json_option,
-    print_fields,
-    print_json,
-    print_line,
-    print_table,
-    progress_bar,
-)
+from afterword.cli.output import json_option, print_fields, print_json, print_line, print_table, progress_bar
 from afterword.cli.prompting import print_prompt
+from afterword.display import excerpt
 from afterword.memory import Memory
 from afterword.retrieval.results import Hit, Recalled
 from afterword.verbs.recalling import ReceiptListing

@@ -7,15 +7,8 @@ import click
 
 from afterword.cli.opening import open_memory
 from afterword.cli.options import pairs
-from afterword.cli.output import (
-    excerpt,
-    json_option,
-    print_fields,
-    print_json,
-    print_line,
-    print_table,
-    progress_bar,
-)
+from afterword.cli.output import json_option, print_fields, print_json, print_line, print_table, progress_bar
+from afterword.display import excerpt
 from afterword.evaluation.files import read_object
 from afterword.ledger.chain import short_id
 from afterword.ledger.errors import InvalidInput

@@ -9,6 +9,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from starlette.exceptions import HTTPException
 from starlette.responses import PlainTextResponse
 
+from afterword.desk.routes import desk_routes
 from afterword.keys import Key
 from afterword.ledger.errors import AfterwordError, InvalidInput, StoreError
 from afterword.memory import Memory
@@ -38,6 +39,7 @@ def create_app(memory: Memory, settings: Settings | None = None) -> FastAPI:
     app.add_middleware(Guard, memory, settings)
     app.add_middleware(Monitor, registry)
     app.include_router(verb_routes())
+    app.router.routes += desk_routes()
     _add_service_routes(app, memory, registry)
     add_mcp(app, settings)
     _answer_errors_as_problems(app)

@@ -1,6 +1,7 @@
 """What every request must pass, whichever route or mounted app it is for: a key, its rate, and a size."""
 
 import math
+import secrets
 import time
 
 import limits
@@ -9,6 +10,7 @@ from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from afterword.desk.rendering import sign_in_page
 from afterword.keys import Key
 from afterword.ledger.errors import AfterwordError, InvalidInput, RateLimited, StoreError, TooLarge
 from afterword.ledger.logs import get_logger
@@ -17,7 +19,9 @@ from afterword.server.problems import problem_of
 from afterword.server.settings import Settings
 
 # Probes carry no key, and must be answered when the keys cannot be read. They get a status and no body.
-OPEN_PATHS = {"/health", "/ready"}
+OPEN_PATHS = ("/health", "/ready")
+SIGN_IN = "/desk/sign-in"  # which checks the key in its form
+COOKIE = "afterword_key"
 
 _log = get_logger(__name__)
 
@@ -32,6 +36,7 @@ class Guard:
     def __init__(self, app: ASGIApp, memory: Memory, settings: Settings) -> None:
         self._app = app
         self._memory = memory
+        self._guest = settings.guest
         self._max_body = settings.max_body
         self._rate = parse_rate(settings.rate_limit)
         self._limiter = limits.strategies.FixedWindowRateLimiter(limits.storage.MemoryStorage())
@@ -40,13 +45,14 @@ class Guard:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         request = HTTPConnection(scope)
-        if scope["path"] not in OPEN_PATHS and (refusal := await self._refusal(request)):
+        request.state.authenticate = self._authenticate
+        if scope["path"] not in (*OPEN_PATHS, SIGN_IN) and (refusal := await self._refusal(request)):
             return await refusal(scope, receive, send)
         return await self._app(scope, self._bounded(receive), send)
 
     async def _refusal(self, request: HTTPConnection) -> Response | None:
         try:
-            key = await run_in_threadpool(self._memory.keys.authenticate, _presented(request))
+            key = await run_in_threadpool(self._authenticate, _presented(request))
             request.state.key, request.state.store = key, self._memory
             self._check_size(int(request.headers.get("Content-Length", 0)))
         except StoreError as error:
@@ -54,8 +60,14 @@ class Guard:
             _log.warning("keys cannot be read", cause=str(error))
             return problem_of(StoreError("the server cannot reach its store"))
         except AfterwordError as error:
-            return problem_of(error)
+            return sign_in_page() if _is_page(request) else problem_of(error)
         return None if self._limiter.hit(self._rate, key.id) else self._slow_down(key)
+
+    def _authenticate(self, secret: str | None) -> Key:
+        guest = self._guest
+        if guest and secret and secrets.compare_digest(secret.encode(errors="replace"), guest.secret.encode()):
+            return Key(**guest.model_dump(exclude={"secret"}))
+        return self._memory.keys.authenticate(secret)
 
     def _slow_down(self, key: Key) -> Response:
         wait = max(1, math.ceil(self._limiter.get_window_stats(self._rate, key.id).reset_time - time.time()))
@@ -90,4 +102,11 @@ def parse_rate(rate: str) -> limits.RateLimitItem:
 
 def _presented(request: HTTPConnection) -> str | None:
     scheme, _, secret = request.headers.get("Authorization", "").partition(" ")
-    return secret if scheme.lower() == "bearer" else None
+    if scheme.lower() == "bearer":
+        return secret
+    # Another site can make a browser send a cookie, so it opens only the pages, which change nothing.
+    return request.cookies.get(COOKIE) if _is_page(request) else None
+
+
+def _is_page(request: HTTPConnection) -> bool:
+    return f"{request.scope['path']}/".startswith("/desk/")

@@ -14,6 +14,7 @@ from afterword.retrieval.policy import policy_in
 from afterword.retrieval.request import Request
 from afterword.retrieval.results import Hit
 from afterword.verbs.base import Verbs, verb
+from afterword.verbs.recalling import now_in
 from afterword.workers.gold import keeping
 from afterword.workers.gold.expectations import locate
 from afterword.workers.gold.queries import GoldQuery
@@ -45,7 +46,8 @@ class Evaluating(Verbs):
         """The hits that `recall` would give."""
         from afterword.retrieval.recall import find, ready
 
-        return find(*ready(self._scope, as_of, patient=True), Request(**request))
+        index, view = ready(self._scope, as_of, patient=True)
+        return find(index, view, Request(**{"at": now_in(view)} | request))
 
     @verb("admin")
     def keep_gold_set(self, name: Name, queries: Queries) -> list[Kept]:

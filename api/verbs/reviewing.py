@@ -12,6 +12,7 @@ from afterword.projections import commands
 from afterword.projections.records import Record
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
+from afterword.projections.view import AsOf
 from afterword.verbs.base import Verbs, verb
 from afterword.workers.review.queue import Queued, review_queue
 
@@ -23,9 +24,9 @@ Ruling = Annotated[
 
 class Reviewing(Verbs):
     @verb("read")
-    def review_queue(self) -> list[Queued]:
+    def review_queue(self, *, as_of: AsOf | None = None) -> list[Queued]:
         """The records that a person should look at, each with its `concerns`, longest waiting first."""
-        return review_queue(self._scope, times.from_micros(times.now()))
+        return review_queue(self._scope, times.from_micros(times.now()), as_of)
 
     @verb("admin")
     def rule(

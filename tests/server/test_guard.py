@@ -31,6 +31,7 @@ def owner(server, scope):
     lesson = memory.interpret(PRIVATE, kind="procedure")
     values = {
         "text": "Noted",
+        "start": 0,
         "reason": "Because",
         "query": "Where is the den?",
         "record": lesson.id,

@@ -52,6 +52,11 @@ def apart(higher: Floats, lower: Floats) -> float:
     return min(*between, above(higher, steps[0]), above(-lower, -steps[-1]))
 
 
+def interval(scores: Floats, bar: float) -> tuple[float, float]:
+    """For the mean, however often it is looked at."""
+    return least_mean(scores, bar), 0 - least_mean(-scores, bar)
+
+
 def least_mean(scores: Floats, bar: float) -> float:
     """The highest level that the evidence, at `bar`, puts the mean above."""
     ruled_out = bisect_left(_LEVELS, True, key=lambda level: above(scores, level) < bar)

@@ -58,7 +58,7 @@ def explain(judgment: Judgment, evidence: Evidence, policy: ReviewPolicy, now: d
         helped=sum(one.score > 0 for one in counted),
         harmed=sum(one.score < 0 for one in counted),
         effect=round(float(scores.mean()), 3) if weighed else None,
-        interval=(betting.least_mean(scores, bar), 0 - betting.least_mean(-scores, bar)) if weighed else None,
+        interval=betting.interval(scores, bar) if weighed else None,
         lift=lift,
         would_settle=_would_settle(judgment.ground, scores, bar, bool(evidence.set_aside))
         if inconclusive

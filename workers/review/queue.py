@@ -13,7 +13,7 @@ from afterword.projections.records import Record, record_fields, text_of
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.tables import as_of, in_scope, states
-from afterword.projections.view import View
+from afterword.projections.view import AsOf, View
 from afterword.workers.night.shift import Shift
 from afterword.workers.review.nominations import NOMINATE, is_answered, nominees
 
@@ -42,13 +42,13 @@ class Queued(Record):
         return list(dict.fromkeys(concern.text for concern in self.concerns))
 
 
-def review_queue(scope: Scope, now: datetime) -> list[Queued]:
+def review_queue(scope: Scope, now: datetime, as_of: AsOf | None = None) -> list[Queued]:
     """Longest waiting first. It includes what the next night will nominate, so it never waits for one."""
     shift = Shift(scope, NOMINATE.method, now, dry_run=True)
-    view = shift.view
+    view = shift.view if as_of is None else shift.view.at(as_of)
     waiting = view.entries(position for (position,) in view.run(_WAITING))
     concerns = defaultdict(list, {position: list(_concerns(view, one)) for position, one in waiting.items()})
-    for record, ground, reason, prompt, _ in nominees(shift):
+    for record, ground, reason, prompt, _ in nominees(shift) if as_of is None else ():
         waiting[record.position] = record
         concerns[record.position].append(Concern(ground=ground, text=reason, event=prompt.id, at=now))
 
