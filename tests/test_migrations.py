@@ -7,6 +7,7 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from alembic.script import ScriptDirectory
+from sqlalchemy import text
 
 from afterword import Memory, NewerStore, StoreError, migrations
 from afterword.ledger.store import Store
@@ -56,3 +57,10 @@ def test_a_file_that_is_no_database_gets_a_clear_error(tmp_path):
     (tmp_path / "ledger.db").write_text("Not a database, but longer than a header is. " * 10)
     with pytest.raises(StoreError, match="not a database"):
         Memory.open(tmp_path)
+
+
+@pytest.mark.parametrize("column", ["kind", "session", "subject", "key"])
+def test_sqlite_finds_entries_by_an_index_and_not_by_walking_the_scope(local, column):
+    query = f"SELECT position FROM states WHERE scope = 1 AND until > 9 AND since <= 9 AND {column} = 'x'"
+    plan = local._scope.store.ledger.run(text(f"EXPLAIN QUERY PLAN {query}"))
+    assert f"states_by_{column}" in plan[0][-1]

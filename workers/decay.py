@@ -1,8 +1,8 @@
 """The job that lets records go dormant: out of default recall, and no more than that."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from datetime import datetime, timedelta
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from afterword.ledger.kinds.catalogue import RECORDS
@@ -32,7 +32,7 @@ class Fading(NamedTuple):
 
 def decay(shift: Shift) -> None:
     view, policy = shift.view, policy_in(shift.view).decay
-    use_is_reported = _use_is_reported(view)
+    use_is_reported = cache(partial(_use_is_reported, view))
     faded = []
     for record in _candidates(shift, policy):
         found = _fadings(view, record, policy, use_is_reported) if _may_fade(record) else []
@@ -80,10 +80,10 @@ def _is_in_dispute(view: View, record: Entry) -> bool:
     return any(one.kind == "defeater" and not one.state.withdrawn for one in responses)
 
 
-def _fadings(view: View, record: Entry, policy: DecayPolicy, use_is_reported: bool) -> list[Fading]:
+def _fadings(view: View, record: Entry, policy: DecayPolicy, use_is_reported: Callable[[], bool]) -> list[Fading]:
     state, found = record.state, []
     never_used = not (state.used or state.accepted or state.helped or state.self_helped)
-    if never_used and state.unheeded >= policy.showings and (record.kind in _ADVICE or use_is_reported):
+    if never_used and state.unheeded >= policy.showings and (record.kind in _ADVICE or use_is_reported()):
         old_enough = from_micros(record.event.at) + timedelta(days=policy.grace_days)
         found.append(Fading(old_enough, f"It was shown {state.shown:,} times and never used."))
 

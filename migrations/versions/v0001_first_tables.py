@@ -13,6 +13,7 @@ def upgrade(parts: tuple[str, ...]) -> None:
         _guards()
         _api_keys()
         _read_tables()
+        _planner_statistics()
         _night()
     if "vectors" in parts:
         _vectors()
@@ -102,6 +103,31 @@ def _guards() -> None:
             f"CREATE TRIGGER {table}_append_only BEFORE {actions} ON {table}"
             " FOR EACH STATEMENT EXECUTE FUNCTION afterword_refuse()"
         )
+
+
+def _planner_statistics() -> None:
+    """With none, SQLite takes a scope for ten rows, and walks it whole where an index would do.
+
+    Each line is the rows in an index, then those that share its first column, its first two, and so on.
+    """
+    if op.get_bind().dialect.name != "sqlite":
+        return
+    typical = (
+        ("events", "events", "100000 100000 1"),
+        ("payloads", "sqlite_autoindex_payloads_1", "100000 100000 1"),
+        ("links", "links", "100000 100000 10 5 2 1"),
+        ("states", "states", "100000 100000 1 1"),
+        ("states", "states_by_kind", "100000 100000 1000 1"),
+        ("states", "states_by_session", "100000 100000 20 1"),
+        ("states", "states_by_subject", "100000 100000 20 1"),
+        ("states", "states_by_key", "100000 100000 1"),
+        ("states", "states_by_waiting", "100 100 10 1"),
+        ("states", "states_by_change", "10000 10000 2"),
+    )
+    op.execute("ANALYZE sqlite_master")  # makes the table of statistics, and then loads it
+    for table, index, rows in typical:
+        op.execute(f"INSERT INTO sqlite_stat1 VALUES ('{table}', '{index}', '{rows}')")
+    op.execute("ANALYZE sqlite_master")
 
 
 def _night() -> None:

@@ -44,12 +44,14 @@ def lately_above(scores: Floats) -> float:
     return float(np.logaddexp.reduce(from_each_point) - math.log(len(scores)))
 
 
-def apart(higher: Floats, lower: Floats) -> float:
-    """The evidence that two groups have no common mean: the least that any such mean would leave us with."""
-    steps = _LEVELS[::6]
+def are_apart(higher: Floats, lower: Floats, bar: float) -> bool:
+    """Whether the evidence against a common mean reaches `bar`, whatever that mean might be."""
+    steps, likeliest = _LEVELS[::6], np.concatenate([higher, lower]).mean()
     # A mean between two steps is granted the easier of them on each side.
-    between = [above(higher, top) + above(-lower, -bottom) for bottom, top in pairwise(steps)]
-    return min(*between, above(higher, steps[0]), above(-lower, -steps[-1]))
+    spans = sorted(pairwise(steps), key=lambda span: abs(sum(span) / 2 - likeliest))
+    if any(above(higher, top) + above(-lower, -bottom) < bar for bottom, top in spans):
+        return False
+    return min(above(higher, steps[0]), above(-lower, -steps[-1])) >= bar
 
 
 def interval(scores: Floats, bar: float) -> tuple[float, float]:

@@ -43,7 +43,7 @@ def find_split(sources: Sequence[Source], bar: float, keep: float) -> Split | No
             continue
         split = _split(name, cuts[int(evidence.argmax())].test, by_value)
         allowance = math.log(len(fields) * (len(fields) + 1) * len(cuts) * (len(cuts) + 1))
-        if betting.apart(_scores(split.inside + unplaced), _scores(split.outside)) < bar + allowance:
+        if not betting.are_apart(_scores(split.inside + unplaced), _scores(split.outside), bar + allowance):
             continue
         # The field matters. Each further value that earns support by itself belongs inside too.
         earning = [cut.test for cut, strength in zip(cuts, evidence, strict=True) if strength >= enough]

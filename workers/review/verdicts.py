@@ -11,16 +11,25 @@ from afterword.retrieval.policy import policy_in
 from afterword.workers.night.shift import Job, Shift
 from afterword.workers.review.explanation import explain
 from afterword.workers.review.judgment import Judgment, judge, judge_after_erasure
+from afterword.workers.review.pacing import may_wait_until
 from afterword.workers.review.sources import Evidence, evidence_of
 
 
 def review(shift: Shift) -> None:
     policy = policy_in(shift.view).review
-    for position in _unsettled(shift, policy):
+    # New numbers in the policy, or a first night, unsettle them all.
+    afresh = not shift.cursor or policy_in(shift.view.at(shift.cursor)).review != policy
+    unsettled = _with_outcomes(shift.view) if afresh else _with_news(shift)
+    for position in sorted(unsettled | {record.position for record in shift.due()}):
         # A fresh view for each, so that a busy record has little time to change under its review.
         view = shift.scope.view()
         record = view.entry(position)
-        if is_reviewable(record):
+        if not is_reviewable(record):
+            continue
+        until = None if afresh else may_wait_until(view, record, policy)
+        if until and until > shift.now:
+            shift.remind(position, until)
+        else:
             _review(shift, view, record, policy)
 
 
@@ -32,15 +41,15 @@ def is_reviewable(record: Entry) -> bool:
     return not (state.erased or state.withdrawn or state.disputes or state.next_wording)
 
 
-def _unsettled(shift: Shift, policy: ReviewPolicy) -> list[int]:
-    """New numbers in the policy, or a first night, unsettle them all."""
-    view = shift.view
-    if not shift.cursor or policy_in(view.at(shift.cursor)).review != policy:
-        return [one.position for one in view.select(kinds=list(INTERPRETATIONS)) if one.state.last_outcome]
-    new = view.select(kinds=list(INTERPRETATIONS), after=shift.cursor)
+def _with_outcomes(view: View) -> set[int]:
+    return {one.position for one in view.select(kinds=list(INTERPRETATIONS)) if one.state.last_outcome}
+
+
+def _with_news(shift: Shift) -> set[int]:
+    new = shift.view.select(kinds=list(INTERPRETATIONS), after=shift.cursor)
     changed = shift.changed()
     reasons_erased = {one.event.about[0] for one in changed if one.kind == "verdict" and not one.event.ruling}
-    return sorted(reasons_erased | {one.position for one in (*changed, *new) if _has_news(one, shift.cursor)})
+    return reasons_erased | {one.position for one in (*changed, *new) if _has_news(one, shift.cursor)}
 
 
 def _has_news(record: Entry, cursor: int) -> bool:

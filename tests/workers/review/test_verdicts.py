@@ -1,8 +1,11 @@
 import itertools
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from afterword import InvalidInput
+from afterword.workers.night.runner import run_night
+from afterword.workers.review.verdicts import REVIEW
 
 _RUNS = itertools.count()
 WIN = {"treated": (200, 2_000), "baseline": (100, 2_000), "design": "randomised"}
@@ -236,3 +239,20 @@ def test_recall_states_a_limited_lessons_condition_and_ranks_by_it(local):
         assert [hit.id for hit in found] == [one.id for one in order]
         assert [(one.text, one.fit) for hit in found for one in hit.fit] == [("page is pricing", fit)]
         assert "page is pricing" in found.prompt()
+
+
+def test_a_long_record_is_not_read_again_for_a_little_good_news_but_is_for_bad(local, lesson):
+    def sources(days=0):
+        assert run_night(local._scope, [REVIEW], now=datetime.now(UTC) + timedelta(days=days)).ok
+        return local.get(local.get(lesson).cause.id).sources
+
+    report(local, lesson, "helped", 500)
+    assert sources() == 500
+    report(local, lesson, "helped", 10)
+    assert (sources(), sources(days=29), sources(days=31)) == (500, 500, 510)
+    report(local, lesson, "helped", 51)
+    assert sources() == 561
+    report(local, lesson, "harmed", 5)
+    assert sources() == 566
+    local.measure(lesson, metric="bounces", source="audit", **WIN)
+    assert reviewed(local, lesson).status == "inconclusive"
