@@ -1,10 +1,15 @@
 """The `afterword` command. Claude Code's hook is answered before the command line proper is imported."""
 
+import atexit
+import gc
 import os
 import sys
 
 
 def main() -> None:
+    # Most of a short command is importing and exiting, and the collector would go over every module in both.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     arguments = sys.argv[1:]
     if "hook" in arguments:
         from afterword.hooks.running import is_hook_call, run

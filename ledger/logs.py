@@ -1,19 +1,38 @@
 """Structured logging that leaves the host program's set-up alone."""
 
 import logging
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, cast
 
-import structlog
+if TYPE_CHECKING:
+    from structlog.stdlib import BoundLogger
 
 
-def get_logger(name: str) -> structlog.stdlib.BoundLogger:
+def get_logger(name: str) -> "BoundLogger":
     """A structlog logger that writes through `logging`, so never to stdout unless the host says so."""
-    return structlog.stdlib.BoundLogger(
-        logging.getLogger(name),
-        processors=[
-            structlog.stdlib.filter_by_level,
-            structlog.contextvars.merge_contextvars,
-            structlog.processors.format_exc_info,
-            structlog.processors.LogfmtRenderer(key_order=["event"], bool_as_flag=False),
-        ],
-        context={},
-    )
+    return cast("BoundLogger", _OnFirstUse(name))
+
+
+class _OnFirstUse:
+    """Importing structlog takes longer than most commands, which have nothing to log."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, method: str) -> Any:
+        return getattr(self._logger, method)
+
+    @cached_property
+    def _logger(self) -> "BoundLogger":
+        import structlog
+
+        return structlog.stdlib.BoundLogger(
+            logging.getLogger(self._name),
+            processors=[
+                structlog.stdlib.filter_by_level,
+                structlog.contextvars.merge_contextvars,
+                structlog.processors.format_exc_info,
+                structlog.processors.LogfmtRenderer(key_order=["event"], bool_as_flag=False),
+            ],
+            context={},
+        )

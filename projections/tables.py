@@ -16,7 +16,8 @@ STILL = limits.POSITION  # the `until` of a state that has not ended
 
 
 def _only(condition: str) -> dict[str, Any]:
-    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+    """The migration gives PostgreSQL the same condition. Naming that dialect here would import it at start-up."""
+    return {"sqlite_where": text(condition)}
 
 
 # Every state that each event has been in: a row holds from position `since` to just before `until`.

@@ -3,6 +3,7 @@
 import os
 import sqlite3
 import uuid
+from datetime import UTC, datetime
 from itertools import count
 
 from timing import batches
@@ -151,7 +152,10 @@ class EventSourcing:
 
     def append_many(self, texts):
         for batch in batches(texts):
-            events = [Observed(originator_id=uuid.uuid4(), originator_version=1, text=text) for text in batch]
+            events = [
+                Observed(originator_id=uuid.uuid4(), originator_version=1, timestamp=datetime.now(UTC), text=text)
+                for text in batch
+            ]
             self.application.events.put(events)
 
     def append(self, text):
