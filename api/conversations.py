@@ -147,8 +147,12 @@ class Conversation:
         return text or ""
 
     def _clean(self, text: str) -> str:
-        text = _REMINDER.sub("", without_blocks(_COLOUR.sub("", text)))
+        text = _REMINDER.sub("", without_blocks(without_colours(text)))
         return str(self._masker(_whole(text))).strip("\r\n").rstrip()
+
+
+def without_colours(text: str) -> str:
+    return _COLOUR.sub("", text)
 
 
 def observations(piece: Piece, key: str, **fields: Any) -> Iterator[Fields]:

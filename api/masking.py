@@ -15,7 +15,7 @@ MASK = "[masked]"
 # Of detect-secrets' plugins, those that know a token by its form. The rest match hashes or need a name.
 _PLUGINS = (
     *("aws.AWSKeyDetector", "discord.DiscordBotTokenDetector", "github_token.GitHubTokenDetector"),
-    *("jwt.JwtTokenDetector", "mailchimp.MailchimpDetector", "sendgrid.SendGridDetector", "slack.SlackDetector"),
+    *("mailchimp.MailchimpDetector", "sendgrid.SendGridDetector", "slack.SlackDetector"),
     *("square_oauth.SquareOAuthDetector", "stripe.StripeDetector", "twilio.TwilioKeyDetector"),
 )
 # What it lacks. Where a pattern has a group named `secret`, the rest of the match stays.
@@ -24,26 +24,31 @@ _FORMS = (
     r"(?:github_pat_|glpat-|pypi-AgE|xapp-\d-|whsec_|sk_test_)[\w-]{20,}",
     r"(?:hf|npm|gsk)_[A-Za-z0-9]{34,}",
     r"AIza[\w-]{35}",
-    r"[a-z][a-z0-9+]{1,20}://[^\s:/@]{0,200}:(?P<secret>(?![$<{])[^\s/\"']{1,200})@",
+    r"eyJ(?<![A-Z\d_-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",  # the library's takes quadratic time
+    r"://[^\s:/@]{0,200}:(?P<secret>(?![$<{])[^\s/\"']{1,200})@",
     r"(?:[Bb]earer|[Aa]uthorization\W{1,4}(?:Basic|[Tt]oken)) +(?P<secret>(?![a-z_-]+\b)[\w.~+/-]{12,}=*)",
     r"--(?:password|token|api-key|secret) +[\"']?(?P<secret>(?![$<{-]|[A-Za-z_]+\b(?!-))[^\s\"']{4,})",
     # Output is often cut off, so the body is the run of long base64 lines, whether or not an END follows.
     r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-+"
-    r"(?P<secret>(?:(?!-----)[\s\S]){1,20000}(?=-----END)|(?:[^\w+/]{1,20}+(?:\d{1,6}\W)?[\w+/=]{20,}+)+)",
+    r"(?P<secret>(?:(?!-----|BEGIN )[\s\S]){1,20000}(?=-----END)|(?:[^\w+/]{1,20}+(?:\d{1,6}\W)?[\w+/=]{20,}+)+)",
 )
 
 _ASSIGNMENT = re.compile(
-    r"""(?P<name> pass(?:word|wd|phrase) | (?<![a-z])pass | (?<=_)pwd | (?<=;)pwd | token
+    r"""(?=[aepst])  # which spares most positions the alternatives
+        (?P<name> pass(?:word|wd|phrase) | (?<![a-z])pass | (?<=_)pwd | (?<=;)pwd | token
                 | secret(?:_?key(?:_base)?)? | (?:api|access|account|auth|encryption|private|signing)[_-]?key )
         (?:\\?["'`\]*]|\x1b\[[\d;]*[mK]){0,4} (?P<sign> [ \t]{0,40} (?::=|=>|=|:\**) [ \t]{0,40} )
         (?: \\?(?P<quote>["'`]) (?P<quoted>(?:(?!\\?(?P=quote)).){1,4000}+) \\?(?P=quote)
-          | ["'`]? (?P<bare>(?!=)(?:(?!\\[n"])[^\s"'`])++) )""",
+          | ["'`]? (?P<bare>(?!=)(?:(?!\\[n"])[^\s"'`]){1,200}+) )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _STAND_IN = re.compile(
-    r"\$[{(]|\$[A-Za-z_]+$|\{\{|\{\w*\}|<[A-Za-z_ .-]+(?:>|$)|%[s(]|\[masked|(?:\*+|x+|\.+|true|false|null|none|nil|yes|no)$",
+    r"\$[{(]|\$[A-Za-z_]+$|\{\{|\{\w*\}|<[A-Za-z_ .-]+(?:>|$)|%[s(]|\[masked"
+    r"|(?:\*+|x+|\.+|true|false|null|none|nil|yes|no)$",
     re.IGNORECASE,
 )
+_REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
+_REST_OF_VALUE = re.compile(r"[^\s\"'`]*")
 _CODE = re.compile(r"[\w.:&]*[(\[{<]|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[a-z]+(?:_[a-z]+|[A-Z][a-z]+)+$")
 _NO_VALUE = re.compile(r"(?i:str|string|bytes|text|any|int|bool|boolean|required|optional|undefined|secretstr)$")
 _PAGING = re.compile(r"(?:page|next|continuation|sync|cancellation)[_-]?$", re.IGNORECASE)
@@ -98,7 +103,7 @@ def mask_tool_output(fields: Mapping[str, Any]) -> Mapping[str, Any]:
 
 @cache
 def _patterns() -> list[re.Pattern[str]]:
-    patterns = [re.compile(rf"(?<![A-Za-z0-9]){form}") for form in _FORMS]
+    patterns = [re.compile(form) for form in _FORMS]
     for plugin in _PLUGINS:
         module, _, name = plugin.partition(".")
         patterns += getattr(import_module(f"detect_secrets.plugins.{module}"), name).denylist
@@ -114,9 +119,13 @@ def _tokens(text: str) -> Iterator[tuple[int, int]]:
             elif found.lastindex and found.start(1) > found.start():  # a name, and then the token
                 yield found.span(1)
             elif not text[found.start() - 1 : found.start()].isalnum() or text.endswith("\\n", 0, found.start()):
-                # A detector may match only the start of a token.
-                rest = re.compile(r"[\w-]*", re.ASCII).match(text, found.end())
-                yield found.start(), rest.end() if rest else found.end()
+                # A pattern may match only the start of a token.
+                yield found.start(), _end_of(_REST_OF_TOKEN, text, found.end())
+
+
+def _end_of(run: re.Pattern[str], text: str, start: int) -> int:
+    found = run.match(text, start)
+    return found.end() if found else start
 
 
 def _assigned(text: str) -> Iterator[tuple[int, int]]:
@@ -129,6 +138,8 @@ def _assigned(text: str) -> Iterator[tuple[int, int]]:
         position = found.end("sign")
         if _is_secret(found, value):
             position = found.start(group) + len(value)
+            if group == "bare" and len(found[group]) == 200:  # as much as is looked at
+                position = _end_of(_REST_OF_VALUE, text, position)
             yield found.start(group), position
 
 
@@ -150,7 +161,7 @@ def _is_secret(found: re.Match[str], value: str) -> bool:
         return False  # a test report's
     if _is_variable(found):
         return not re.match(r"[a-z_][\w.]*[(\[]([\"']|\)|$)", value)
-    if value.lower() == name or _NO_VALUE.match(value):
+    if (value.isalpha() and value.lower().startswith(name)) or _NO_VALUE.match(value):
         return False
     if found["quote"]:
         return True

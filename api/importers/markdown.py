@@ -2,7 +2,6 @@
 
 import re
 import textwrap
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,6 +9,8 @@ from typing import Any
 import yaml
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
+
+from afterword.importers.reading import as_typed
 
 _FRONT_MATTER = re.compile(r"\A\s*---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:[ \t]+|$)")
@@ -42,7 +43,7 @@ class Document:
 
 
 def parse(text: str) -> Document:
-    text = "\n".join(line.rstrip() for line in unicodedata.normalize("NFC", text).split("\n"))
+    text = "\n".join(line.rstrip() for line in as_typed(text).split("\n"))
     front_matter = {}
     if (found := _FRONT_MATTER.match(text)) and (front_matter := _front_matter(found[1])):
         text = "\n" * found[0].count("\n") + text[found.end() :]

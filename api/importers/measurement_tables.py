@@ -97,9 +97,8 @@ def _number(column: str, cell: str, delimiter: str) -> float:
     is_count = column.endswith(("_hits", "_n"))
     readings = {}
     for point, group in (".,", ",."):
-        if re.fullmatch(
-            rf"[-+]?(?=.?\d)(\d*|[1-9]\d{{0,2}}([{group}]\d{{3}})+)([{point}]\d*)?([eE][-+]?\d+)?", text
-        ):
+        plain, grouped = rf"\d*([{point}]\d*)?([eE][-+]?\d+)?", rf"[1-9]\d{{0,2}}([{group}]\d{{3}})+([{point}]\d*)?"
+        if re.fullmatch(rf"[-+]?(?=[.,]?\d)({plain}|{grouped})", text):
             readings[point] = float(text.replace(group, "").replace(point, "."))
     if not readings:
         raise InvalidInput(f"{column}: {cell!r:.40} is not a number")

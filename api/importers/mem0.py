@@ -1,11 +1,10 @@
 """What mem0's `get_all()` returns, hosted or open source. Each memory becomes a fact about its user."""
 
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
 from afterword.conversations import Fields
-from afterword.importers.reading import Placed, Reading, at_place
+from afterword.importers.reading import Placed, Reading, as_typed, at_place
 from afterword.importers.versions import OVERRULED, Versions, as_edit_of, identity_of, unchanged
 from afterword.ledger.times import parse_time
 from afterword.projections.intake import Step
@@ -39,17 +38,16 @@ def steps(pages: Iterator[Placed], reading: Reading) -> Iterator[Step]:
 
 
 def _steps(memory: Fields, where: str, versions: Versions, reading: Reading) -> Iterator[Step]:
-    text = reading.masker(memory["content"] if "content" in memory else memory["memory"])
-    if not (text or "").strip() or memory.get("state") == "deleted" or memory.get("event") == "DELETE":
+    text = reading.masker(as_typed((memory["content"] if "content" in memory else memory["memory"]) or ""))
+    if not text.strip() or memory.get("state") == "deleted" or memory.get("event") == "DELETE":
         reading.skipped["memories that are empty or deleted"] += 1
         return
-    text = unicodedata.normalize("NFC", text)
     subject = memory.get("user_id") or memory.get("agent_id")
     at = memory.get("updated_at") or memory.get("created_at")
     meta = {name: memory[name] for name in _KEPT_IN_META if memory.get(name)} | (memory.get("metadata") or {})
     fields = {
         "text": text,
-        "subject": subject.strip() if isinstance(subject, str) else subject,
+        "subject": as_typed(subject).strip() if isinstance(subject, str) else subject,
         "session": memory.get("run_id") or memory.get("session_id"),
         "at": at,
         "meta": reading.masker(meta),

@@ -1,5 +1,6 @@
 """One file as it is being read."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -7,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Any
 
-from afterword.conversations import Conversation
+from afterword.conversations import Conversation, without_colours
 from afterword.ledger.errors import InvalidInput
 from afterword.masking import Masker
 from afterword.projections.records import Record
@@ -45,6 +46,11 @@ class Reading:
 
 def open_text(path: Path) -> IO[str]:
     return path.open(encoding="utf-8-sig")
+
+
+def as_typed(text: str) -> str:
+    """Less what pasting brings with it: separate accents, no-break spaces and a terminal's colours."""
+    return unicodedata.normalize("NFC", without_colours(text)).replace("\xa0", " ")
 
 
 @contextmanager

@@ -1,13 +1,12 @@
 """The rows of a table as a spreadsheet saves it: any usual delimiter, and perhaps a title above the header."""
 
 import csv
-import unicodedata
 from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword.importers.reading import open_text
+from afterword.importers.reading import as_typed, open_text
 from afterword.ledger.errors import InvalidInput
 
 _LINES_ABOVE_HEADER = 50
@@ -26,7 +25,7 @@ class Table(NamedTuple):
             try:
                 for row in reader:
                     where, width = f"line {self.above + reader.line_num}", width or len(row)
-                    cells = [unicodedata.normalize("NFC", cell).strip() for cell in row]
+                    cells = [as_typed(cell).strip() for cell in row]
                     if any(cells[width:]):
                         raise InvalidInput(f"{where}: it has {len(cells)} cells, and the header {width}")
                     if any(cells):

@@ -52,7 +52,7 @@ Never do these:
 
 def test_an_edit_is_a_revision_a_removal_a_withdrawal_and_a_reordering_nothing(memory, save):
     import_paths(memory, save("MEMORY.md", bullets(TESTS, PINS, LOGS)))
-    path = save("MEMORY.md", bullets("Ask first.", PINS.replace(" by", "\n  by"), EDITED))
+    path = save("MEMORY.md", bullets("Ask first.", PINS.replace(" by ", "\n  by\xa0"), EDITED))
     report = import_paths(memory, path)
     assert (report.added, report.revised, report.withdrawn, report.known) == (1, 1, 1, 1)
     assert in_use(memory) == [PINS, "Ask first.", EDITED]

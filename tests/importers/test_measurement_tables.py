@@ -21,7 +21,7 @@ def test_a_row_is_an_outcome_of_the_lesson_that_it_names(memory, save):
     [
         'metric,treated_mean,treated_sd,treated_n\nwait,1234.5,0.125,"2,000"\n',
         "\ufeffsep=;\r\nMetric;Treated Mean;Treated SD;Treated N;\r\nwait;1.234,5;0,125;2.000;\r\n;;;;\r\n",
-        "Results\n\nmetric\tvariant_avg\tvariant_std\tn_variant\nwait\t1 234.5\t1.25e-1\t2000.0\nTotal\t\t\t2000\n",
+        "Q1\n\nmetric\tvariant_avg\tvariant_std\tn_variant\nwait\t1 234.5\t1.25e-1\t2.000E+03\nTotal\t\t\t2000\n",
     ],
 )
 def test_a_table_reads_the_same_however_a_spreadsheet_saved_it(local, save, table):
