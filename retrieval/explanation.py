@@ -92,9 +92,14 @@ def _below_floor(ranking: Ranking, numbers: dict[str, float], *, embedded: bool)
     if not embedded:
         return "pending", "it is not embedded yet, and holds too few of the keywords"
     if ranking.relevant.any():
-        floor = numbers["floor"] = ranking.policy.hit_floor
-        return "floor", f"its similarity, {numbers['similarity']:.2f}, is below the floor of {floor:.2f}"
-    floor = numbers["floor"] = ranking.policy.floor
+        policy, similarity = ranking.policy, numbers["similarity"]
+        least = policy.trailing * float(relevance_of(ranking.candidates.parts(policy))[ranking.relevant].max())
+        if similarity >= policy.hit_floor:
+            numbers["floor"] = least
+            return "floor", f"its relevance, {numbers['relevance']:.2f}, trails the best: the floor is {least:.2f}"
+        numbers["floor"] = policy.hit_floor
+        return "floor", f"its similarity, {similarity:.2f}, is below the floor of {policy.hit_floor:.2f}"
+    floor = numbers["floor"] = float(ranking.needed[ranking.candidates.feature("meaning").argmax()])
     best = numbers["best_similarity"]
     return "floor", f"recall abstained: the best similarity, {best:.2f}, is below the floor of {floor:.2f}"
 

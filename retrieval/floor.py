@@ -1,28 +1,67 @@
 """The floor below which recall says nothing."""
 
+import math
+
 import numpy as np
 
-from afterword.retrieval.index.column import Mask
+from afterword.retrieval.index.column import Mask, Scores
+from afterword.retrieval.index.contents import CODE_OF
+from afterword.retrieval.matching import Matcher
 from afterword.retrieval.policy import Policy
-from afterword.retrieval.question import Question
 from afterword.retrieval.relevance import Candidates
 
 _RARE_IDENTIFIER = 0.1
+_FEW_TERMS, _MANY_TERMS = 1_000, 50_000
+_FOR_KEYWORDS, _FOR_UNKNOWN_WORDS, _FOR_NAME = 0.5, 0.2, 0.15
 
 
-def above_floor(candidates: Candidates, question: Question, policy: Policy) -> Mask:
-    """None are, unless one is clearly on the topic. Then the rest need only bear on it."""
-    feature = candidates.feature
+def similarity_needed(matcher: Matcher, candidates: Candidates, shown: Mask, policy: Policy) -> Scores:
+    """For each candidate, the similarity at which it is clearly on the topic.
+
+    Among many records, one resembles any query by chance. So the floor rises with their number, and further
+    if the query has words that the scope has never used. Shared keywords bring it down again. Messages are
+    counted apart, so that a long chat log does not hide a lesson.
+    """
+    are_messages = matcher.contents.kinds.values[: len(shown)] == CODE_OF["message"]
+    messages = np.count_nonzero(shown & are_messages)
+    others = np.count_nonzero(shown) - messages
+    contents, as_of = matcher.contents, matcher.as_of
+    mean_length = contents.terms_up_to.values[as_of] / max(contents.records_up_to.values[as_of], 1)
+    crowding = np.where(
+        are_messages[candidates.positions],
+        _crowding(messages * mean_length),
+        _crowding(others * mean_length) / 2,
+    )
+    unknown = 1 - matcher.weights.sum()
+    rise = policy.floor_rise + _FOR_UNKNOWN_WORDS * unknown - _FOR_KEYWORDS * candidates.coverage
+    # A name says that the query belongs here, and was taken out of it before it was embedded.
+    named = _FOR_NAME if matcher.question.speakers else 0
+    return np.asarray(policy.floor - named + crowding * np.minimum(rise, 1.25 * policy.floor_rise))
+
+
+def _crowding(terms: float) -> float:
+    """From 0 to 1."""
+    return min(math.log(max(terms / _FEW_TERMS, 1), _MANY_TERMS / _FEW_TERMS), 1)
+
+
+def above_floor(
+    matcher: Matcher, candidates: Candidates, needed: Scores, relevance: Scores, policy: Policy
+) -> Mask:
+    """None are, unless one is clearly on the topic. Then the rest need only bear on it, and not trail far."""
+    feature, question = candidates.feature, matcher.question
     clear = (
-        (feature("meaning") >= policy.floor)
+        (feature("meaning") >= needed)
         | (feature("identifier") >= _RARE_IDENTIFIER)
         | (candidates.coverage >= policy.keyword_floor)
     )
-    if not question.has_topic and (question.periods or question.speakers):
-        # "What did Dana say yesterday?" is answered by who and when alone.
+    bearing = np.maximum(feature("best_nearby"), candidates.coverage / 3) >= policy.hit_floor
+    if question.periods or question.speakers:
         in_time = feature("near_date") > 0.5 if question.periods else True
-        clear |= in_time & (feature("other_speaker") == 0)
+        who_and_when = in_time & (feature("other_speaker") == 0)
+        bearing |= who_and_when
+        if not question.has_topic:  # "What did Dana say yesterday?"
+            clear |= who_and_when
     if not clear.any():
         return clear
-    bearing = np.maximum(feature("best_nearby"), candidates.coverage / 2) >= policy.hit_floor
+    bearing &= relevance >= policy.trailing * relevance[clear].max()
     return np.asarray(clear | bearing)

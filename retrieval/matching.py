@@ -17,6 +17,8 @@ _YEARS_BACK = 10
 _TOLD_WITHIN = 10 * DAY  # people tell of a thing in the days after it
 
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.6  # BM25's k1 and b
+# Counted in with the real ones, so that a few new records hardly move the statistics of a small scope.
+_IMAGINED_RECORDS, _IMAGINED_TERMS = 500, 6_000
 _POSTINGS_READ = 20_000  # when proposing. The commonest terms beyond this only add to others' scores
 
 
@@ -28,8 +30,8 @@ class Matcher:
     ) -> None:
         self.contents, self.vectors, self.question, self.as_of = contents, vectors, question, as_of
         self._vector, self._baseline = vector, baseline
-        records = max(int(contents.records_up_to.values[as_of]), 1)
-        self._mean_length = max(int(contents.terms_up_to.values[as_of]), 1) / records
+        records = int(contents.records_up_to.values[as_of]) + _IMAGINED_RECORDS
+        self._mean_length = (int(contents.terms_up_to.values[as_of]) + _IMAGINED_TERMS) / records
 
         def rarity(holders: int) -> float:
             return math.log(1 + (records - holders + 0.5) / (holders + 0.5))
@@ -38,10 +40,10 @@ class Matcher:
         held = {term: postings for term, postings in every.items() if len(postings.positions)}
         self._postings = list(held.values())
         rarities = np.array([rarity(len(postings.positions)) for postings in self._postings])
-        # By term, of those that some record holds:
-        self.weights = rarities / (rarities.sum() or 1)
+        # By term, of those that some record holds. The others count in the whole, or one stray word would
+        # pass for a full match in a small scope.
+        self.weights = rarities / ((rarities.sum() + (len(every) - len(held)) * rarity(1)) or 1)
         self.identifiers = np.array([is_identifier(term) for term in held]) * (rarities / rarity(1)) ** 2
-        self.shares = rarities / ((rarities.sum() + (len(every) - len(held)) * rarity(1)) or 1)
 
     def nearest_in_meaning(self, count: int, allowed: Mask) -> Positions:
         return self.vectors.nearest(self._vector, count, allowed)

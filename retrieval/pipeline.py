@@ -8,7 +8,7 @@ from afterword.projections.view import View
 from afterword.retrieval.chunks import passages
 from afterword.retrieval.diversity import choose
 from afterword.retrieval.eligibility import Eligibility, eligibility
-from afterword.retrieval.floor import above_floor
+from afterword.retrieval.floor import above_floor, similarity_needed
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
 from afterword.retrieval.index.contents import CODE_OF, KINDS, Contents
 from afterword.retrieval.index.following import Index
@@ -51,6 +51,7 @@ class Ranking:
             np.zeros(0, int), np.zeros((0, len(FEATURES))), np.zeros(0), np.zeros(0, bool)
         )
     )
+    needed: Scores = field(default_factory=lambda: np.zeros(0))  # by candidate: the floor
     relevant: Mask = field(default_factory=lambda: np.zeros(0, bool))  # by candidate: above the floor
     finalists: "Finalists | None" = None
     hits: list[Ranked] = field(default_factory=list)
@@ -103,7 +104,7 @@ def rank(
             positions = distinct(np.append(positions, consider))
         if len(positions):
             ranking.candidates = describe(matcher, positions, eligible.current)
-            ranking.relevant = above_floor(ranking.candidates, question, policy)
+            ranking.needed = similarity_needed(matcher, ranking.candidates, eligible.shown, policy)
             _finish(ranking, matcher, view, request, eligible, index.model.baseline)
     return ranking
 
@@ -122,7 +123,9 @@ def _finish(
 ) -> None:
     contents, policy, found = matcher.contents, ranking.policy, ranking.candidates
     parts = found.parts(policy)
-    offered = _follow_leads(contents, found.positions, relevance_of(parts) * ranking.relevant, eligible, policy)
+    own_relevance = relevance_of(parts)
+    ranking.relevant = above_floor(matcher, found, ranking.needed, own_relevance, policy)
+    offered = _follow_leads(contents, found.positions, own_relevance * ranking.relevant, eligible, policy)
     if not offered:
         return
     positions = np.array(sorted(offered))
@@ -132,7 +135,9 @@ def _finish(
 
     similarity = found.feature("meaning")[matched]
     on_topic = np.maximum(similarity / policy.floor if policy.floor else 1, found.coverage[matched] * 2)
-    closeness = np.minimum((relevance / relevance[0] - _CLOSE) / (_AS_CLOSE - _CLOSE), 4 * on_topic - 3).clip(0, 1)
+    closeness = np.minimum((relevance / relevance[0] - _CLOSE) / (_AS_CLOSE - _CLOSE), 5 * (on_topic - 1)).clip(
+        0, 1
+    )
     factors = standing(contents, view, request, policy, positions, matcher.question.kinds, closeness)
     scores = relevance * np.prod(list(factors.values()), axis=0)
     ranking.finalists = Finalists(positions, matched, relevance, factors, scores)

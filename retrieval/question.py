@@ -72,8 +72,7 @@ def read_question(query: str, now: datetime, speakers_called: Callable[[str], li
     topic_terms = words.terms(topic)
     if not topic_terms:
         topic = query
-    # A date stays among the keywords, for a record may spell it out.
-    terms = [term for term in dict.fromkeys(words.terms(query)) if term not in names or topic == query]
+    terms = list(dict.fromkeys(topic_terms or words.terms(query)))
     return Question(
         topic=topic,
         has_topic=not _NO_TOPIC.issuperset(topic_terms),

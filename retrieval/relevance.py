@@ -13,6 +13,7 @@ from afterword.retrieval.policy import FEATURES, Policy
 
 # Weights are log-odds. On this scale a close match has a relevance of about 1.
 SCALE = 10.0
+_FAIR_MATCH = 0.6  # keywords are measured against the best candidate's, unless that is poorer than this
 _COLUMN = {name: column for column, name in enumerate(FEATURES)}
 
 
@@ -59,7 +60,7 @@ def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidate
     features = {
         "meaning": meaning,
         "opening": opening[own],
-        "keywords": keywords[own] / (keywords[own].max() or 1),
+        "keywords": keywords[own] / max(keywords[own].max(), _FAIR_MATCH),
         "identifier": matcher.identifiers @ holds / max(matcher.identifiers.sum(), 1),
         "first_mention": matcher.weights @ (holds & is_first),
         "best_nearby": np.maximum(meaning, meaning_near.max(axis=0)),
@@ -82,7 +83,7 @@ def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidate
     table = np.zeros((len(FEATURES), len(positions)), dtype=np.float32)
     for name, values in features.items():
         table[_COLUMN[name]] = values
-    return Candidates(positions, table.T, matcher.shares @ holds, (around != positions).any(axis=0))
+    return Candidates(positions, table.T, matcher.weights @ holds, (around != positions).any(axis=0))
 
 
 def _best_in_session(by_term: Scores, session: Positions) -> Scores:

@@ -1,0 +1,79 @@
+"""Fits the default weights of relevance on all the labelled sets at once, and cross-validates them.
+
+    python -m benchmarks.fit_weights DATA [--write]
+
+Each fold holds out whole cases (or queries, in a set of one case), and runs the whole pipeline on them.
+"""
+
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from afterword import Policy
+from afterword.projections.scope import Scope
+from afterword.retrieval.fitting import Example, example, fit_weights
+from afterword.retrieval.recall import rerun
+from afterword.retrieval.request import Request
+from benchmarks.labelled import arguments, cases, opened
+
+FOLDS = 5
+# The labelled sets hardly ever ask for a record by its identifier, so they cannot fit this.
+NOT_FITTED = {"identifier": 3.0}
+WEIGHTS = Path(__file__).parent.parent / "retrieval" / "weights.json"
+
+
+class Labelled(NamedTuple):
+    set: str
+    fold: int
+    scope: Scope
+    request: Request
+    relevant: set[int]
+    example: Example
+
+
+def labelled(store, data: Path, name: str) -> list[Labelled]:
+    loaded = list(cases(store, data, name))
+    # A large set counts for more than a small one, but not in proportion.
+    weight = sum(len(case.queries) for case in loaded) ** -0.5
+    found = []
+    for number, (memory, queries) in enumerate(loaded):
+        for query in queries:
+            request = Request(query=query.text, at=query.at or datetime.now(UTC))
+            relevant = {record.position for record in query.relevant}
+            one = example(rerun(memory._scope, request).candidates, relevant, weight)
+            fold = (number if len(loaded) >= FOLDS else len(found)) % FOLDS
+            found.append(Labelled(name, fold, memory._scope, request, relevant, one))
+    return found
+
+
+def share_found(query: Labelled, policy: Policy) -> float:
+    hits = rerun(query.scope, query.request, policy=policy).hits
+    return len(query.relevant & {hit.position for hit in hits}) / len(query.relevant)
+
+
+def fitted_policy(queries) -> Policy:
+    return Policy(weights=fit_weights([query.example for query in queries]) | NOT_FITTED)
+
+
+def main() -> None:
+    parser = arguments(__doc__)
+    parser.add_argument("--write", action="store_true", help="save the weights as the default")
+    given = parser.parse_args()
+    with opened(given.store) as store:
+        queries = [query for name in given.sets for query in labelled(store, given.data, name)]
+        policies = [fitted_policy(query for query in queries if query.fold != fold) for fold in range(FOLDS)]
+        for name in given.sets:
+            shares = [share_found(query, policies[query.fold]) for query in queries if query.set == name]
+            error = np.std(shares) / len(shares) ** 0.5
+            print(f"{name:<14} held-out recall@10 {np.mean(shares):.3f} ± {error:.3f} (standard error)")
+    weights = json.dumps(fitted_policy(queries).weights, indent=2)
+    print(weights)
+    if given.write:
+        WEIGHTS.write_text(f"{weights}\n")
+
+
+if __name__ == "__main__":
+    main()
