@@ -15,11 +15,12 @@ import time
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from statistics import fmean
 
 from afterword import Memory, Record
 
 NEW = 1_000
-NIGHTS = 3
+NIGHTS = 12  # enough for the reviews that wait on a heavy night to come round
 
 
 def add_events(memory: Memory, count: int, texts: Iterator[str], lessons: list[Record], rng: random.Random) -> None:
@@ -38,7 +39,7 @@ def add_events(memory: Memory, count: int, texts: Iterator[str], lessons: list[R
 
 
 def nights(size: int, texts: list[str]) -> tuple[float, float]:
-    """The middle one of three, in seconds of CPU and by the clock."""
+    """The mean, in seconds of CPU and by the clock."""
     rng, lessons, supply, taken = random.Random(0), [], iter(texts), []
     with tempfile.TemporaryDirectory() as folder, Memory.open(folder) as memory:
         add_events(memory, size, supply, lessons, rng)
@@ -50,9 +51,9 @@ def nights(size: int, texts: list[str]) -> tuple[float, float]:
             report = memory.consolidate()
             taken.append((time.process_time() - cpu, time.perf_counter() - clock))
             assert report.ok
-    cpu, clock = sorted(taken)[NIGHTS // 2]
+    cpu, clock = map(fmean, zip(*taken, strict=True))
     print(
-        f"{size:>9,} events: {cpu:.2f} s of CPU, {clock:.2f} s by the clock, {len(report.changes)} changes",
+        f"{size:>9,} events: {cpu:.2f} s of CPU, {clock:.2f} s by the clock",
         flush=True,
     )
     return cpu, clock

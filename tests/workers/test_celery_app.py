@@ -89,15 +89,13 @@ def test_kills_doubles_and_restarts_end_in_the_same_state_as_one_clean_night(pos
         assert finishes(interrupted).ok
 
         redis.stop()
-        late = fill(memory.acting(scope="late"))
+        late, twice = (fill(memory.acting(scope=name)) for name in ("late", "twice"))
         redis.start()
-        assert finishes(late).ok
-
         app = stack.enter_context(create_app(lambda: None, redis.url))
-        twice = fill(memory.acting(scope="twice"))
         for scope in ("twice", "twice", "other", "other"):
             app.send_task("afterword.consolidate", [scope])
         assert finishes(twice).ok
+        assert finishes(late).ok
         wait_until(lambda: not other.last_night().changes)
 
         assert second.process.poll() is third.process.poll() is None

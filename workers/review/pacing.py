@@ -1,6 +1,7 @@
 """When a review can wait. Weighing a long record again for every new outcome would cost more each night."""
 
 import math
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -12,9 +13,15 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.workers.review import betting
 
-_LONG = 500  # inputs to a verdict
+_HEAVY = 1_000  # sources behind all the records that have news
+_LONG = 50  # inputs to one verdict
 _GROWTH = 0.1
 _AT_MOST = timedelta(days=30)
+
+
+def is_heavy(records: Iterable[Entry]) -> bool:
+    """On a light night, nothing waits."""
+    return sum(record.state.helped + record.state.harmed for record in records) > _HEAVY
 
 
 def may_wait_until(view: View, record: Entry, policy: ReviewPolicy) -> datetime | None:

@@ -11,7 +11,7 @@ from afterword.retrieval.policy import policy_in
 from afterword.workers.night.shift import Job, Shift
 from afterword.workers.review.explanation import explain
 from afterword.workers.review.judgment import Judgment, judge, judge_after_erasure
-from afterword.workers.review.pacing import may_wait_until
+from afterword.workers.review.pacing import is_heavy, may_wait_until
 from afterword.workers.review.sources import Evidence, evidence_of
 
 
@@ -20,13 +20,14 @@ def review(shift: Shift) -> None:
     # New numbers in the policy, or a first night, unsettle them all.
     afresh = not shift.cursor or policy_in(shift.view.at(shift.cursor)).review != policy
     unsettled = _with_outcomes(shift.view) if afresh else _with_news(shift)
+    paced = not afresh and is_heavy(shift.view.entries(unsettled).values())
     for position in sorted(unsettled | {record.position for record in shift.due()}):
         # A fresh view for each, so that a busy record has little time to change under its review.
         view = shift.scope.view()
         record = view.entry(position)
         if not is_reviewable(record):
             continue
-        until = None if afresh else may_wait_until(view, record, policy)
+        until = may_wait_until(view, record, policy) if paced else None
         if until and until > shift.now:
             shift.remind(position, until)
         else:

@@ -246,13 +246,13 @@ def test_a_long_record_is_not_read_again_for_a_little_good_news_but_is_for_bad(l
         assert run_night(local._scope, [REVIEW], now=datetime.now(UTC) + timedelta(days=days)).ok
         return local.get(local.get(lesson).cause.id).sources
 
-    report(local, lesson, "helped", 500)
-    assert sources() == 500
+    report(local, lesson, "helped", 1_000)
+    assert sources() == 1_000
     report(local, lesson, "helped", 10)
-    assert (sources(), sources(days=29), sources(days=31)) == (500, 500, 510)
-    report(local, lesson, "helped", 51)
-    assert sources() == 561
+    assert (sources(), sources(days=29), sources(days=31)) == (1_000, 1_000, 1_010)
+    report(local, lesson, "helped", 102)
+    assert sources() == 1_112
     report(local, lesson, "harmed", 5)
-    assert sources() == 566
+    assert sources() == 1_117
     local.measure(lesson, metric="bounces", source="audit", **WIN)
     assert reviewed(local, lesson).status == "inconclusive"
