@@ -15,6 +15,10 @@ from afterword.projections.state import Entry
 from afterword.projections.transaction import Transaction
 from afterword.verbs.base import Verbs, verb
 
+# A transaction writes out by count. Tool output can be large, so an import goes by size too.
+_BYTES_HELD = 4_000_000
+_BYTES_OF_AN_ENTRY = 1_000
+
 
 class Importing(Verbs):
     @verb("write")
@@ -62,16 +66,20 @@ class Importing(Verbs):
         if isinstance(steps, list) and len(steps) > limits.BATCH:  # as it comes over HTTP; an iterator streams
             raise InvalidInput(f"steps: a batch holds at most {limits.BATCH:,}; split the file")
         counts: Counter[str] = Counter()
+        held = 0
         with self._scope.transaction() as tx:
             for step in map(Step.model_validate, steps):
                 before = tx.position
                 entry = take(tx, self._author, step)
                 if entry is None or tx.position == before:
                     counts["known"] += step.fields.get("kind") != "withdrawal"
-                    if counts["known"] % 1000 == 0:
-                        tx.entries.forget_read()
                 elif entry.kind == "withdrawal":
                     counts["withdrawn"] += 1
                 else:
                     counts["revised" if step.follows and "reason" in step.fields else "added"] += 1
+                held += _BYTES_OF_AN_ENTRY + len(entry.body or b"") if entry else 0
+                if held > _BYTES_HELD:
+                    tx.flush()
+                    tx.entries.forget_read()
+                    held = 0
         return Intake(**counts)
