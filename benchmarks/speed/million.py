@@ -18,6 +18,7 @@ from embedders import Handed, hand_to_afterword
 from timing import filler, latency, megabytes, print_figures, queries_about, seconds
 
 from afterword import Memory
+from afterword.retrieval.chunks import passages
 from afterword.retrieval.embedding.model import DEFAULT_MODEL, Model
 
 REAL = 100_000
@@ -37,7 +38,7 @@ class Derived(Model):
         made = [
             " ".join(f"{self.texts[a]:.200} {' '.join(self.texts[b].split()[:4]):.40}".split()) for a, b in pairs
         ]
-        self.made_from = dict(zip(made, pairs, strict=True))
+        self.made_from = {part: pair for text, pair in zip(made, pairs, strict=True) for part in passages(text)}
         return made
 
     def encode(self, texts):

@@ -8,12 +8,15 @@ DATA holds filler.jsonl.gz. WORK keeps the stores, which the other speed benchma
 import argparse
 import multiprocessing
 import shutil
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from embedders import Handed, hand_to_afterword
 from systems import Afterword, Chroma, EventSourcing, LangGraph, Mem0
 from timing import filler, latency, megabytes, print_figures, queries_about, seconds, threaded_rate
+
+from afterword.retrieval.chunks import passages
 
 # Those marked * are handed the same ready-made vectors, so that only their engines are timed.
 RUNS = ("Afterword", "Chroma", "Afterword*", "Chroma*", "LangGraph*", "mem0*", "Afterword log", "eventsourcing")
@@ -65,7 +68,7 @@ def measure(run: str, data: Path, work: Path, records: int) -> dict[str, float]:
     else:
         queries, handed = queries_about(stored, QUERIES + 600), Handed(work / "vectors.pickle")
         if run.endswith("*"):
-            handed.encode([*stored, *queries, *spare[:500]])
+            handed.encode([part for text in (*stored, *queries, *spare[:500]) for part in {text, *passages(text)}])
         hand_to_afterword(handed)
         peer = {"Chroma": Chroma, "LangGraph": LangGraph, "mem0": Mem0}.get(run.rstrip("*"))
         system = peer(folder, handed.encode if run.endswith("*") else handed.model) if peer else Afterword(folder)
@@ -86,6 +89,7 @@ def main():
     for run in given.only:
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
             columns[run] = process.submit(measure, run, given.data, given.work, given.records).result()
+        print(run, columns[run], file=sys.stderr)
     print_figures(columns)
 
 

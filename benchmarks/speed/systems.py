@@ -1,7 +1,6 @@
 """Each system behind the same few calls, with its default settings."""
 
 import os
-import sqlite3
 import uuid
 from datetime import UTC, datetime
 from itertools import count
@@ -72,9 +71,10 @@ class Chroma:
 
 class LangGraph:
     def __init__(self, folder, embed):
+        import pysqlite3  # it loads an extension, which not every Python's own sqlite3 can
         from langgraph.store.sqlite import SqliteStore
 
-        self.connection = sqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
+        self.connection = pysqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
         index = {"dims": 384, "embed": lambda texts: embed(texts).tolist(), "fields": ["text"]}
         self.store = SqliteStore(self.connection, index=index)
         self.store.setup()
