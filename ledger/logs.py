@@ -1,11 +1,13 @@
 """Structured logging that leaves the host program's set-up alone."""
 
 import logging
+import traceback
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 if TYPE_CHECKING:
     from structlog.stdlib import BoundLogger
+    from structlog.typing import ExcInfo
 
 
 def get_logger(name: str) -> "BoundLogger":
@@ -31,8 +33,14 @@ class _OnFirstUse:
             processors=[
                 structlog.stdlib.filter_by_level,
                 structlog.contextvars.merge_contextvars,
-                structlog.processors.format_exc_info,
+                structlog.processors.ExceptionRenderer(_without_its_message),
                 structlog.processors.LogfmtRenderer(key_order=["event"], bool_as_flag=False),
             ],
             context={},
         )
+
+
+def _without_its_message(exc_info: "ExcInfo") -> str:
+    """An error's class and where it arose. Its message may quote a record, and erasure cannot reach a log."""
+    kind, _error, frames = exc_info
+    return " ".join([kind.__name__, *(f"{at.filename}:{at.lineno}" for at in traceback.extract_tb(frames))])

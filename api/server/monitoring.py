@@ -2,7 +2,6 @@
 
 import re
 import time
-import traceback
 import uuid
 
 from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
@@ -49,10 +48,8 @@ class Monitor:
                 await self._app(scope, receive, noting)
             except ClientDisconnect:
                 pass
-            except Exception as error:
-                # Where it happened, without its message, which may quote a record.
-                frames = [f"{at.filename}:{at.lineno}" for at in traceback.extract_tb(error.__traceback__)]
-                _log.error("request failed", error=type(error).__name__, frames=" ".join(frames))
+            except Exception:
+                _log.error("request failed", exc_info=True)
                 if status is None:
                     await problem(500, f"the server failed on request {request_id}")(scope, receive, noting)
             self._note(scope, status or _HUNG_UP, time.perf_counter() - started)

@@ -96,7 +96,7 @@ def test_logs_and_metrics_hold_request_ids_and_no_memory_text(client, caplog, mo
     assert failure.json()["status"] == 500
     assert "request_id=mine-1" in caplog.text
     assert f"request_id={failure.headers['X-Request-ID']}" in caplog.text
-    assert "error=KeyError" in caplog.text
+    assert 'exception="KeyError ' in caplog.text
     assert 'afterword_requests_total{route="/v1/get",status="500"} 1.0' in metrics
     assert "otter" not in caplog.text + metrics + failure.text
 

@@ -1,5 +1,6 @@
 """One night at a time in each scope. The lock dies with its process, so a killed worker blocks nobody."""
 
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -12,6 +13,8 @@ from afterword.ledger.errors import Conflict
 
 _TRY_LOCK = text("SELECT pg_try_advisory_xact_lock(hashtext('afterword night'), CAST(:scope AS integer))")
 _POLL_SECONDS = 0.2
+# A night keeps one pooled connection for its lock and needs others, so nights must not take the whole pool.
+_at_once = threading.Semaphore(4)
 
 
 class Busy(Conflict):
@@ -44,7 +47,7 @@ def _by_advisory_lock(database: Database, scope: int, wait: bool) -> Iterator[No
     A waiter polls, because if it blocked it would keep a pooled connection that the running night may need.
     """
     while True:
-        with database.transaction() as connection:
+        with _at_once, database.transaction() as connection:
             if connection.run(_TRY_LOCK, scope=scope)[0][0]:
                 yield
                 return
