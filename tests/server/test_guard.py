@@ -9,7 +9,13 @@ from fastapi.routing import iter_route_contexts
 from afterword.verbs.base import VERBS
 
 PRIVATE = "The otter's den is under the weir."
-ALSO_NEEDED = {"observe": {"text"}, "revise": {"text"}, "measure": {"metric", "treated"}, "erase": {"record"}}
+ALSO_NEEDED = {
+    "observe": {"text"},
+    "revise": {"text"},
+    "measure": {"metric", "treated"},
+    "erase": {"record"},
+    "rehearse": {"query"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -29,7 +35,13 @@ def owner(server, scope):
     memory = server.memory.acting(scope=scope)
     memory.observe(PRIVATE, session="monday")
     lesson = memory.interpret(PRIVATE, kind="procedure")
+    queries = [{"query": "Where is the den?", "abstain": True}]
+    memory.keep_gold_set("dens", queries)
+    memory.promote({"floor": 0.4}, reason="So that there is one to undo")
     values = {
+        "name": "dens",
+        "queries": queries,
+        "candidate": {"floor": 0.5},
         "text": "Noted",
         "start": 0,
         "reason": "Because",
@@ -82,7 +94,7 @@ def test_metrics_are_not_for_agents(server, stranger):
 
 
 def test_an_agent_cannot_erase_rule_or_change_policy():
-    assert {VERBS[name].access for name in ("erase", "rule")} == {"admin"}
+    assert {VERBS[name].access for name in ("erase", "rule", "promote", "undo_promotion", "opt_in")} == {"admin"}
 
 
 @pytest.mark.parametrize("name", VERBS)
