@@ -16,6 +16,7 @@ from afterword.workers.consolidation.transcript import Turn
 from afterword.workers.night.shift import Job, Shift
 
 _MOST_LINES = 8
+_READ_AT_EACH_END = 500  # or a session that never ends would cost more each night
 _SENTENCES_A_TURN = 12
 _MOST_NAMED = 8
 
@@ -28,7 +29,8 @@ _FILLER = re.compile(
     r"^\W*(?:let me|let's (?:see|check|look)|now (?:let|I)"
     r"|I(?:'ll| will) (?:now |first )?(?:check|look|need|start)"
     r"|here(?:'s| is| are)|thank|sorry|I(?:'m| am) sorry|I apologi|I understand)"
-    r"|^(?:\w+, )?if you\b|\bI (?:can|hope)\b|let me know|feel free|please (?:provide|confirm)|anything else",
+    r"|^\[.*\]$|^(?:\w+, )?(?:if you|I can )|\bI hope\b"
+    r"|let me know|feel free|please (?:provide|confirm)|anything else",
     re.IGNORECASE,
 )
 
@@ -47,10 +49,10 @@ def write_capsules(shift: Shift) -> None:
 
 
 def _write_capsule(shift: Shift, session: Session) -> bool:
-    text, quoted = summary(session.observations)
+    text, quoted = summary(session.observations(at_each_end=_READ_AT_EACH_END))
     if not quoted:
         return False
-    capsule = Capsule(text=text, session=session.name, **resting_on(quoted))
+    capsule = Capsule(text=text, session=quoted[0].payload["session"], **resting_on(quoted))
     name, why = f"capsule/{session.token}", "The session has finished."
     draw(shift, name, capsule, why=why, outdates=lambda earlier: earlier.payload["text"] != text)
     return True
@@ -72,7 +74,7 @@ def summary(observations: Sequence[Entry]) -> tuple[str, list[Entry]]:
             more = f" and {len(results) - len(named)} more" if len(results) > len(named) else ""
             rows.append(f"{heading}: {', '.join(named)}{more}")
             quoted += [results[name] for name in named]
-    return "\n".join(rows), quoted
+    return ("\n".join(rows), quoted) if len(rows) > 1 else ("", [])
 
 
 def _lines(turn: Turn) -> list[Line]:

@@ -43,6 +43,7 @@ _REDIRECTION = _cue(
 )
 _INSTRUCTION = _cue(rf"{_CLAUSE}(?:always \w|{_VERB} |we (?:only |always |never |don't )?{_VERB} )")
 _EXPLANATION = _cue(r"^(?:it|that|this|they|those|these|we|because|otherwise|instead)\b")
+_OWN_HABIT = _cue(r"I\b(?! (?:said|told|asked|mean))")
 _PASSING = _cue(r"\b(?:yet|for now|right now|this time|today|for the moment|just now)\b")
 
 _CUE_TERMS = frozenset(terms("no not don't never always stop please wait use instead wrong ever run"))
@@ -76,7 +77,7 @@ def correction_in(said: Turn, before: Sequence[Turn]) -> Correction | None:
         named = _named(sentence, reply)
         if (
             _REPROACH.search(sentence)
-            or (_STANDING.search(sentence) and (rebukes or named or index == 0))
+            or (_STANDING.search(sentence) and (rebukes or named or index == 0) and not _OWN_HABIT.match(sentence))
             or (forbids and named and index == 0)
             or (rebukes and (forbids or (_INSTRUCTION.search(sentence) and _acted(reply))))
         ):

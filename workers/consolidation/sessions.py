@@ -3,25 +3,35 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from itertools import chain
 
 from afterword.ledger.kinds.catalogue import OBSERVATIONS
 from afterword.ledger.times import from_micros
 from afterword.projections.state import Entry
+from afterword.projections.view import View
 from afterword.workers.consolidation.transcript import in_order, is_quotable
 from afterword.workers.night.shift import Shift
 
 IDLE = timedelta(hours=6)
 
 _ACTIVITY = (*OBSERVATIONS, "closure")
+_LATEST = 10
 
 
 @dataclass(frozen=True)
 class Session:
-    name: str
+    view: View
     token: str
-    observations: list[Entry]  # those that may be quoted, in order
     last: Entry  # its latest observation or closure, of whatever status
+
+    def observations(self, at_each_end: int | None = None) -> list[Entry]:
+        """Those that may be quoted, in order: all of them, or so many from the start and from the end."""
+        select = partial(self.view.select, kinds=list(OBSERVATIONS), session_token=self.token, limit=at_each_end)
+        entries = select()
+        if len(entries) == at_each_end:
+            entries += select(after=entries[-1].position, newest_first=True)
+        return in_order(filter(is_quotable, entries))
 
 
 def finished_sessions(shift: Shift) -> Iterator[Session]:
@@ -30,14 +40,11 @@ def finished_sessions(shift: Shift) -> Iterator[Session]:
     touched = chain(shift.due(), fallen, shift.new())
     tokens = dict.fromkeys(one.event.session for one in touched if one.event.session and one.kind in _ACTIVITY)
     for token in tokens:
-        entries = shift.view.select(kinds=_ACTIVITY, session_token=token)
-        observations = in_order(one for one in entries if one.kind != "closure" and is_quotable(one))
-        if not observations:
-            continue
+        latest = shift.view.select(kinds=_ACTIVITY, session_token=token, limit=_LATEST, newest_first=True)
         # A replacement for something said earlier does not open the session again.
-        last = next((one for one in reversed(entries) if not one.event.supersedes), entries[-1])
-        idle_from = from_micros(max(one.event.at for one in entries)) + IDLE
+        last = next((one for one in latest if not one.event.supersedes), latest[0])
+        idle_from = from_micros(last.event.at) + IDLE
         if last.kind == "closure" or idle_from <= shift.now:
-            yield Session(observations[0].payload["session"], token, observations, last)
+            yield Session(shift.view, token, last)
         else:
             shift.remind(last.position, idle_from)

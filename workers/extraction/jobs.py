@@ -72,7 +72,7 @@ def _work_through(
 def _unread(shift: Shift, session: Session) -> list[Entry]:
     passes = shift.view.select(kinds=["extraction"], session_token=session.token)
     read = {position for one in passes if one.event.method == shift.method for position in one.event.inputs}
-    return [one for one in session.observations if one.position not in read and Turn.of(one).role != "system"]
+    return [one for one in session.observations() if one.position not in read and Turn.of(one).role != "system"]
 
 
 def _read_session(shift: Shift, client: "Client", session: Session, tally: Tally) -> None:
@@ -92,7 +92,7 @@ def _read_session(shift: Shift, client: "Client", session: Session, tally: Tally
                 fates["already dealt with"] += 1
             seen.add(said)
         read = tuple(passage.entry.position for passage in part if passage.is_last)
-        account = Extraction(session=session.name, proposals=dict(fates))
+        account = Extraction(session=part[0].entry.payload["session"], proposals=dict(fates))
         if not shift.write(partial(_append, shift, contents, account, read), "A language model read the session."):
             return
         tally += fates

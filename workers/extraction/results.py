@@ -28,7 +28,6 @@ class Earlier:
     """A session's results from other versions and models."""
 
     def __init__(self, shift: Shift, session: Session) -> None:
-        self._session = session
         entries = shift.view.select(kinds=list(INTERPRETATIONS), session_token=session.token)
         extracted = [one for one in entries if (one.event.method or "").startswith("extraction/")]
         positions = {one.position for one in extracted}
@@ -50,7 +49,7 @@ class Earlier:
             self._untouched.remove(rival)
         return result.proposal.content(
             **resting_on(result.evidence),
-            session=self._session.name,
+            session=result.evidence[0].payload["session"],
             supersedes=[rival.id] if rival else [],
             meta={"quotes": [quote.text for quote in result.quotes]},
         )

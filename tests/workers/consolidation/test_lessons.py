@@ -48,6 +48,7 @@ def test_corrections_in_many_words(local, said):
         "No, that's all. Thanks!",
         "No problem. Run the tests.",
         "Never mind.",
+        "I know of pnpm, but never got round to it.",
         "I never use npm at home.",
         "Don't worry about npm.",
         "Don't run npm again for now.",

@@ -72,7 +72,12 @@ def test_twenty_nights_with_nothing_new_append_nothing(local):
     for domain in DOMAINS:
         expired(local, domain, at="2026-03-01")
         local.interpret("Refresh the token before a long upload.")
-    converse(local, call("Bash", command="npm install"), user("No, use pnpm instead of npm here."), at="2026-03-01")
+    converse(
+        local,
+        call("Bash", command="npm install"),
+        user("No, use pnpm, not npm. The lock file is shared with Jenkins."),
+        at="2026-03-01",
+    )
     assert [change.action for change in local.consolidate().changes] == ["lesson", "capsule", "pattern", "pattern"]
     position = local.position
     for _ in range(20):
