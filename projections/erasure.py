@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, RECORDS
 from afterword.ledger.kinds.fields import Ref
 from afterword.projections import lineage
+from afterword.projections.records import text_of, wording
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 
@@ -71,10 +72,32 @@ class Sweep:
 
 
 def _with_its_copies(view: View, record: Entry) -> set[int]:
-    """A version that kept its text, or only reworded it, says the same thing."""
+    """A version that kept its text, or only reworded it, says the same thing. So does the call that made it."""
     text = record.payload.get("text")
-    return {
-        version.position
+    versions = {
+        version.position: version
         for version in lineage.versions(view, record)
         if version.claim == record.claim or (text and version.payload.get("text") == text)
     }
+    originals = [n for one in versions.values() if _is_copied_out(one) for n in one.event.evidence]
+    repeats = [
+        episode.position
+        for position, linked in view.linked(versions, "about", kinds=["episode"]).items()
+        for episode in view.entries(linked).values()
+        if _repeats(episode, versions[position])
+    ]
+    return {*versions, *originals, *repeats}
+
+
+def _is_copied_out(record: Entry) -> bool:
+    """True of what `learn` draws from its episode, and of the episode that feedback's account adds."""
+    method = (record.event.method or "").partition("/")[0]
+    return record.kind in RECORDS and method in ("learn", "account")
+
+
+def _repeats(episode: Entry, advice: Entry) -> bool:
+    """`learn` binds a later episode to advice on record, and that episode has the words too."""
+    if advice.kind == "procedure":
+        return bool(episode.payload.get("steps"))
+    lessons = episode.payload.get("lessons", ())
+    return advice.kind == "lesson" and wording(text_of(advice)) in map(wording, lessons)

@@ -151,6 +151,12 @@ def text_of(entry: Entry) -> str:
     return str(payload.get("text") or payload.get("reason") or payload.get("note") or "")
 
 
+def wording(text: str) -> str:
+    """The same for texts that differ only in spacing, a final stop or an opening capital."""
+    text = " ".join(text.split()).rstrip(".")
+    return text[:1].lower() + text[1:]
+
+
 def _own_fields(view: View, entry: Entry) -> dict[str, Any]:
     event, full_id, recorded_at = entry.event, entry.id, from_micros(entry.event.recorded_at)
     fields: dict[str, Any] = {}

@@ -57,12 +57,6 @@ def _only_adds(shorter: list[str], longer: list[str], allowed: set[str]) -> bool
     return matched == len(shorter)
 
 
-def wording(text: str) -> str:
-    """The same for texts that differ only in spacing, a final stop or an opening capital."""
-    text = " ".join(text.split()).rstrip(".")
-    return text[:1].lower() + text[1:]
-
-
 def is_empty(advice: str) -> bool:
     """True of "implement [target]" and of "do it properly": they would fit any task, and help with none."""
     words = set(_words(_PLACEHOLDER.sub(" ", advice)))

@@ -65,6 +65,25 @@ def test_a_version_with_the_same_text_goes_too_and_others_are_listed(local):
     assert statuses(local, first, second, third) == ["erased", "erased", "provisional"]
 
 
+@pytest.mark.parametrize("part", ["lessons", "steps"])
+def test_what_learn_drew_takes_every_episode_that_states_it(local, tmp_path, part):
+    first = local.learn("Treat an allergy", **{part: [SECRET]})
+    advice = first.procedure or first.drawn[0]
+    local.learn("Treat an allergy", outcome="success", **{part: [SECRET.rstrip(".")]})
+    applied = local.learn("Treat a cold", related=[advice], lessons=["Rest for two days."])
+    local.erase(advice, reason="Asked")
+    assert b"Quetzalcoatl" not in bytes_in(tmp_path / "store")
+    assert statuses(local, applied, *applied.drawn) == ["recorded", "provisional"]
+
+
+def test_an_accounts_episode_takes_the_feedback_that_told_it(local, tmp_path):
+    lesson = local.interpret("Ask about allergies.")
+    local.feedback(lesson, "harmed", note=SECRET)
+    local.erase(local.records(kind="episode")[0], reason="Asked")
+    assert b"Quetzalcoatl" not in bytes_in(tmp_path / "store")
+    assert (local.get(lesson).status, local.get(lesson).tally.harmed) == ("provisional", 1)
+
+
 @pytest.mark.parametrize("targets", [{}, {"subject": "a", "session": "b"}])
 def test_erasure_needs_exactly_one_target(local, targets):
     with pytest.raises(InvalidInput, match="exactly one"):

@@ -9,11 +9,11 @@ from afterword.ledger.kinds.interpretations import Lesson, Procedure
 from afterword.ledger.kinds.observations import Episode
 from afterword.ledger.kinds.responses import Defeater, Feedback
 from afterword.projections import commands
-from afterword.projections.records import text_of
+from afterword.projections.records import text_of, wording
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
 from afterword.projections.view import View
-from afterword.retrieval.likeness import has_placeholder, is_empty, same_procedure, wording
+from afterword.retrieval.likeness import has_placeholder, is_empty, same_procedure
 
 METHOD = "learn/1"
 

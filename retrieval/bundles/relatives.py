@@ -4,12 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from afterword.projections.records import text_of
+from afterword.projections.records import text_of, wording
 from afterword.projections.state import Entry
 from afterword.retrieval.bundles.caveats import others
 from afterword.retrieval.bundles.parts import PARTS
 from afterword.retrieval.bundles.surroundings import Surroundings
-from afterword.retrieval.likeness import wording
 
 MOST_IN_A_PART = 5
 
