@@ -45,7 +45,7 @@ class Cause(Model):
     actor: str
     about: str | None = Field(None, description="What it corrected, which may lie some steps back.")
     replacement: str | None = None
-    replacement_text: str | None = None
+    replacement_text: str | None = Field(None, description="Left out if it is confined to a session.")
     ruling: bool = Field(False, description="A person's decision, not a finding.")
 
 
@@ -258,6 +258,6 @@ def _cause(entry: Entry, near: Mapping[int, Entry]) -> Cause:
         actor=event.actor,
         about=near[event.about[0]].id if event.about else None,
         replacement=replacement.id if replacement else None,
-        replacement_text=text_of(replacement) if replacement else None,
+        replacement_text=text_of(replacement) if replacement and not replacement.event.session_only else None,
         ruling=event.ruling,
     )

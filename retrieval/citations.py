@@ -25,7 +25,7 @@ def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:
     packed = pack(list(hits), receipt.budget, left_out=receipt.left_out)
     if receipt.reminder:
         lessons = Lessons(scope.store.ledger.run_sql, scope.name, receipt.position)
-        text = reminder(lessons.at(shown.position for shown in receipt.shown))
+        text = reminder(lessons.at((shown.position for shown in receipt.shown), receipt.session))
         return Packed(text, packed.hits, list(packed.hits))
     return packed
 

@@ -135,7 +135,8 @@ def _change(record: Changed) -> tuple[str, ...]:
 
 
 def _explained(cause: Cause) -> str:
-    replaced = f"\nreplaced by {cause.replacement}: {cause.replacement_text}" if cause.replacement else ""
+    replaced = f"\nreplaced by {cause.replacement}" if cause.replacement else ""
+    replaced += f": {cause.replacement_text}" if cause.replacement_text else ""
     return f"{'ruling' if cause.ruling else cause.kind} {cause.id} by {cause.actor}: {cause.text}{replaced}"
 
 

@@ -28,6 +28,10 @@ _STANDING = """
 """
 _ADVICE = f"{_STANDING} AND s.kind IN ('lesson', 'preference') AND s.status != 'disputed'"
 _AT = f"{_STANDING} AND s.position = ?"
+_VERSION = """
+    SELECT s.state, e.envelope FROM states s JOIN events e ON e.scope = s.scope AND e.position = s.position
+    WHERE s.scope = ? AND s.since <= ? AND s.until > ? AND s.position = ?
+"""
 _LINKS = (
     "SELECT position, relation FROM links WHERE scope = ? AND target = ? AND relation IN ('about', 'contradicts')"
 )
@@ -65,39 +69,58 @@ class Lessons:
         scored = [
             (score, row)
             for row in self._rows(_ADVICE)
-            if _is_current(row, session)
-            and (score := bearing(action, row.fields["text"], row.fields.get("trigger") or ""))
+            if (score := bearing(action, row.fields["text"], row.fields.get("trigger") or ""))
+            and _is_current(row, session)
         ]
         scored.sort(key=lambda one: (one[0], one[1].status == "supported", one[1].position), reverse=True)
         # Cut before skipping, or a repeated command would work its way down to the weakest matches.
-        best = [Lesson(row.id, score, self._wording(row)) for score, row in scored[:MOST] if row.id not in skip]
+        best = [
+            Lesson(row.id, score, self._wording(row, session)) for score, row in scored[:MOST] if row.id not in skip
+        ]
         return [lesson for lesson in best if len(lesson.wording) <= _LONGEST]
 
-    def at(self, positions: Iterable[int]) -> list[Lesson]:
+    def at(self, positions: Iterable[int], session: str | None) -> list[Lesson]:
         """Those that a receipt names, less any that have been erased."""
         rows = [row for position in positions for row in self._rows(_AT, position)]
-        return [Lesson(row.id, 0.0, self._wording(row)) for row in rows]
+        return [Lesson(row.id, 0.0, self._wording(row, session)) for row in rows]
 
-    def _wording(self, row: _Row) -> str:
+    def _wording(self, row: _Row, session: str | None) -> str:
         fields = row.fields
         conditions = [one["text"] for one in fields.get("conditions", ())]
         doubts, rivals = list(fields.get("defeaters", ())), json.loads(row.envelope).get("contradicts", [])
-        for position, relation in self._query(_LINKS, (self._scope, row.position)):
-            if relation == "contradicts":
-                rivals.append(position)
-            else:
-                doubts += [one.fields["text"] for one in self._rows(_AT, position) if one.kind == "defeater"]
+        for version in self._lineage(row):
+            for position, relation in self._query(_LINKS, (self._scope, version)):
+                if relation == "contradicts":
+                    rivals.append(position)
+                else:
+                    doubts += [
+                        one.fields["text"] for one in self._seen(position, session) if one.kind == "defeater"
+                    ]
         verdicts = self._rows(_AT, row.state["verdict_event"]) if row.status == "limited" else []
         parts = {
             "Applies when": [fields["trigger"]] if fields.get("trigger") else [],
             "Only if": conditions
             + [one["text"] for verdict in verdicts for one in verdict.fields.get("conditions", ())],
             "Reason to doubt it": doubts,
-            "IN CONFLICT with": [one.fields["text"] for rival in rivals for one in self._rows(_AT, rival)],
+            "IN CONFLICT with": [one.fields["text"] for rival in rivals for one in self._seen(rival, session)],
         }
         lines = [f"[{row.kind} · {chain.short_id(row.id)}] ({row.status}) {quote(fields['text'])}"]
         lines += [f"  {label}: {quote(text)}" for label, texts in parts.items() for text in texts]
         return "\n".join(lines)
+
+    def _lineage(self, row: _Row) -> list[int]:
+        """It and its earlier versions, back to any that was found wrong: a revision answers no caveat."""
+        found, waiting = {row.position}, json.loads(row.envelope).get("supersedes", [])
+        while waiting:
+            position = waiting.pop()
+            ((state, envelope),) = self._query(_VERSION, (self._scope, self.position, self.position, position))
+            if position not in found and not json.loads(state or "{}").get("wrong"):
+                found.add(position)
+                waiting += json.loads(envelope).get("supersedes", [])
+        return sorted(found)
+
+    def _seen(self, position: int, session: str | None) -> list[_Row]:
+        return [row for row in self._rows(_AT, position) if _in_reach(row, session)]
 
     def _rows(self, sql: str, *more: int) -> list[_Row]:
         rows = self._query(sql, (self._scope, self.position, self.position, *more))
@@ -121,4 +144,9 @@ def _is_current(row: _Row, session: str | None) -> bool:
         "self_helped", 0
     ):
         return False
-    return row.fields.get("reach") != "session" or row.fields.get("session") == session
+    return _in_reach(row, session)
+
+
+def _in_reach(row: _Row, session: str | None) -> bool:
+    # By the envelope, since a payload leaves out a reach that is its kind's default.
+    return not json.loads(row.envelope).get("session_only") or row.fields.get("session") == session

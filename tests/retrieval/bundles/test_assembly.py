@@ -218,3 +218,11 @@ def test_the_track_record_follows_each_new_corrected_or_erased_report(local):
     local.erase(bad, reason="Asked")
     assert rows() == [(None, 0, 1)]
     assert rows(as_of=bad.position) == [("etl", 1, 0), (None, 0, 1)]
+
+
+def test_a_dispute_does_not_quote_a_replacement_from_another_session(local):
+    note = local.interpret("A hunch", kind="note", session="mine")
+    lesson = local.interpret("Deploy with care.", evidence=[note])
+    local.correct(note, reason="Mistaken", text="A private afterthought")
+    assert "afterthought" in hit(local, lesson, session="mine").model_dump_json()
+    assert "afterthought" not in hit(local, lesson, session="theirs").model_dump_json()

@@ -1,0 +1,16 @@
+def test_a_reminder_names_no_rival_that_is_confined_to_another_session(embedded):
+    lesson = embedded.interpret("Run `kubectl apply` after the smoke tests.")
+    embedded.interpret("A private hunch", kind="note", session="mine", contradicts=[lesson])
+    mine, theirs = (embedded.remind(command="kubectl apply", session=name) for name in ("mine", "theirs"))
+    assert mine.shown == theirs.shown == (lesson.id,)
+    assert ("hunch" in mine.text, "hunch" in theirs.text) == (True, False)
+    assert [embedded.prompt(one.receipt) for one in (mine, theirs)] == [mine.text, theirs.text]
+
+
+def test_a_reminder_keeps_the_caveats_of_earlier_versions_unless_they_were_wrong(embedded):
+    first = embedded.interpret("Run `kubectl apply` after the smoke tests.")
+    embedded.challenge(first, "The smoke tests are flaky.")
+    second = embedded.revise(first, "Run `kubectl apply` after all the tests.", reason="Stricter")
+    assert "flaky" in embedded.remind(command="kubectl apply").text
+    embedded.correct(second, reason="Wrong order", text="Run `kubectl apply` before the tests.")
+    assert "flaky" not in embedded.remind(command="kubectl apply").text
