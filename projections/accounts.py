@@ -1,9 +1,13 @@
 """Feedback that tells what happened becomes an episode of the advice too, so that the next recall has it."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.ledger.kinds.fields import Ref
 from afterword.ledger.kinds.observations import Episode
-from afterword.ledger.kinds.responses import Feedback
+from afterword.ledger.kinds.responses import Correction, Feedback
+from afterword.ledger.times import from_micros
 from afterword.projections import commands
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
@@ -18,16 +22,32 @@ def report(tx: Transaction, author: Author, target: Ref, feedback: Feedback) -> 
     """Appends feedback, and the episode that it tells of. That rests on it, so one correction takes back both."""
     before = tx.position
     entry = commands.respond(tx, author, target, feedback)
-    advice = tx.find(target)
-    is_retry = entry.position <= before
-    if not is_retry and advice.kind in INTERPRETATIONS and (text := _account(feedback)):
+    if entry.position > before:  # or it is a retry
+        _add_episode(tx, author, entry)
+    return entry
+
+
+def correct(
+    tx: Transaction, author: Author, target: Ref, correction: Correction, replacement: Mapping[str, Any]
+) -> Entry:
+    """Corrects anything. Feedback that takes the place of other feedback gets an episode of its own."""
+    before = tx.position
+    entry = commands.correct(tx, author, target, correction, replacement)
+    if entry.position > before and entry.event.replacement and tx.find(target).kind == "feedback":
+        _add_episode(tx, author, tx.entries.get(entry.event.replacement))
+    return entry
+
+
+def _add_episode(tx: Transaction, author: Author, entry: Entry) -> None:
+    feedback = Feedback.model_validate({**entry.payload, "at": from_micros(entry.event.at)})
+    advice = tx.entries.get(entry.event.about[0])
+    if advice.kind in INTERPRETATIONS and (text := _account(feedback)):
         fields = {name: getattr(feedback, name) for name in _SHARED}
         if advice.event.session_only:
             fields |= {"session": advice.payload["session"], "reach": "session"}
         outcome = _OUTCOMES.get(feedback.signal, "unknown")
         episode = Episode.model_validate({**fields, "text": text, "outcome": outcome, "related": [advice]})
         commands.record(tx, author, episode, evidence=(entry.position,), method=METHOD)
-    return entry
 
 
 def _account(feedback: Feedback) -> str | None:

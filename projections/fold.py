@@ -217,6 +217,8 @@ class _Step:
 
     def has_footing(self, entry: Entry) -> bool:
         """Whether any evidence, replacement or outcome is left to it."""
+        if entry.kind == "episode":  # it only retells its feedback, and a replacement tells something else
+            return not any(self.get(position).state.wrong for position in entry.event.evidence)
         tally = self.get(self.wordings(entry.position)[-1]).state
         return bool(tally.helped or tally.harmed) or any(map(self.is_left, entry.event.evidence))
 

@@ -31,3 +31,14 @@ def test_the_account_of_a_sessions_own_note_stays_in_that_session(local):
     )
     (episode,) = local.records(kind="episode")
     assert (episode.reach, episode.session) == ("session", "mine")
+
+
+def test_replacing_the_feedback_replaces_its_episode(local):
+    lesson = local.interpret("Bisect first.")
+    feedback = local.feedback(lesson, "harmed", note="It broke the build.")
+    for _ in ("once", "and retried"):
+        local.correct(feedback, reason="Mixed up", signal="helped", note="It fixed the build.", key="k")
+    assert [(one.text, one.outcome, one.status) for one in local.records(kind="episode")] == [
+        ("It broke the build.", "failure", "withdrawn"),
+        ("It fixed the build.", "success", "recorded"),
+    ]
