@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 
 FORMAT: Final = 1
 
+_File = str | os.PathLike[str]
 _Hex = Annotated[str, msgspec.Meta(pattern="^([0-9a-f]{2})*$")]
 
 
@@ -62,18 +63,21 @@ class Transfer(Model):
     hash: str
 
 
-def export(memory: "Memory", to: Path | IO[bytes], progress: log.Progress | None = None) -> Transfer:
+def export(memory: "Memory", to: _File | IO[bytes], progress: log.Progress | None = None) -> Transfer:
     """Writes the whole scope. A file appears only once it is whole, and only its owner can read it."""
-    if not isinstance(to, Path):
+    if not isinstance(to, str | os.PathLike):
         return _write(memory, to, progress)
-    with tempfile.TemporaryDirectory(dir=to.parent, prefix=".afterword-") as folder:
-        partial = Path(folder) / "export"
-        partial.touch(0o600)
-        with partial.open("wb") as file:
-            report = _write(memory, file, progress)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(to)
+    try:
+        with tempfile.TemporaryDirectory(dir=Path(to).parent, prefix=".afterword-") as folder:
+            partial = Path(folder) / "export"
+            partial.touch(0o600)
+            with partial.open("wb") as file:
+                report = _write(memory, file, progress)
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(to)
+    except OSError as error:
+        raise InvalidInput(f"{to}: cannot be written: {error.strerror}") from None
     return report
 
 
@@ -81,7 +85,7 @@ def is_export(first_line: str) -> bool:
     return '"afterword_export"' in first_line[:40]
 
 
-def verify_export(path: Path, checkpoint: Checkpoint | None = None, public_key: str | None = None) -> Verification:
+def verify_export(path: _File, checkpoint: Checkpoint | None = None, public_key: str | None = None) -> Verification:
     """Needs no store."""
     lines = _lines(path)
     header, verifier = _header(path, lines), Verifier(checkpoint, public_key)
@@ -92,7 +96,7 @@ def verify_export(path: Path, checkpoint: Checkpoint | None = None, public_key: 
     return report
 
 
-def restore(memory: "Memory", path: Path, progress: log.Progress | None = None) -> Transfer:
+def restore(memory: "Memory", path: _File, progress: log.Progress | None = None) -> Transfer:
     """Adds what the scope lacks, with the same ids and hashes. One chain must be the start of the other."""
     scope = memory._scope
     if memory._key:
@@ -160,22 +164,22 @@ def _put(file: IO[bytes], line: object) -> None:
 _Lines = Iterator[tuple[int, str]]
 
 
-def _lines(path: Path) -> _Lines:
+def _lines(path: _File) -> _Lines:
     try:
-        with path.open(encoding="utf-8-sig") as file:
+        with Path(path).open(encoding="utf-8-sig") as file:
             yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
     except (OSError, UnicodeError) as error:
         raise InvalidInput(f"{path}: {error}") from None
 
 
-def _decode(path: Path, number: int, line: str, shape: type[Any]) -> Any:
+def _decode(path: _File, number: int, line: str, shape: type[Any]) -> Any:
     try:
         return msgspec.json.decode(line, type=shape)
     except msgspec.DecodeError as error:
         raise InvalidInput(f"{path}, line {number}: {error}") from None
 
 
-def _header(path: Path, lines: _Lines) -> _Header:
+def _header(path: _File, lines: _Lines) -> _Header:
     number, line = next(lines, (1, "{}"))
     version = _decode(path, number, line, dict).get("afterword_export")
     if isinstance(version, int) and version > FORMAT:
@@ -184,7 +188,7 @@ def _header(path: Path, lines: _Lines) -> _Header:
     return header
 
 
-def _events(path: Path, lines: _Lines, header: _Header) -> Iterator[StoredEvent]:
+def _events(path: _File, lines: _Lines, header: _Header) -> Iterator[StoredEvent]:
     for number, line in islice(lines, header.position):
         if '"receipt' in line[:20]:
             return  # too soon: the verifier names the events that are missing
@@ -198,7 +202,7 @@ def _events(path: Path, lines: _Lines, header: _Header) -> Iterator[StoredEvent]
         )
 
 
-def _receipts(path: Path, lines: _Lines, scope: str) -> Iterator[receipts.Receipt]:
+def _receipts(path: _File, lines: _Lines, scope: str) -> Iterator[receipts.Receipt]:
     for count, (number, line) in enumerate(lines):
         found: _ReceiptLine = _decode(path, number, line, _ReceiptLine)
         if found.receipt is None:

@@ -11,7 +11,7 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, bindparam, select, text, update
 
 from afterword.ledger import limits
-from afterword.ledger.errors import NotFound
+from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.kinds.fields import Model
 from afterword.ledger.times import from_micros, now, to_micros
 from afterword.projections.scope import Scope
@@ -198,7 +198,10 @@ def _summaries(scope: Scope) -> Iterator[tuple[int, str]]:
 
 
 def _stored(receipt: Receipt) -> bytes:
-    return receipt.model_dump_json(exclude_defaults=True).encode()
+    try:
+        return receipt.model_dump_json(exclude_defaults=True).encode()
+    except ValueError as error:
+        raise InvalidInput("context or where holds half a surrogate pair, which is not text") from error
 
 
 def _first_number(micros: int) -> int:

@@ -75,3 +75,12 @@ def test_an_export_from_a_newer_release_is_refused(told, file):
     file.write_text(json.dumps({"afterword_export": 2, "new": True}))
     with pytest.raises(NewerStore, match="format 2"):
         restore(told, file)
+
+
+def test_a_path_may_be_a_string_and_a_bad_one_is_named(told, tmp_path):
+    path = str(tmp_path / "all.jsonl")
+    written = export(told, path)
+    assert verify_export(path).ok
+    assert restore(told.acting(scope="copy"), path).hash == written.hash
+    with pytest.raises(InvalidInput, match=r"all\.jsonl: cannot be written"):
+        export(told, tmp_path / "absent" / "all.jsonl")

@@ -1,7 +1,7 @@
 """A call's arguments as the JSON body of a request."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from itertools import islice
 from numbers import Integral, Number
@@ -47,7 +47,7 @@ def _spelt(value: Any) -> Any:
         return value.id
     if isinstance(value, date):
         return value.isoformat()
-    if isinstance(value, BaseModel):
+    if isinstance(value, BaseModel) and not isinstance(value, Sequence):
         return {name: getattr(value, name) for name in value.model_fields_set}
     if isinstance(value, Mapping):
         return dict(value)

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import StringConstraints
 
 from afterword.ledger import limits
-from afterword.ledger.kinds.fields import Context, Name
+from afterword.ledger.kinds.fields import Context, Name, ReceiptId
 from afterword.projections.view import AsOf
 from afterword.retrieval import receipts
 from afterword.retrieval.request import Budget, Request
@@ -41,14 +41,14 @@ class Prompting(Verbs):
         return deliver(self._scope, self._author, view, request, hits, briefing=True)
 
     @verb("read")
-    def prompt(self, receipt: Name) -> str:
+    def prompt(self, receipt: ReceiptId) -> str:
         """The prompt of a past recall, exactly as it was shown, less what has been erased since."""
         from afterword.retrieval.citations import prompt_of
 
         return prompt_of(self._scope, receipts.get(self._scope, receipt)).text
 
     @verb("write")
-    def cite(self, receipt: Name, output: Output) -> Citations:
+    def cite(self, receipt: ReceiptId, output: Output) -> Citations:
         """Find the tags in a model's output, and record that it used those records. Invented tags are reported."""
         from afterword.retrieval.citations import cite
 

@@ -1,12 +1,12 @@
 """Verbs that look up, list and trace. With `as_of`, each answers as the ledger stood then."""
 
 from collections.abc import Collection
+from functools import partial
 from typing import Annotated, Any
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from afterword.ledger import limits
-from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds import catalogue
 from afterword.ledger.kinds.fields import Actor, EndTime, Listed, Model, Name, Ref, Time
 from afterword.projections import lineage
@@ -21,7 +21,7 @@ Position = Annotated[int, Field(ge=0, le=limits.POSITION)]
 class Listing(Model):
     """The filters of `records` and `events`."""
 
-    kind: Annotated[tuple[Name, ...], Listed] = ()
+    kind: Annotated[tuple[Name, ...], AfterValidator(partial(catalogue.named, known=catalogue.KINDS)), Listed] = ()
     status: Annotated[tuple[Status, ...], Listed] = ()
     subject: Name | None = None
     session: Name | None = None
@@ -33,9 +33,7 @@ class Listing(Model):
     limit: Position | None = Field(None, description="Default: all of them.")
     newest_first: bool = False
 
-    def run(self, view: View, known: Collection[str], default: Collection[str] = ()) -> list[Entry]:
-        if unknown := [kind for kind in self.kind if kind not in known]:
-            raise InvalidInput(f"kind: {unknown[0]!r:.40} is not one of {', '.join(known)}")
+    def run(self, view: View, default: Collection[str] = ()) -> list[Entry]:
         filters = {name: value for name, value in self if name not in ("kind", "status")}
         return view.select(kinds=[*(self.kind or default)], statuses=self.status, **filters)
 
@@ -86,9 +84,9 @@ class Reading(Verbs):
     def records(self, *, as_of: AsOf | None = None, **filters: Any) -> list[Record]:
         """List records by kind, status, subject, actor, session and time."""
         view = self._scope.view(as_of)
-        return records_of(view, Listing(**filters).run(view, catalogue.KINDS, default=catalogue.RECORDS))
+        return records_of(view, Listing(**filters).run(view, default=catalogue.RECORDS))
 
     @verb("read", fields=Listing, cursor="position")
     def events(self, *, as_of: AsOf | None = None, **filters: Any) -> list[Event]:
         """List events as the ledger holds them, with the filters of `records`."""
-        return [event_of(entry) for entry in Listing(**filters).run(self._scope.view(as_of), catalogue.KINDS)]
+        return [event_of(entry) for entry in Listing(**filters).run(self._scope.view(as_of))]

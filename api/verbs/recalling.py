@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from afterword.ledger.kinds.conditions import Tests
-from afterword.ledger.kinds.fields import Actor, Context, EndTime, Model, Name, Ref, Time
+from afterword.ledger.kinds.fields import Actor, Context, EndTime, Model, Name, ReceiptId, Ref, Time
 from afterword.ledger.times import from_micros, now
 from afterword.projections.view import AsOf, View
 from afterword.retrieval import receipts
@@ -121,7 +121,7 @@ class Recalling(Verbs):
         return receipts.listed(self._scope, showing=showing, **given)
 
     @verb("read")
-    def receipt(self, receipt: Name) -> Receipt:
+    def receipt(self, receipt: ReceiptId) -> Receipt:
         """One past recall: its arguments, and the ids and scores that it showed."""
         return receipts.get(self._scope, receipt)
 

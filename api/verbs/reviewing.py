@@ -17,7 +17,7 @@ from afterword.verbs.base import Verbs, verb
 from afterword.workers.review.queue import Queued, review_queue
 
 Ruling = Annotated[
-    Literal["supported", "limited", "disputed", "archive"],
+    Literal["supported", "limited", "disputed", "inconclusive", "archive"],
     spelt(promote="supported", limit="limited", dispute="disputed", archived="archive"),
 ]
 

@@ -91,7 +91,7 @@ class Writing(Verbs):
         Any other field, such as `text`, makes a replacement with that field put right.
         """
         correction = Correction(reason=reason, session=session, key=key)
-        return self._write(commands.correct, record, correction, replacement)
+        return self._write(accounts.correct, record, correction, replacement)
 
     @verb("write", fields=Withdrawal)
     def withdraw(self, record: Ref, *, reason: str, **fields: Any) -> Record:
@@ -117,6 +117,10 @@ class Writing(Verbs):
         happened (`note`, `task`, `worked`, `failed`, `root_cause`) also adds an episode to its bundle.
         """
         content = Feedback.model_validate({"signal": signal, **fields})
+        if content.receipt:
+            from afterword.retrieval import receipts
+
+            content = content.model_copy(update={"receipt": receipts.get(self._scope, content.receipt).id})
         return self._write(accounts.report, record, content)
 
     @verb("write", fields=Measurement)

@@ -1,6 +1,6 @@
 """The kinds of event by name."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, TypeVar
 
 from afterword.ledger.errors import InvalidInput
@@ -39,6 +39,15 @@ KINDS = (
     *("closure", "extraction"),
     *("alias", "verdict", "nomination", "usage", "decay", "policy", "offer", "gold", "erasure"),
 )
+_FAMILIES = {"observation": tuple(OBSERVATIONS), "interpretation": tuple(INTERPRETATIONS)}
+
+
+def named(names: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
+    """The kinds that a filter names. `observation` and `interpretation` stand for all of theirs."""
+    kinds = [kind for name in map(str.lower, names) for kind in _FAMILIES.get(name, (name,))]
+    if unknown := [kind for kind in kinds if kind not in known]:
+        raise ValueError(f"{unknown[0]!r:.40} is not one of {', '.join((*_FAMILIES, *known))}")
+    return tuple(kinds)
 
 
 def parse(kinds: Mapping[str, type[_C]], default: str, fields: Mapping[str, Any]) -> _C:

@@ -1,7 +1,7 @@
 """The field types that the kinds share, and the base of every payload."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from functools import partial
 from typing import Annotated, Any, Literal, Protocol
@@ -45,7 +45,9 @@ def _listed(value: object) -> object:
     """Lets one item stand for a list of one."""
     if value is None:
         return ()
-    return (value,) if isinstance(value, str | Mapping | BaseModel) else value
+    if isinstance(value, BaseModel):
+        return tuple(value) if isinstance(value, Sequence) else (value,)  # a recall's result is a sequence
+    return (value,) if isinstance(value, str | Mapping) else value
 
 
 def _not_blank(text: str) -> str:
@@ -102,6 +104,8 @@ Ref = Annotated[str | Identified, PlainValidator(id_of, json_schema_input_type=s
 Refs = Annotated[tuple[Ref, ...], Bounded, Listed]
 Link = Annotated[Ref | None, Field(exclude=True)]
 Links = Annotated[Refs, Field(exclude=True)]
+# A receipt or its id.
+ReceiptId = Annotated[Name, BeforeValidator(lambda receipt: getattr(receipt, "id", receipt))]
 
 
 class Content(Model):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, ValidationError, model_validator
 
 from afterword.ledger.kinds.conditions import Condition
 from afterword.ledger.kinds.fields import Bounded, Links, Listed, Model, Name, Reach, Text, Texts, Time
@@ -26,6 +26,14 @@ class Aim(Model):
         return {"metric": value} if isinstance(value, str) else value
 
 
+def _lone_pair(aims: object) -> object:
+    """("bounces", "down") is one guardrail, and not two metrics that should rise."""
+    try:
+        return [Aim.model_validate(aims)] if isinstance(aims, tuple | list) else aims
+    except ValidationError:
+        return aims
+
+
 class Interpretation(Statement):
     evidence: Links = Field((), description="The records that it rests on.")
     supersedes: Links = Field((), description="The versions that it replaces.")
@@ -35,7 +43,7 @@ class Interpretation(Statement):
     defeaters: Texts = Field((), description="What would undermine it.")
     review_at: Time | None = None
     objective: Aim | None = None
-    guardrails: Annotated[tuple[Aim, ...], Bounded, Listed] = ()
+    guardrails: Annotated[tuple[Aim, ...], Bounded, Listed, BeforeValidator(_lone_pair)] = ()
 
 
 class Fact(Interpretation):

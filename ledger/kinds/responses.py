@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from afterword.ledger.kinds.fields import Content, Name, Text, Texts, spelt
+from afterword.ledger.kinds.fields import Content, ReceiptId, Text, Texts, spelt
 
 Signal = Annotated[Literal["used", "ignored", "accepted", "rejected", "helped", "harmed"], spelt()]
 OUTCOME_SCORES = {"helped": 1.0, "harmed": -1.0}
@@ -15,7 +15,7 @@ class Feedback(Content):
 
     kind: Literal["feedback"] = Field("feedback", exclude=True)
     signal: Signal
-    receipt: Name | None = Field(None, description="The recall that showed the record.")
+    receipt: ReceiptId | None = Field(None, description="The recall that showed the record.")
     note: Text | None = Field(None, description="What happened. With an outcome, it adds an episode.")
     task: Text | None = Field(None, description="What was being attempted.")
     worked: Texts = ()

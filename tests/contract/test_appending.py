@@ -162,3 +162,31 @@ def test_scopes_that_look_alike_are_apart(new_store):
         for name in ("*", "../lab_1", "", "lab%"):
             with pytest.raises(InvalidInput, match="scope"):
                 memory.acting(scope=name)
+
+
+def test_a_lone_metric_and_direction_is_one_guardrail(memory):
+    one = memory.interpret("Shorten the form.", guardrails=("bounces", "down"))
+    two = memory.interpret("Shorten the form.", guardrails=("sales", "visits"))
+    assert one.guardrails == [{"metric": "bounces", "direction": "down"}]
+    assert two.guardrails == [{"metric": "sales"}, {"metric": "visits"}]
+
+
+def test_a_recall_stands_for_its_hits_and_a_receipt_for_its_id(memory):
+    seen = memory.observe("The depot was shut.")
+    found = memory.recall("Was the depot shut?")
+    receipt = memory.receipt(found.receipt)
+    assert memory.interpret("Ring ahead.", evidence=found).evidence == (seen.id,)
+    assert memory.feedback(seen, "used", receipt=receipt).receipt == found.receipt
+    assert memory.prompt(receipt) == found.prompt()
+
+
+def test_another_scopes_receipt_is_not_found(local):
+    theirs = local.acting(scope="south").recall("Anything").receipt
+    with pytest.raises(NotFound, match="receipt"):
+        local.feedback(local.interpret("Ring ahead."), "helped", receipt=theirs)
+    assert local.position == 1
+
+
+def test_a_recalls_context_with_half_a_surrogate_pair_is_refused(local):
+    with pytest.raises(InvalidInput, match="surrogate"):
+        local.recall("Anything", context={"name": "\ud800"})

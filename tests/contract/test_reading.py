@@ -77,3 +77,13 @@ def test_an_envelope_holds_no_names_or_text(memory):
     (event,) = memory.events()
     assert "otter" not in str(event.envelope)
     assert event.payload["text"] == "otter"
+
+
+def test_a_family_of_kinds_stands_for_all_its_kinds(memory):
+    seen = memory.observe("The depot was shut.")
+    fact = memory.interpret("The depot shuts on Sundays.", kind="fact")
+    assert [event.id for event in memory.events(kind="observation")] == [seen.id]
+    assert memory.records(kind="Interpretation") == [fact]
+    assert [hit.id for hit in memory.recall("When is the depot shut?", kinds="interpretation")] == [fact.id]
+    with pytest.raises(InvalidInput, match="kind: 'facts' is not one of"):
+        memory.records(kind="facts")

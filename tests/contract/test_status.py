@@ -166,3 +166,8 @@ def test_an_intervention_still_happened_when_its_advice_was_wrong(memory):
     change = memory.observe("Changed", kind="intervention", evidence=[lesson])
     memory.correct(lesson, reason="Wrong")
     assert statuses(memory, change) == ["recorded"]
+
+
+@pytest.mark.parametrize("verdict", ["supported", "limited", "disputed", "inconclusive"])
+def test_a_ruling_may_name_any_verdict(local, verdict):
+    assert local.rule(local.interpret("Ring ahead."), verdict, reason="Looked into it").status == verdict
