@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import PlainValidator
 from sqlalchemy import ColumnElement, bindparam, exists, select
 
-from afterword.ledger import chain, log
+from afterword.ledger import chain, limits, log
 from afterword.ledger.errors import InvalidInput, StoreError
 from afterword.ledger.kinds.fields import Ref
 from afterword.ledger.statements import among
@@ -132,10 +132,6 @@ class View:
         """The entries that pass every filter given. `since` and `until` go by `at`."""
         column = states.c
         tests: list[ColumnElement[bool]] = [in_scope, as_of]
-        if after:
-            tests.append(column.position > after)
-        if before is not None:
-            tests.append(column.position < before)
         if kinds:
             tests.append(among(column.kind, "kinds"))
         if statuses:
@@ -153,10 +149,22 @@ class View:
         if until:
             tests.append(column.at <= to_micros(until))
 
-        # Sorting by an expression keeps SQLite from walking the whole table to save itself the sort.
-        narrow = subject is not None or session_token is not None or (kinds and "message" not in kinds)
-        order = column.position + 0 if narrow else column.position
-        query = select(column.position).where(*tests).order_by(order.desc() if newest_first else order)
+        # SQLite would walk the whole scope, unless it is asked for something that one index answers alone.
+        indexed = states.alias().c
+        narrow = None
+        if session_token is not None:
+            narrow = indexed.session == session_token
+        elif subject is not None:
+            narrow = among(indexed.subject, "subjects")
+        elif kinds and "message" not in kinds:
+            narrow = among(indexed.kind, "kinds")
+        position = column.position if narrow is None else indexed.position
+        bounds = [position > after, position < (limits.POSITION if before is None else before)]
+        if narrow is not None:
+            found = select(position).where(indexed.scope == bindparam("scope"), narrow, *bounds)
+            bounds = [column.position.in_(found)]
+        order = column.position
+        query = select(column.position).where(*tests, *bounds).order_by(order.desc() if newest_first else order)
         rows = self.run(
             query.limit(limit),
             kinds=list(kinds),
