@@ -72,6 +72,8 @@ ENTRIES = select(
     )
 )
 ENTRIES_AT = ENTRIES.where(in_scope, among(states.c.position, "positions"), as_of)
+# With a test that its index cannot answer, such as `as_of`, SQLite would walk the whole scope.
+BY_KEY = select(states.c.position).where(in_scope, states.c.key == bindparam("key")).limit(1)
 
 _encode_state = msgspec.json.Encoder().encode
 _decode_state = msgspec.json.Decoder(State).decode

@@ -17,7 +17,7 @@ from afterword.ledger.subjects import normalise_subject
 from afterword.ledger.times import parse_time, to_micros
 from afterword.projections.references import resolve
 from afterword.projections.state import Entry
-from afterword.projections.tables import ENTRIES, ENTRIES_AT, as_of, entry_of, in_scope, links, states
+from afterword.projections.tables import BY_KEY, ENTRIES, ENTRIES_AT, as_of, entry_of, in_scope, links, states
 
 
 def _position_or_time(value: object) -> int | datetime:
@@ -47,7 +47,6 @@ _LINKS = select(links.c.target, links.c.position).where(
 _LINKS_FROM_KINDS = _LINKS.where(
     exists().where(in_scope, states.c.position == links.c.position, as_of, among(states.c.kind, "kinds"))
 )
-_BY_KEY = select(states.c.position).where(in_scope, states.c.key == bindparam("key"), as_of)
 
 
 class View:
@@ -73,8 +72,8 @@ class View:
         return resolve(reference, self.entry, self.position)
 
     def with_key(self, key: str) -> Entry | None:
-        rows = self.run(_BY_KEY, key=self.token("key", key))
-        return self.entry(rows[0][0]) if rows else None
+        rows = self.run(BY_KEY, key=self.token("key", key))
+        return self.entry(rows[0][0]) if rows and rows[0][0] <= self.position else None
 
     def entry(self, position: int) -> Entry:
         return self.entries([position])[position]

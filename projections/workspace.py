@@ -7,7 +7,7 @@ from sqlalchemy import bindparam, delete, insert, select, update
 
 from afterword.ledger.statements import Connection, Row, among
 from afterword.projections.state import Entry
-from afterword.projections.tables import ENTRIES_AT, STILL, entry_of, in_scope, links, row_of, states
+from afterword.projections.tables import BY_KEY, ENTRIES_AT, STILL, entry_of, in_scope, links, row_of, states
 
 _ADD_STATE = insert(states)
 _ADD_LINK = insert(links)
@@ -24,7 +24,6 @@ _ERASE_PAST = (
 _LINKED = select(links.c.position).where(
     *(links.c[name] == bindparam(name) for name in ("scope", "target", "relation", "source"))
 )
-_BY_KEY = select(states.c.position).where(in_scope, states.c.key == bindparam("key")).limit(1)
 _CLEAR = [delete(table).where(table.c.scope == bindparam("scope")) for table in (states, links)]
 
 
@@ -74,7 +73,7 @@ class Workspace:
     def with_key(self, key: str) -> Entry | None:
         if key in self._new_keys:
             return self.get(self._new_keys[key])
-        rows = self._connection.run(_BY_KEY, scope=self._scope, key=key)
+        rows = self._connection.run(BY_KEY, scope=self._scope, key=key)
         return self.get(rows[0][0]) if rows else None
 
     def clear(self) -> None:
