@@ -63,6 +63,10 @@ class Sweep:
         event, erased = entry.event, self.erased
         if event.kind == "erasure":
             return False
+        earlier = [erased[position] for position in event.supersedes if position in erased]
+        # A version that was moved to another subject is no longer about the one that is erased.
+        if any(_says_the_same(entry, one) and event.subject == one.event.subject for one in earlier):
+            return True
         if event.method or event.kind not in RECORDS:
             # The system's own writing and any response can quote whatever they link to.
             linked = (*event.evidence, *event.about, *event.inputs, *event.contradicts, event.replacement)
@@ -72,13 +76,8 @@ class Sweep:
 
 
 def _with_its_copies(view: View, record: Entry) -> set[int]:
-    """A version that kept its text, or only reworded it, says the same thing. So does the call that made it."""
-    text = record.payload.get("text")
-    versions = {
-        version.position: version
-        for version in lineage.versions(view, record)
-        if version.claim == record.claim or (text and version.payload.get("text") == text)
-    }
+    """The record, the versions that say the same, and the events that were given the same words."""
+    versions = {one.position: one for one in lineage.versions(view, record) if _says_the_same(one, record)}
     originals = [n for one in versions.values() if _is_copied_out(one) for n in one.event.evidence]
     repeats = [
         episode.position
@@ -87,6 +86,13 @@ def _with_its_copies(view: View, record: Entry) -> set[int]:
         if _repeats(episode, versions[position])
     ]
     return {*versions, *originals, *repeats}
+
+
+def _says_the_same(version: Entry, other: Entry) -> bool:
+    """True if it kept the other's text or account, or only reworded it."""
+    fields = ("note", "task", "worked", "failed", "root_cause") if other.kind == "feedback" else ("text",)
+    kept = any(name in other.payload and version.payload.get(name) == other.payload[name] for name in fields)
+    return kept or version.claim == other.claim
 
 
 def _is_copied_out(record: Entry) -> bool:

@@ -65,6 +65,26 @@ def test_a_version_with_the_same_text_goes_too_and_others_are_listed(local):
     assert statuses(local, first, second, third) == ["erased", "erased", "provisional"]
 
 
+def test_a_session_takes_the_rewordings_made_in_later_sessions(local, tmp_path):
+    said = local.observe(SECRET, session="visit")
+    local.revise(said, SECRET.rstrip("."), reason="Tidied", wording_only=True, session="later")
+    local.erase(session="visit", reason="Asked")
+    assert b"Quetzalcoatl" not in bytes_in(tmp_path / "store")
+
+
+def test_a_subject_leaves_a_record_that_was_moved_to_another(local):
+    moved = local.correct(local.observe("Has an allergy", subject="Dana"), reason="Mixed up", subject="Zofia")
+    local.erase(subject="Dana", reason="Asked")
+    assert local.get(moved.replacement).text == "Has an allergy"
+
+
+def test_feedback_takes_a_replacement_that_kept_its_account(local, tmp_path):
+    feedback = local.feedback(local.interpret("Ask about allergies."), "harmed", note=SECRET)
+    local.correct(feedback, reason="Wrong button", signal="helped")
+    local.erase(feedback, reason="Asked")
+    assert b"Quetzalcoatl" not in bytes_in(tmp_path / "store")
+
+
 @pytest.mark.parametrize("part", ["lessons", "steps"])
 def test_what_learn_drew_takes_every_episode_that_states_it(local, tmp_path, part):
     first = local.learn("Treat an allergy", **{part: [SECRET]})
