@@ -1,6 +1,6 @@
 """What each way of writing appends: callers' ids become links, and earlier fields carry over."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from afterword.ledger.envelope import Outcome
@@ -11,7 +11,7 @@ from afterword.ledger.kinds.housekeeping import Alias
 from afterword.ledger.kinds.interpretations import Interpretation
 from afterword.ledger.kinds.measurements import Measurement
 from afterword.ledger.kinds.observations import Episode, Intervention, Proposal, Statement
-from afterword.ledger.kinds.responses import OUTCOME_SCORES, Correction, Feedback
+from afterword.ledger.kinds.responses import OUTCOME_SCORES, Correction, Feedback, Withdrawal
 from afterword.ledger.times import from_micros
 from afterword.projections import rules
 from afterword.projections.attribution import attribute
@@ -33,7 +33,10 @@ def record(tx: Transaction, author: Author, content: Statement, **options: Any) 
         links["about"] = tx.positions(content.related)
     elif isinstance(content, Measurement) and content.record is not None:
         links |= attribute(tx, content, tx.find(content.record))
-    return tx.append(author, content, **links | options)
+    entry = tx.append(author, content, **links | options)
+    if not entry.event.wording_only:
+        _retire_groups(tx, author, entry.event.supersedes)
+    return entry
 
 
 def respond(tx: Transaction, author: Author, target: Ref, content: Content, **options: Any) -> Entry:
@@ -42,7 +45,10 @@ def respond(tx: Transaction, author: Author, target: Ref, content: Content, **op
     if isinstance(content, Feedback):
         score = OUTCOME_SCORES.get(content.signal)
         options |= {"signal": content.signal, "outcomes": (Outcome(position, score),) if score else ()}
-    return tx.append(author, content, about=(position,), **options)
+    entry = tx.append(author, content, about=(position,), **options)
+    if isinstance(content, Withdrawal):
+        _retire_groups(tx, author, (position,))
+    return entry
 
 
 def revise(
@@ -74,6 +80,17 @@ def correct(
 
 def alias(tx: Transaction, author: Author, content: Alias) -> Entry:
     return tx.append(author, content, same_as=tx.token("subject", content.same_as))
+
+
+def _retire_groups(tx: Transaction, author: Author, retired: Iterable[int]) -> None:
+    """A group of duplicates only repeats its members, so it cannot be offered once the last of them is gone."""
+    for position in retired:
+        for group in tx.entries.linked(position, "evidence"):
+            method = group.event.method or ""
+            is_mere_group = method.startswith("duplicates/") and group.is_current and not group.state.verdict
+            if is_mere_group and not any(tx.entries.get(member).is_current for member in group.event.evidence):
+                withdrawal = Withdrawal(reason="None of the records that it repeated still stands.")
+                tx.append(author, withdrawal, about=(group.position,), method=method)
 
 
 def _next_version(

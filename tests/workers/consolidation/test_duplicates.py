@@ -81,3 +81,13 @@ def test_a_users_revision_of_a_group_is_left_alone(local):
     revised = local.revise(groups(local)[0], "Test first.", reason="Shorter.")
     local.interpret(TWINS[2])
     assert [group.id for group in groups(local)] == [revised.id]
+
+
+@pytest.mark.parametrize("verb", ["withdraw", "revise"])
+def test_a_group_goes_with_its_last_member_without_waiting_for_the_night(local, verb):
+    twins = [local.interpret(text) for text in TWINS[:2]]
+    (group,) = groups(local)
+    fields = {"text": "Deploy at once."} if verb == "revise" else {}
+    for twin, status in zip(twins, ("provisional", "withdrawn"), strict=True):
+        getattr(local, verb)(twin, reason="No longer so", **fields)
+        assert local.get(group).status == status
