@@ -49,11 +49,12 @@ def replay(review: bool, since: Any, limit: int, as_json: bool, **candidate: Any
 
 
 @click.group(invoke_without_command=True)
+@json_option
 @click.pass_context
-def policy(context: click.Context) -> None:
+def policy(context: click.Context, as_json: bool) -> None:
     """Show or change the numbers behind ranking, review and decay."""
     if context.invoked_subcommand is None:
-        context.invoke(show)
+        context.invoke(show, as_json=as_json)
 
 
 @policy.command()

@@ -55,3 +55,7 @@ def test_the_report_keeps_every_text_as_text(local, cli, gold, tmp_path):
     page = (tmp_path / "report.html").read_text()
     assert (page.count("&lt;img"), page.count("<img"), page.count("<svg")) == (4, 0, 3)
     assert [(one["name"], one["queries"]) for one in cli("policy", "gold-sets", "--json")] == [("main", 2)]
+
+
+def test_policy_with_no_command_prints_json_too(cli):
+    assert cli("policy", "--json") == cli("policy", "show", "--json")
