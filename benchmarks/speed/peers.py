@@ -8,8 +8,11 @@ DATA holds filler.jsonl.gz. WORK keeps the stores, which the other speed benchma
 import argparse
 import multiprocessing
 import shutil
+import statistics
 import sys
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import chain
 from pathlib import Path
 
 from embedders import Handed, hand_to_afterword
@@ -20,7 +23,6 @@ from afterword.retrieval.chunks import passages
 
 # Those marked * are handed the same ready-made vectors, so that only their engines are timed.
 RUNS = ("Afterword", "Chroma", "Afterword*", "Chroma*", "LangGraph*", "mem0*", "Afterword log", "eventsourcing")
-QUERIES = 1000
 MEM0_RECORDS = 10_000  # it would take too long over more
 
 
@@ -31,24 +33,35 @@ def measure_log(system, stored, spare):
     return figures | {"appends from 16 threads, a second": threaded_rate(system.append, spare[2000:10_000])}
 
 
+def queries_for(stored):
+    """Each has something to find, within its filter or its past too."""
+    anywhere, lot = queries_about(stored, 1205), stored[7::100]
+    return {
+        "first": anywhere[:5],
+        "plain": anywhere[5:1005],
+        "fresh": anywhere[1005:],
+        "lot": queries_about(lot, min(200, len(lot) // 2)),
+        "past": queries_about(stored[: len(stored) // 2], 200),
+    }
+
+
 def measure_search(system, stored, spare, queries):
     figures = {
         "records": len(stored),
         "load until searchable, a second": len(stored) / seconds(system.load, stored),
     }
-    assert all(len(system.search(query)) for query in queries[-5:])
-    count = QUERIES if hasattr(system, "search_lot") else QUERIES // 20
-    figures |= latency("recall", system.search, queries[:count])
-    if hasattr(system, "search_lot"):
-        figures |= latency("recall of 1%", system.search_lot, queries[QUERIES : QUERIES + 200])
+    assert all(len(system.search(query)) for query in queries["first"])
+    is_quick = hasattr(system, "search_lot")
+    figures |= latency("recall", system.search, queries["plain"][: None if is_quick else 50])
+    if is_quick:
+        figures |= latency("recall of 1%", system.search_lot, queries["lot"])
     if isinstance(system, Afterword):
-        past = len(stored) // 2
-        figures |= latency("recall as of", lambda query: system.search(query, as_of=past), queries[-400:-200])
-        waits = [
-            (system.append(text), seconds(system.search, query))[1]
-            for text, query in zip(spare[300:500], queries[-200:], strict=True)
-        ]
-        figures["recall after an append, p50 ms"] = 1000 * sorted(waits)[len(waits) // 2]
+        figures |= latency("recall as of", partial(system.search, as_of=len(stored) // 2), queries["past"])
+        waits = []
+        for text, query in zip(spare[300:500], queries["fresh"], strict=True):
+            system.append(text)
+            waits.append(seconds(system.search, query))
+        figures["recall after an append, p50 ms"] = 1000 * statistics.median(waits)
     return figures | latency("one append", system.append, spare[:300])
 
 
@@ -64,11 +77,11 @@ def measure(run: str, data: Path, work: Path, records: int) -> dict[str, float]:
         figures = measure_log(system, stored, spare)
     elif run == "Afterword":
         system = Afterword(folder)
-        figures = measure_search(system, stored, spare, queries_about(stored, QUERIES + 600))
+        figures = measure_search(system, stored, spare, queries_for(stored))
     else:
-        queries, handed = queries_about(stored, QUERIES + 600), Handed(work / "vectors.pickle")
+        queries, handed = queries_for(stored), Handed(work / "vectors.pickle")
         if run.endswith("*"):
-            handed.encode([part for text in (*stored, *queries, *spare[:500]) for part in {text, *passages(text)}])
+            handed.encode([part for text in chain(stored, spare[:500], *queries.values()) for part in {text, *passages(text)}])
         hand_to_afterword(handed)
         peer = {"Chroma": Chroma, "LangGraph": LangGraph, "mem0": Mem0}.get(run.rstrip("*"))
         system = peer(folder, handed.encode if run.endswith("*") else handed.model) if peer else Afterword(folder)

@@ -75,7 +75,7 @@ class LangGraph:
         from langgraph.store.sqlite import SqliteStore
 
         self.connection = pysqlite3.connect(folder / "store.db", check_same_thread=False, isolation_level=None)
-        index = {"dims": 384, "embed": lambda texts: embed(texts).tolist(), "fields": ["text"]}
+        index = {"dims": 384, "embed": lambda texts: embed(texts).tolist(), "text_fields": ["text"]}
         self.store = SqliteStore(self.connection, index=index)
         self.store.setup()
         self.numbers = count()
