@@ -11,6 +11,7 @@ from afterword.retrieval.index import stored
 from afterword.verbs import erasing
 from tests import stranger
 from tests.servers import program
+from tests.tampering import raw_sql
 
 SECRET = "Zofia Quetzalcoatl takes xylometazoline for her allergy."
 WORDS = ("quetzalcoatl", "xylometazolin", "zofia")
@@ -209,3 +210,15 @@ def test_everything_is_erased_with_no_cap_and_the_scope_still_works(local, cli):
     fresh = local.observe("A new start for the depot")
     assert [hit.id for hit in local.recall("depot start")] == [fresh.id]
     assert local.verify().erased == 4500
+
+
+def test_the_night_keeps_no_checksum_of_erased_words(local, tmp_path):
+    def checksums():
+        with raw_sql(tmp_path / "store") as run:
+            return run("SELECT count(*) FROM night_watches").scalar()
+
+    secret = local.interpret(SECRET, kind="fact")
+    local.consolidate()
+    assert checksums()
+    local.erase(secret, reason="Asked")
+    assert not checksums()

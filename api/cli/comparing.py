@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 from afterword.cli.opening import open_memory
-from afterword.cli.output import json_option, plain, print_json, print_line, print_table, progress_bar
+from afterword.cli.output import json_option, print_json, print_line, print_table, progress_bar
+from afterword.display import plain
 from afterword.evaluation.files import read_object, read_rows
 from afterword.evaluation.judged import Judged
 from afterword.evaluation.shelf import save

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from afterword.cli.opening import open_memory
-from afterword.cli.output import excerpt, json_option, print_json, print_line, print_table, progress_bar
+from afterword.cli.output import json_option, print_json, print_line, print_table, progress_bar
+from afterword.display import excerpt
 from afterword.evaluation.files import read_rows
 from afterword.evaluation.pages import render
 from afterword.evaluation.shelf import load, save

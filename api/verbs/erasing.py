@@ -81,10 +81,13 @@ def finish_erasures(store: Store) -> None:
     if not unfinished:
         return
     from afterword.retrieval.purging import purge
+    from afterword.workers.night.bookkeeping import forget
 
     scopes = [(Scope.of(store, name), position) for name, position in unfinished]
     for scope, position in scopes:
-        purge(scope, set(scope.view().entry(position).event.about))
+        erased = set(scope.view().entry(position).event.about)
+        purge(scope, erased)
+        forget(scope, erased)
     for database in {store.ledger, store.vectors, store.receipts}:
         database.scrub()
     for scope, position in scopes:

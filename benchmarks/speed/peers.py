@@ -81,7 +81,9 @@ def measure(run: str, data: Path, work: Path, records: int) -> dict[str, float]:
     else:
         queries, handed = queries_for(stored), Handed(work / "vectors.pickle")
         if run.endswith("*"):
-            handed.encode([part for text in chain(stored, spare[:500], *queries.values()) for part in {text, *passages(text)}])
+            handed.encode(
+                [part for text in chain(stored, spare[:500], *queries.values()) for part in {text, *passages(text)}]
+            )
         hand_to_afterword(handed)
         peer = {"Chroma": Chroma, "LangGraph": LangGraph, "mem0": Mem0}.get(run.rstrip("*"))
         system = peer(folder, handed.encode if run.endswith("*") else handed.model) if peer else Afterword(folder)

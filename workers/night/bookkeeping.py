@@ -34,6 +34,7 @@ _FIRST_WATCHERS = (
     .order_by(watches.c.position)
 )
 _ADD_WATCH = text("INSERT INTO night_watches VALUES (:scope, :method, :topic, :position) ON CONFLICT DO NOTHING")
+_DROP_WATCHES = delete(watches).where(watches.c.scope == bindparam("scope"), among(watches.c.position, "positions"))
 _REPORT = select(reports.c.report).where(_its_report)
 _DROP_REPORT = delete(reports).where(_its_report)
 _ADD_REPORT = insert(reports)
@@ -81,6 +82,13 @@ def save_progress(
             connection.run(_DROP_REMINDERS, scope=scope_id, method=method, positions=list(changed))
             rows = [(scope_id, method, position, to_micros(when)) for position, when in changed.items() if when]
             connection.run_many(_ADD_REMINDER, rows)
+
+
+def forget(scope: Scope, positions: Collection[int]) -> None:
+    """A topic can be a checksum of a record's words, so it goes when the record is erased."""
+    scope_id = scope.view().head.id
+    with scope.store.ledger.transaction() as connection:
+        connection.run(_DROP_WATCHES, scope=scope_id, positions=list(positions))
 
 
 def save_report(scope: Scope, report: NightReport) -> None:
