@@ -22,6 +22,10 @@ def choose(
     """
     cap = max(_LEAST_CAP, math.ceil(k * policy.kind_share))
     alike = baseline + _ALIKE * (1 - baseline)
+    first = np.argsort(-scores, kind="stable")[:k].tolist()
+    if _are_diverse(vectors[first], [kinds[place] for place in first], alike, cap):
+        return dict.fromkeys(first, 1.0)
+
     chosen: dict[int, float] = {}
     taken: Counter[str] = Counter()
     factors, left = np.ones(len(scores)), np.array(scores, dtype=float)
@@ -38,3 +42,12 @@ def choose(
         if kinds[best] in INTERPRETATIONS and taken[kinds[best]] == cap:
             preferred = (close if preferred is None else preferred) & (np.array(kinds) != kinds[best])
     return chosen
+
+
+def _are_diverse(vectors: Scores, kinds: list[str], alike: float, cap: int) -> bool:
+    """The best are so, most of the time, and then there is nothing to choose."""
+    if any(count > cap for kind, count in Counter(kinds).items() if kind in INTERPRETATIONS):
+        return False
+    cosines = np.vecdot(vectors[:, None], vectors)
+    np.fill_diagonal(cosines, 0)
+    return bool(cosines.max() <= alike)

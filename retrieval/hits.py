@@ -15,6 +15,7 @@ from afterword.retrieval.utility import utility_of
 
 _REASONS_OF_RELEVANCE = 3
 _WORTH_SAYING = 0.04
+_SAID_BY_SIMILARITY = {"meaning", "opening"}
 # A record with no turns around it has these for its own meaning and keywords.
 _OF_NEIGHBOURS = {"best_nearby", "meaning_nearby", "keywords_nearby", "keywords_in_session", "first_mention"}
 
@@ -28,10 +29,6 @@ def hits_of(view: View, request: Request, ranking: Ranking) -> list[Hit]:
         Hit.model_validate(record | _hit_fields(request, ranking.policy, hit, entries, record))
         for hit, record in zip(ranked, records, strict=True)
     ]
-
-
-def breakdown_of(hit: Ranked) -> dict[str, Any]:
-    return {"relevance": hit.relevance, "similarity": hit.similarity, "parts": hit.parts, "factors": hit.factors}
 
 
 def _hit_fields(
@@ -48,7 +45,12 @@ def _hit_fields(
             *(f"condition {one.fit}: {one.text}" for one in conditions),
         ],
         "age": max(request.at - record["at"], timedelta(0)),
-        "breakdown": breakdown_of(hit),
+        "breakdown": {
+            "relevance": hit.relevance,
+            "similarity": hit.similarity,
+            "parts": hit.parts,
+            "factors": hit.factors,
+        },
         "fit": conditions,
         "matched": None if matched is entry else matched.id,
     }
@@ -59,12 +61,9 @@ def _why_relevant(hit: Ranked, entry: Entry, matched: Entry) -> list[str]:
         upwards = matched.kind == "episode" and entry.kind == "procedure"
         return [f"{'its episode' if upwards else 'it replaces'} {matched.id}{'' if upwards else ', which'} matches"]
     reasons = [f"similarity {hit.similarity:.2f}"]
-    for name in sorted(hit.parts, key=hit.parts.__getitem__, reverse=True):
-        if hit.parts[name] < _WORTH_SAYING or len(reasons) > _REASONS_OF_RELEVANCE:
-            break
-        if name not in ("meaning", "opening") and (hit.has_neighbours or name not in _OF_NEIGHBOURS):
-            reasons.append(FEATURES[name])
-    return reasons
+    unsaid = _SAID_BY_SIMILARITY if hit.has_neighbours else _SAID_BY_SIMILARITY | _OF_NEIGHBOURS
+    telling = [(part, name) for name, part in hit.parts.items() if part >= _WORTH_SAYING and name not in unsaid]
+    return reasons + [FEATURES[name] for _, name in sorted(telling, reverse=True)[:_REASONS_OF_RELEVANCE]]
 
 
 def _why_this_standing(hit: Ranked, entry: Entry) -> Iterator[str]:

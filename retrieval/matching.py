@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from afterword.ledger.times import to_micros
-from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
+from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest, starts_of_runs
 from afterword.retrieval.index.contents import Contents
 from afterword.retrieval.index.vectors import Vectors
 from afterword.retrieval.question import Question
@@ -70,13 +70,13 @@ class Matcher:
             return np.zeros(0, dtype=np.int32)
         holders = np.concatenate(positions)
         scores = self._bm25(np.concatenate(counts), holders) * np.repeat(weights, list(map(len, positions)))
-        order = np.flatnonzero(allowed.take(holders))
-        order = order[np.argsort(holders[order], kind="stable")]  # a merge, for each term's are in order
-        if not len(order):
-            return holders[:0]
-        holders = holders[order]
-        firsts = np.flatnonzero(np.diff(holders, prepend=-1))
-        return np.asarray(holders[firsts[largest(np.add.reduceat(scores[order], firsts), count)]])
+        order = holders.argsort(kind="stable")  # a merge, for each term's are in order
+        holders = holders.take(order)
+        firsts = np.flatnonzero(starts_of_runs(holders))
+        holders = holders.take(firsts)
+        totals = np.add.reduceat(scores.take(order), firsts)
+        kept = allowed.take(holders)
+        return np.asarray(holders[kept][largest(totals[kept], count)])
 
     def keywords(self, positions: Positions) -> tuple[Scores, Positions]:
         """By term and record: BM25's part for how often, and the last earlier record to hold the term."""

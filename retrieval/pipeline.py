@@ -10,8 +10,9 @@ from afterword.retrieval.diversity import choose
 from afterword.retrieval.eligibility import Eligibility, eligibility
 from afterword.retrieval.floor import above_floor, similarity_needed
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
-from afterword.retrieval.index.contents import CODE_OF, KINDS, Contents
+from afterword.retrieval.index.contents import KINDS
 from afterword.retrieval.index.following import Index
+from afterword.retrieval.leads import follow_leads
 from afterword.retrieval.matching import Matcher, candidates
 from afterword.retrieval.policy import FEATURES, Policy, policy_set_by
 from afterword.retrieval.question import Question, read_question
@@ -125,13 +126,11 @@ def _finish(
     parts = found.parts(policy)
     own_relevance = relevance_of(parts)
     ranking.relevant = above_floor(matcher, found, ranking.needed, own_relevance, policy)
-    offered = _follow_leads(contents, found.positions, own_relevance * ranking.relevant, eligible, policy)
-    if not offered:
+    offered = follow_leads(contents, found.positions, own_relevance * ranking.relevant, eligible.shown, policy)
+    if not len(offered.positions):
         return
-    positions = np.array(sorted(offered))
-    relevance, matched = np.array([offered[position] for position in positions.tolist()]).T
-    best = largest(relevance, max(_FINALISTS, 2 * request.k))
-    positions, relevance, matched = positions[best], relevance[best], matched[best].astype(int)
+    best = largest(offered.relevance, max(_FINALISTS, 2 * request.k))
+    positions, relevance, matched = (column[best] for column in offered)
 
     similarity = found.feature("meaning")[matched]
     on_topic = np.maximum(similarity / policy.floor if policy.floor else 1, found.coverage[matched] * 2)
@@ -166,26 +165,3 @@ def _finish(
             places, parts[matched[places]].tolist(), factors_by_hit, strict=True
         )
     ]
-
-
-def _follow_leads(
-    contents: Contents, positions: Positions, relevance: Scores, eligible: Eligibility, policy: Policy
-) -> dict[int, tuple[float, int]]:
-    """By position, what may be shown: its relevance, and the place of the candidate that earned it.
-
-    A replaced record hands its relevance to its successors, and an episode most of its own to its procedure.
-    """
-    reached: dict[int, tuple[float, int]] = {}
-    as_of, kinds = len(eligible.shown) - 1, contents.kinds.values
-    for place in largest(relevance, int(np.count_nonzero(relevance)) or 1).tolist():
-        waiting = [(int(positions[place]), float(relevance[place]))]
-        while waiting:
-            position, handed = waiting.pop()
-            if handed <= reached.get(position, (0.0, 0))[0]:
-                continue
-            reached[position] = handed, place
-            for lead in contents.leads.get(position, ()):
-                if lead <= as_of:
-                    upwards = (kinds[position], kinds[lead]) == (CODE_OF["episode"], CODE_OF["procedure"])
-                    waiting.append((lead, handed * policy.episode_to_procedure if upwards else handed))
-    return {position: earned for position, earned in reached.items() if eligible.shown[position]}

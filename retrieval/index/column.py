@@ -38,14 +38,19 @@ class Column:
 def largest(scores: Scores, count: int) -> Positions:
     """Where the highest scores are, highest first. Of equals the later comes first, always."""
     if len(scores) > 4 * count:
-        within = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
-        return within[np.argsort(scores[within], kind="stable")[::-1][:count]]
-    return np.argsort(scores, kind="stable")[::-1][:count]
+        (within,) = (scores >= np.partition(scores, -count)[-count]).nonzero()
+        return within[scores[within].argsort(kind="stable")[::-1][:count]]
+    return scores.argsort(kind="stable")[::-1][:count]
 
 
 def distinct(positions: Positions) -> Positions:
     """In order. Several times quicker than `np.unique` on a few hundred."""
     ordered = np.sort(positions, axis=None)
-    keep = np.ones(len(ordered), dtype=bool)
-    np.not_equal(ordered[1:], ordered[:-1], out=keep[1:])
-    return ordered[keep]
+    return ordered[starts_of_runs(ordered)]
+
+
+def starts_of_runs(ordered: Positions) -> Mask:
+    starts = np.empty(len(ordered), dtype=bool)
+    starts[:1] = True
+    np.not_equal(ordered[1:], ordered[:-1], out=starts[1:])
+    return starts

@@ -1,7 +1,6 @@
 """One scope's index, and how it follows the ledger."""
 
 import threading
-from collections.abc import Callable
 
 import numpy as np
 
@@ -9,7 +8,6 @@ from afterword.ledger import chain, log
 from afterword.ledger.errors import AfterwordError
 from afterword.ledger.logs import get_logger
 from afterword.projections.scope import Scope
-from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.embedding.model import Model
 from afterword.retrieval.index import stored
@@ -19,8 +17,6 @@ from afterword.retrieval.index.vectors import Vectors
 from afterword.retrieval.purging import purge
 
 _log = get_logger(__name__)
-
-Progress = Callable[[int, int], None]
 
 _SAVE_AFTER = 500  # events, or a fiftieth of the scope: a new process reads that many from the ledger
 _BYTES_PER_EVENT = 300
@@ -46,7 +42,7 @@ class Index:
         self._saved_at = self.contents.position
         self._restorable = saved
 
-    def catch_up(self, *, most_pending: int | None = None, progress: Progress | None = None) -> View:
+    def catch_up(self, *, most_pending: int | None = None, progress: log.Progress | None = None) -> View:
         """Gives a view of the ledger, all of which keywords now cover.
 
         Vectors cover it too, unless more than `most_pending` records wait: those are left to a thread.
@@ -72,9 +68,10 @@ class Index:
             with self.lock:
                 self._save_if_due()
                 # What was just written may be of a record that was erased meanwhile.
-                self._follow(self.scope.view())
+                self._follow(latest := self.scope.view())
                 if self.vectors is vectors:
                     return view
+                self._read_vectors(latest)
 
     def pending(self, as_of: int) -> int:
         """How many records up to that position are not embedded yet."""
@@ -124,8 +121,9 @@ class Index:
                 self.vectors.restore(saved.compressed, saved.trained_on)
                 self._restorable = None
 
-    def _embed(self, view: View, progress: Progress | None) -> None:
-        vectors, total = self.vectors, self.pending(min(view.position, self.contents.position))
+    def _embed(self, view: View, progress: log.Progress | None) -> None:
+        with self.lock:
+            vectors, total = self.vectors, self.pending(view.position)
         while True:
             with self.lock:
                 if self.vectors is not vectors or vectors.position >= view.position:
@@ -133,7 +131,7 @@ class Index:
                 first, last = next(stored.spans(vectors.position + 1, view.position))
                 block, missing = self._stored(view, first, last)
             if missing:
-                entries: list[Entry] = [entry for entry in view.entries(missing).values() if entry.body]
+                entries = [entry for entry in view.entries(missing).values() if entry.body]
                 new = stored.embed(self.model, entries)
                 if len(new):
                     self._store(view).write(new)

@@ -131,7 +131,7 @@ class Vectors:
         sizes = self._starts.values.take(positions + 1, mode="clip") - starts
         embedded = sizes > 0
         firsts = sizes.cumsum() - sizes
-        rows = np.repeat(starts - firsts, sizes)
+        rows = (starts - firsts).repeat(sizes)
         return rows + np.arange(len(rows)), firsts[embedded], embedded
 
     def _cosines(self, query: Scores, rows: Positions) -> Scores:

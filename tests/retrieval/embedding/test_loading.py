@@ -1,0 +1,99 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+
+from afterword import Memory, ModelError
+from afterword.retrieval.embedding.loading import load_model
+from afterword.retrieval.embedding.local import hub_folder
+from afterword.retrieval.embedding.model import DEFAULT_MODEL
+
+TEXTS = ["The kayak is in the shed.", "Invoices are paid monthly.", "The cat needs her pills."]
+
+
+class Embeddings(BaseHTTPRequestHandler):
+    """The real model's vectors, made wider and all drawn one way, as those of the E5 family are."""
+
+    def do_POST(self):
+        asked = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.server.seen.append((self.path, asked["model"], self.headers["Authorization"]))
+        vectors = np.hstack([load_model(DEFAULT_MODEL).embed(asked["input"]), np.ones((len(asked["input"]), 3))])
+        data = [
+            {"index": index, "embedding": vectors[index].tolist()}
+            for index, text in enumerate(asked["input"])
+            if text != self.server.fails_on
+        ]
+        self.send_response(200 if asked["model"] == "wide" else 403)
+        self.end_headers()
+        self.wfile.write(json.dumps({"data": data[::-1]}).encode())
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def endpoint():
+    with ThreadingHTTPServer(("127.0.0.1", 0), Embeddings) as server:
+        server.seen, server.fails_on, server.url = [], None, f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_model_of_another_width_and_scale_takes_over(tmp_path, endpoint, monkeypatch):
+    monkeypatch.setenv("AFTERWORD_MODEL_KEY", "fake-key")
+    with Memory.open(tmp_path) as memory:
+        memory.observe_many({"text": text} for text in TEXTS)
+        memory.index()
+    with Memory.open(tmp_path, model=f"{endpoint.url}/v1#wide") as memory:
+        assert [hit.text for hit in memory.recall("Where is my canoe?")] == TEXTS[:1]
+        assert len(memory.recall("How do black holes evaporate?")) == 0
+    assert set(endpoint.seen) == {("/v1/embeddings", "wide", "Bearer fake-key")}
+
+
+def test_a_failure_on_one_text_is_named_and_loses_nothing(tmp_path, endpoint):
+    endpoint.fails_on = TEXTS[1]
+    with Memory.open(tmp_path, model=f"{endpoint.url}/v1#wide") as memory:
+        memory.observe_many({"text": text} for text in TEXTS)
+        with pytest.raises(ModelError, match="no vector"):
+            memory.recall("bills")
+        endpoint.fails_on = None
+        assert [memory.recall(text)[0].text for text in TEXTS] == TEXTS
+
+
+def test_a_model_can_be_a_folder(tmp_path):
+    shutil.copytree(hub_folder(DEFAULT_MODEL), tmp_path / "model")
+    with Memory.open(tmp_path / "store", model=tmp_path / "model") as memory:
+        memory.observe_many({"text": text} for text in TEXTS)
+        assert memory.recall("Where is my canoe?")[0].text == TEXTS[0]
+
+
+def test_with_no_usable_model_appends_work_and_recall_names_the_cause(tmp_path, endpoint):
+    causes = {
+        tmp_path: "needs tokenizer.json",
+        "./nowhere": "not a folder",
+        f"{endpoint.url}#other": "answered 403",
+    }
+    for model, cause in causes.items():
+        with Memory.open(tmp_path / "store", model=model) as memory:
+            memory.observe(TEXTS[0])
+            with pytest.raises(ModelError, match=cause):
+                memory.recall("canoe")
+
+
+def test_a_model_that_cannot_be_downloaded_gets_one_clear_line(tmp_path):
+    command = [sys.executable, "-m", "afterword", "--store", tmp_path / "store", "recall", "canoe"]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
+    result = subprocess.run(command, env=offline, capture_output=True, text=True)
+    assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
+    assert "cannot be downloaded" in result.stderr
+
+
+def test_a_texts_vector_does_not_depend_on_its_company():
+    assert (load_model().embed(TEXTS * 2)[0] == load_model().embed(TEXTS[:1])[0]).all()

@@ -1,0 +1,134 @@
+import os
+import shutil
+import threading
+
+import pytest
+
+from afterword import Memory
+from afterword.retrieval.embedding.loading import load_model
+from afterword.retrieval.index import following, keeping, vectors
+
+TEXTS = [
+    f"The {thing} is kept in the {place}." for thing in ("ladder", "drill", "kayak") for place in ("shed", "loft")
+]
+
+
+@pytest.fixture(autouse=True)
+def small_scopes_behave_as_large_ones(monkeypatch):
+    monkeypatch.setattr(following, "_SAVE_AFTER", 3)
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", 4)
+    monkeypatch.setattr(vectors, "_TRAINING_SAMPLE", 32)
+
+
+@pytest.fixture
+def embedded(monkeypatch):
+    """The texts that the model is given from here on."""
+    model, given = load_model(), []
+    encode = model.encode
+    monkeypatch.setattr(model, "encode", lambda texts: given.extend(texts) or encode(texts))
+    return given
+
+
+def fill(memory):
+    return memory.observe_many({"text": text, "session": "a", "meta": {"n": n}} for n, text in enumerate(TEXTS))
+
+
+def answer(memory):
+    return [
+        (hit.id, hit.score) for hit in memory.recall("Where is the kayak?", at="2040-01-01", where={"n": {">": 0}})
+    ]
+
+
+def index_files(memory):
+    return list(memory._scope.store.cache.rglob("*.index"))
+
+
+@pytest.mark.parametrize("harm", ["none", "flipped", "cut", "deleted"])
+def test_a_restart_embeds_nothing_and_answers_the_same_whatever_befell_the_file(local, embedded, harm):
+    fill(local)
+    local.index()
+    local.observe("The kayak paddle is lost.", meta={"n": 9})
+    before = answer(local)
+    (file,) = index_files(local)
+    saved = bytearray(file.read_bytes())
+    saved[len(saved) // 2] ^= harm == "flipped"
+    file.write_bytes(saved[:100] if harm == "cut" else saved)
+    if harm == "deleted":
+        file.unlink()
+    keeping.forget_all()
+    embedded.clear()
+    assert answer(local) == before
+    assert embedded == ["Where is the kayak?"]
+
+
+def test_vectors_and_files_from_another_ledger_are_not_trusted(tmp_path):
+    for name, texts in (("a", TEXTS), ("b", TEXTS[::-1])):
+        with Memory.open(tmp_path / name) as memory:
+            memory.observe_many({"text": text} for text in texts)
+            memory.index()
+    shutil.copy(tmp_path / "a" / "vectors.db", tmp_path / "b")
+    shutil.copytree(tmp_path / "a" / "cache", tmp_path / "b" / "cache", dirs_exist_ok=True)
+    keeping.forget_all()
+    with Memory.open(tmp_path / "b") as memory:
+        assert memory.recall("canoe")[0].text.startswith("The kayak")
+
+
+def test_an_erased_record_leaves_memory_files_and_stored_vectors(memory, embedded):
+    kayak = fill(memory)[-1]
+    assert kayak in memory.recall("kayak in the loft")
+    memory.erase(kayak, reason="Asked to.")
+    embedded.clear()
+    assert kayak not in memory.recall("kayak in the loft", as_of=kayak.position)
+    assert memory.index().passages == len(TEXTS) - 1
+    assert embedded == ["kayak in the loft"]
+
+
+def test_a_record_erased_while_it_is_embedded_leaves_no_vector(local, monkeypatch):
+    secret = local.observe("The safe's code is on a card.")
+    model = load_model()
+    encode = model.encode
+
+    def erase_meanwhile(texts):
+        if secret.text in texts:
+            local.erase(secret, reason="Asked to.")
+        return encode(texts)
+
+    monkeypatch.setattr(model, "encode", erase_meanwhile)
+    assert len(local.recall("safe code")) == 0
+    with local._scope.store.vectors.connect() as connection:
+        assert connection.cursor.execute("SELECT count(*) FROM vectors").fetchall() == [(0,)]
+
+
+def test_a_server_searches_a_large_backlog_by_keyword_and_says_so(local, monkeypatch):
+    model, go_on = load_model(), threading.Event()
+    encode = model.encode
+    monkeypatch.setattr(model, "encode", lambda texts: (len(texts) == 1 or go_on.wait(60)) and encode(texts))
+    local._scope.store.serving = True
+    kayak, *_ = local.observe_many({"text": text} for text in ["The kayak leaks.", *map(str, range(140))])
+    found = local.recall("kayak")
+    assert (found.pending, found[0].id) == (141, kayak.id)
+    assert local.why_not("canoe", kayak).stage == "pending"
+    go_on.set()
+    local.index()
+    assert (local.recall("canoe").pending, local.recall("canoe")[0].id) == (0, kayak.id)
+
+
+def test_only_the_indexes_used_last_are_kept(local, monkeypatch):
+    monkeypatch.setattr(keeping, "_MOST_INDEXES", 2)
+    for name in "abcda":
+        memory = local.acting(scope=name)
+        memory.observe(f"Kayak {name}")
+        assert {hit.text for hit in memory.recall("kayak")} == {f"Kayak {name}"}
+    assert [scope for _, scope, _ in keeping._kept] == ["d", "a"]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_child_can_recall(local):
+    fill(local)
+    before = answer(local)
+    if (child := os.fork()) == 0:
+        try:
+            os._exit(answer(local) != before)
+        finally:
+            os._exit(2)
+    assert os.waitpid(child, 0)[1] == 0

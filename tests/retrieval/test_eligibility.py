@@ -1,0 +1,50 @@
+import pytest
+
+
+def texts(memory, **options):
+    return sorted(hit.text for hit in memory.recall("pallet delivery", **options))
+
+
+def test_the_three_that_are_allowed_are_found_behind_many_that_are_not(local):
+    allowed = ["A pallet came by van.", "Delivery of some boxes.", "The crate on the pallet was late."]
+    local.observe_many({"text": text, "meta": {"site": "north"}} for text in allowed)
+    close = local.observe_many({"text": f"Pallet delivery {n}", "meta": {"site": "south"}} for n in range(210))
+    assert texts(local, where={"site": "north"}) == texts(local, as_of=3) == sorted(allowed)
+    for record in close:
+        local.withdraw(record, reason="Test data.")
+    assert texts(local) == sorted(allowed)
+
+
+@pytest.mark.parametrize(
+    ("where", "sizes"),
+    [
+        ({"size": {">=": 20}}, [20, 100]),
+        ({"size": {">=": 20, "<": 50}}, [20]),
+        ({"size": [3, 100]}, [3, 100]),
+        ({"size": 20.0}, [20]),
+        ({"size": "20"}, []),
+        ({"tags": "t3", "bay.row": 3}, [3]),
+        ({"subject": "depot_20"}, [20]),
+        ({"subject": "The Big One"}, [100]),
+        ({"at": {"<=": "2031-01-04"}}, [3]),
+        ({"nobody has this": 1}, []),
+    ],
+)
+def test_where_tests_names_context_metadata_and_time(local, where, sizes):
+    for size, day in ((3, 4), (20, 5), (100, 6)):
+        fields = {"context": {"size": size}, "meta": {"tags": ["x", f"t{size}"], "bay": {"row": size}}}
+        local.observe(f"Pallet delivery {size}", subject=f"Depot {size}", at=f"2031-01-0{day}T12:00Z", **fields)
+    local.alias("the big one", "depot 100")
+    assert sorted(hit.context["size"] for hit in local.recall("pallet delivery", where=where)) == sizes
+
+
+def test_a_note_stays_in_its_session(local):
+    local.interpret("Pallet delivery may be late.", kind="note", session="mon")
+    assert texts(local, session="mon") == ["Pallet delivery may be late."]
+    assert texts(local) == texts(local, session="tue") == []
+
+
+def test_a_corrected_record_leads_to_its_replacement(local):
+    wrong = local.observe("The pallet delivery is on Monday.")
+    local.correct(wrong, reason="Misheard.", text="It comes on Friday.")
+    assert texts(local) == ["It comes on Friday."]

@@ -1,0 +1,33 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from afterword.retrieval.periods import periods
+
+NOW = datetime(2031, 3, 12, 15, tzinfo=UTC)  # a Wednesday
+
+
+@pytest.mark.parametrize(
+    ("text", "start", "end"),
+    [
+        ("on 3 May 2029", "2029-05-03", "2029-05-04"),
+        ("May 3rd, 2029", "2029-05-03", "2029-05-04"),
+        ("2029-05-03", "2029-05-03", "2029-05-04"),
+        ("in May", "2030-05-01", "2030-06-01"),
+        ("during 2029", "2029-01-01", "2030-01-01"),
+        ("yesterday", "2031-03-11", "2031-03-12"),
+        ("last Friday", "2031-03-07", "2031-03-08"),
+        ("last week", "2031-03-03", "2031-03-10"),
+        ("three days ago", "2031-03-09", "2031-03-10"),
+    ],
+)
+def test_a_period_is_read_and_taken_out(text, start, end):
+    (period,), rest = periods(f"What broke {text}?", NOW)
+    assert (str(period.start.date()), str(period.end.date()), rest.split()[:2]) == (start, end, ["What", "broke"])
+
+
+@pytest.mark.parametrize(
+    "text", ["May we reuse the sun shade?", "Step 2 may fail", "Port 2020 is open", "on 31 February 2031"]
+)
+def test_no_date_is_read_into_ordinary_words(text):
+    assert periods(text, NOW)[0] == []
