@@ -12,7 +12,7 @@ from afterword.retrieval.relevance import Candidates
 
 _RARE_IDENTIFIER = 0.1
 _FEW_TERMS, _MANY_TERMS = 1_000, 50_000
-_FOR_KEYWORDS, _FOR_UNKNOWN_WORDS, _FOR_NAME = 0.5, 0.2, 0.15
+_FOR_KEYWORDS, _FOR_UNKNOWN_WORDS, _FOR_NAME = 0.5, 0.2, 0.1
 
 
 def similarity_needed(matcher: Matcher, candidates: Candidates, shown: Mask, policy: Policy) -> Scores:
@@ -22,6 +22,9 @@ def similarity_needed(matcher: Matcher, candidates: Candidates, shown: Mask, pol
     if the query has words that the scope has never used. Shared keywords bring it down again. Messages are
     counted apart, so that a long chat log does not hide a lesson.
     """
+    if matcher.question.speakers:
+        # A name says that the query belongs here, and was taken out of it before it was embedded.
+        return np.full(len(candidates.positions), policy.floor - _FOR_NAME)
     are_messages = matcher.contents.kinds.values[: len(shown)] == CODE_OF["message"]
     messages = np.count_nonzero(shown & are_messages)
     others = np.count_nonzero(shown) - messages
@@ -34,9 +37,7 @@ def similarity_needed(matcher: Matcher, candidates: Candidates, shown: Mask, pol
     )
     unknown = 1 - matcher.weights.sum()
     rise = policy.floor_rise + _FOR_UNKNOWN_WORDS * unknown - _FOR_KEYWORDS * candidates.coverage
-    # A name says that the query belongs here, and was taken out of it before it was embedded.
-    named = _FOR_NAME if matcher.question.speakers else 0
-    return np.asarray(policy.floor - named + crowding * np.minimum(rise, 1.25 * policy.floor_rise))
+    return np.asarray(policy.floor + crowding * np.minimum(rise, 1.25 * policy.floor_rise))
 
 
 def _crowding(terms: float) -> float:

@@ -41,6 +41,9 @@ FEATURES = {
     "asking": "mostly asks",
     "telling": "the speaker tells of themselves",
     "brevity": "says very little",
+    "fullness": "says a good deal",
+    "tells_time": "speaks of a time",
+    "reply": "answers a question",
     "length": "is long",
     "opens_session": "opens its session",
 }

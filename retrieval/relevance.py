@@ -77,6 +77,9 @@ def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidate
         "asking": rows["asking"] * is_turn,
         "telling": rows["telling"] * is_turn,
         "brevity": rows["brevity"] * is_turn,
+        "fullness": np.log2(np.clip(contents.lengths.values[positions], 2, 64) / 12) * is_turn,
+        "tells_time": rows["has_time"] & is_turn,
+        "reply": is_reply,
         "length": np.log2(np.clip(contents.lengths.values[positions] / 64, 1, 8)),
         "opens_session": session == positions,
     }

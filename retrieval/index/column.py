@@ -39,7 +39,7 @@ def largest(scores: Scores, count: int) -> Positions:
     """Where the highest scores are, highest first. Of equals the later comes first, always."""
     if len(scores) > 4 * count:
         (within,) = (scores >= np.partition(scores, -count)[-count]).nonzero()
-        return within[scores[within].argsort(kind="stable")[::-1][:count]]
+        return within.take(scores[within].argsort(kind="stable")[::-1][:count])
     return scores.argsort(kind="stable")[::-1][:count]
 
 

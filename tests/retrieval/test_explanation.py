@@ -5,14 +5,12 @@ QUERY = "When is the pallet delivery?"
 
 def test_why_not_names_each_stage(local):
     best = local.observe("The pallet delivery is at nine.")
-    copy = local.observe("The pallet delivery is at nine!")
     other = local.observe("A pallet delivery of bricks is due on Friday.")
     lesser = local.observe("Pallets are stacked in the yard.")
     unrelated = local.observe("Mozart wrote operas.")
     note = local.interpret("The pallet delivery may slip.", kind="note", session="mon")
     gone = local.withdraw(local.observe("The pallet delivery is at ten."), reason="Moved.")
     (first,) = local.recall(QUERY, k=1)
-    second = copy if first.id == best.id else best
 
     def stage(record, **options):
         return local.why_not(QUERY, record, **options).stage
@@ -23,7 +21,6 @@ def test_why_not_names_each_stage(local):
     assert stage(best, kinds=["fact"]) == stage(best, where={"site": "north"}) == "filter"
     assert stage(unrelated) == "floor"
     assert stage(lesser, k=1) == "relevance"
-    assert stage(second, k=2) == "diversity"
     assert len(local.receipts()) == 1
 
 

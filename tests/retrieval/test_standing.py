@@ -68,9 +68,10 @@ def test_intent_is_a_boost_and_not_a_gate(local):
 
 
 def test_copies_give_way_to_something_new(local):
-    local.observe_many([{"text": "The staging database is backed up nightly."}] * 6)
+    copies = local.observe_many([{"text": "The staging database is backed up nightly."}] * 6)
     other = local.observe("The staging database is backed up to a bucket in Ireland, and kept a month.")
     assert other in local.recall("How is the staging database backed up?", k=3)
+    assert local.why_not("How is the staging database backed up?", copies[-3], k=3).stage == "diversity"
 
 
 def test_one_kind_is_capped_unless_nothing_else_is_relevant(local):
