@@ -1,6 +1,6 @@
 """The regret of `choose`'s rules beside an even split, in simulation on real headline tests' click rates.
 
-    python benchmarks/choosing.py DATA
+    python -m benchmarks.choosing DATA
 
 Each test's headlines that share an image are the strategies, and their observed click rates are taken as true.
 Regret is the clicks lost against always showing the best of them.

@@ -44,7 +44,7 @@ class Difference(Model):
     def __str__(self) -> str:
         if not self.n:
             return "no pairs"
-        return f"{self.mean:+.2f}" if self.margin is None else f"{self.mean:+.2f} ± {self.margin:.2f}"
+        return f"{self.mean:+z.2f}" if self.margin is None else f"{self.mean:+z.2f} ± {self.margin:.2f}"
 
 
 class Share(Model):

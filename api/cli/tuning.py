@@ -133,9 +133,12 @@ def _candidate(offer: str | None, file: Path | None, changes: dict[str, Any] | N
     if offer and (file or changes):
         raise InvalidInput("give an offer or numbers to change, not both")
     numbers = read_object(file) if file else {}
-    numbers = numbers.get("numbers", numbers)  # as `policy show --json` prints it
+    if isinstance(numbers.get("numbers"), dict):  # as `policy show --json` prints it
+        numbers = numbers["numbers"]
     for name, value in (changes or {}).items():
         group, dot, within = name.partition(".")
+        if dot and not isinstance(numbers.get(group, {}), dict):
+            raise InvalidInput(f"{name}: {group} is given as one value too")
         numbers[group] = {**numbers.get(group, {}), within: value} if dot else value
     return offer or numbers
 

@@ -152,7 +152,7 @@ def _findings(summary: Summary) -> Iterator[str]:
     if (preferred.is_above_half and not gain.is_gain) or (preferred.is_below_half and not gain.is_loss):
         yield f"The measures disagree: memory won {preferred} comparisons, which the scores do not bear out."
     if overall.at_ceiling.is_above_half:
-        yield f"Ceiling: without memory, {overall.at_ceiling} answers already score {CEILING:.0%} of the top."
+        yield f"Ceiling: without memory, {overall.at_ceiling} answers are within {1 - CEILING:.0%} of the top."
     for place, effect_of_place in summary.placements.items():
         if effect_of_place.is_gain or effect_of_place.is_loss:
             yield f"Placement matters: evidence placed {place} scores {effect_of_place} against evidence first."

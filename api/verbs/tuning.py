@@ -18,7 +18,7 @@ from afterword.verbs.base import Verbs, verb
 from afterword.workers.paired import Difference
 from afterword.workers.replay import policies
 from afterword.workers.replay.labels import signals_by_receipt
-from afterword.workers.replay.reports import Replayed, ReviewReplayed
+from afterword.workers.replay.reports import FITTED_TO_THEM, Replayed, ReviewReplayed
 
 # An offer or its id, or the numbers that are to differ from the live policy's.
 Candidate = Annotated[Meta | Ref, Field(union_mode="left_to_right")]
@@ -73,8 +73,12 @@ class Tuning(Verbs):
 
         logged = receipts.listed(self._scope, since=since, limit=limit, newest_first=True)
         index, view = ready(self._scope, patient=True)
-        feedback = view.select(kinds=["feedback"], after=min((one.position for one in logged), default=0))
-        return replay(index, view, logged, signals_by_receipt(feedback), _policy_of(view, candidate), progress)
+        earliest = min((one.position for one in logged), default=view.position)
+        feedback = view.select(kinds=["feedback"], after=earliest)
+        replayed = replay(index, view, logged, signals_by_receipt(feedback), _policy_of(view, candidate), progress)
+        if isinstance(candidate, str) and earliest < view.find(candidate).position:
+            return replayed.model_copy(update={"caveat": f"{replayed.caveat} {FITTED_TO_THEM}"})
+        return replayed
 
     @verb("audit")
     def replay_review(self, candidate: Candidate) -> ReviewReplayed:

@@ -11,6 +11,7 @@ ONLY_WHAT_WAS_SHOWN = (
     "Only what was shown could be labelled. A record that the candidate alone brings earns it nothing,"
     " so the comparison favours the policy that made the receipts."
 )
+FITTED_TO_THEM = "The offer may have been fitted to these very receipts; those made since it are the fair test."
 
 Counts = Annotated[dict[str, int], Field(description="How many, by cause.")]
 

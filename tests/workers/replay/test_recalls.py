@@ -80,6 +80,7 @@ def test_receipts_that_an_erasure_touched_are_skipped_and_counted(local):
 def test_replay_writes_nothing(local, cases):
     use(local, cases[:2])
     before = local.position, local.receipts(audits=True)
+    assert local.replay().candidate == local.policy().version
     local.replay(backwards(local))
     assert (local.position, local.receipts(audits=True)) == before
 

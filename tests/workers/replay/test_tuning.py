@@ -40,6 +40,7 @@ def test_better_weights_are_offered_once_and_wait_for_an_admin(spoilt, cli):
     (offer,) = spoilt.offers()
     assert offer.difference.is_gain
     assert spoilt.recall(QUERY)[0].text != ANSWER
+    assert "fitted to these" in spoilt.replay(offer, limit=2).caveat
     assert offer.version in cli("policy", "offers")
 
     assert spoilt.promote(offer, reason="It won.").version == offer.version
