@@ -75,7 +75,7 @@ class _Grader:
         found = [name for name, entries in met.items() if entries]
         is_plain = len(met) == 1 and any(one.kind in _PLAIN_KINDS for one in met[query.expect[0]])
         return Graded(
-            id=sha256(query.model_dump_json(exclude={"stratum"}, exclude_defaults=True).encode()).hexdigest()[:16],
+            id=query.id,
             query=query.query,
             stratum=query.stratum,
             grade=_grade(query, hits, len(found) / (len(met) or 1)),

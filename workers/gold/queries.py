@@ -1,5 +1,7 @@
 """What a gold set holds."""
 
+import json
+from hashlib import sha256
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -15,6 +17,7 @@ class GoldQuery(Model):
     abstain: bool = Field(False, description="Nothing should come back.")
     stratum: Name = "all"
     plain_fact: bool | None = Field(None, description="Default: it expects one fact, preference or message.")
+    note: Text | None = Field(None, description="For people; it changes nothing.")
 
     # As for `recall`.
     k: HitCount = 10
@@ -30,3 +33,9 @@ class GoldQuery(Model):
         if bool(self.expect) == self.abstain:
             raise ValueError("give either `expect` or `abstain`")
         return self
+
+    @property
+    def id(self) -> str:
+        """The same while it asks the same, so that a tidied file is still compared with the previous run."""
+        asked = self.model_dump(mode="json", exclude={"stratum", "note"}, exclude_defaults=True)
+        return sha256(json.dumps(asked | {"expect": sorted(self.expect)}, sort_keys=True).encode()).hexdigest()[:16]

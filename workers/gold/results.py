@@ -30,7 +30,7 @@ class Fabrication(Model):
 class Graded(Model):
     """One query. It is `abstained` or `answered` if nothing should have come back."""
 
-    id: str = Field(description="The same for the same query, expectations and arguments.")
+    id: str
     query: str
     stratum: str
     grade: Grade

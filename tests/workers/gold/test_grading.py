@@ -78,7 +78,7 @@ def test_stability_is_the_share_of_plain_facts_that_still_come_back(local):
     local.correct(hours, reason="A slip.")
     local.withdraw(lesson, reason="Roadworks.")
 
-    after = local.evaluate(queries, previous=before)
+    after = local.evaluate([query | {"note": "Tidied."} for query in reversed(queries)], previous=before)
     assert (before.completeness, before.stability) == (1, None)
     assert (after.stability, after.lost) == (0.5, (HOURS["query"],))
 
