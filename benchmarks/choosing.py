@@ -7,8 +7,6 @@ Regret is the clicks lost against always showing the best of them.
 """
 
 import argparse
-import gzip
-import json
 from collections import defaultdict
 from pathlib import Path
 
@@ -16,6 +14,7 @@ import numpy as np
 
 from afterword.workers.bandits import Trials, pick
 from afterword.workers.paired import difference
+from benchmarks.labelled import read_lines
 
 ROUNDS = 100
 IMPRESSIONS = 200  # for each choice
@@ -23,13 +22,12 @@ DELAYS = (0, 10, 30)  # further choices made before an outcome is known
 
 
 def click_rates(data: Path):
-    with gzip.open(data / "outcomes" / "headline-tests.jsonl.gz", "rt") as lines:
-        for line in lines:
-            by_image = defaultdict(list)
-            for arm in json.loads(line)["arms"]:
-                by_image[arm["image"]].append(arm["clicks"] / arm["impressions"])
-            if len(rates := max(by_image.values(), key=len)) > 1:
-                yield np.array(rates)
+    for test in read_lines(data / "outcomes" / "headline-tests.jsonl.gz"):
+        by_image = defaultdict(list)
+        for arm in test["arms"]:
+            by_image[arm["image"]].append(arm["clicks"] / arm["impressions"])
+        if len(rates := max(by_image.values(), key=len)) > 1:
+            yield np.array(rates)
 
 
 def regret(rule: str, rates, delay: int, random) -> float:

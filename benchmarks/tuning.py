@@ -6,14 +6,16 @@ LoCoMo's chats share one scope, as one product's traffic would. A third of the q
 asked with a receipt. The rest are asked over several days, and each relevant hit is reported as used.
 """
 
+import argparse
 import random
+from pathlib import Path
 
 from afterword.retrieval.policy import FEATURES, default_policy
 from afterword.retrieval.recall import ready
 from afterword.workers.jobs import TUNING
 from afterword.workers.night.runner import run_night
 from afterword.workers.replay.tuning import Case, fit_and_test
-from benchmarks.labelled import Query, arguments, opened, read_lines
+from benchmarks.labelled import Query, opened, read_lines
 
 DAYS = 5
 RANDOM_QUERIES = 90
@@ -84,7 +86,8 @@ def offered_by_chance(memory, gains: tuple[float, ...], runs: int, chance) -> in
 
 
 def main() -> None:
-    parser = arguments(__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path, help="the folder that holds recall/")
     parser.add_argument("--runs", type=int, default=100, help="of each kind of random feedback")
     given, chance = parser.parse_args(), random.Random(0)
     with opened() as store:
