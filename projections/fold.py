@@ -6,11 +6,12 @@ from typing import Any, Protocol
 
 from msgspec.structs import replace
 
-from afterword.ledger.envelope import Envelope
+from afterword.ledger.envelope import Envelope, Outcome
 from afterword.projections.outcomes import Finding, finding, source_of, stands
-from afterword.projections.state import UNTOUCHED, Entry, State
+from afterword.projections.state import UNTOUCHED, Entry, State, latest_wording
 
 _QUEUE_REASONS_KEPT = 10
+_RECENT_REPORTS = 8
 _REACTIONS = ("used", "ignored", "accepted", "rejected")
 
 
@@ -20,7 +21,7 @@ class Entries(Protocol):
     def get(self, position: int) -> Entry: ...
     def put(self, entry: Entry) -> None: ...
     def link(self, target: int, relation: str, position: int, source: str = "") -> None: ...
-    def linked(self, target: int, relation: str, source: str = "") -> list[Entry]: ...
+    def linked(self, target: int, relation: str, source: str = "", latest: int | None = None) -> list[Entry]: ...
 
 
 def fold(entries: Entries, event: Envelope, event_hash: bytes, body: bytes | None = None) -> None:
@@ -93,6 +94,7 @@ class _Step:
         self.change(position, successors=successors)
         if self.event.wording_only:
             self.change(position, next_wording=self.event.position)
+            self.change(self.get(position).claim, last_wording=self.event.position)
             return
         for wording in self.wordings(position):
             for dependent in self.entries.linked(wording, "evidence"):
@@ -114,37 +116,45 @@ class _Step:
     def react(self, position: int, step: int = 1, signal: str | None = None) -> None:
         signal = signal or self.event.signal
         if signal in _REACTIONS:
-            record = self.get(self.wordings(position)[-1])
+            record = latest_wording(self.get, position)
             self.change(record.position, **{signal: getattr(record.state, signal) + step})
             if signal == "used" and step > 0:
                 self.wake(record.position)
 
     def recount(self, before: Entry | None, report: Entry) -> None:
         """Moves tallies by the difference that a new or changed report makes to what its source says."""
-        source = source_of(report)
         for outcome in report.event.outcomes:
             just_erased = report.state.erased == self.event.position
             if before and not just_erased and stands(before, outcome) == stands(report, outcome):
                 continue
-            wordings = self.wordings(outcome.record)
-            others = [
-                (other, theirs)
-                for other in self.entries.linked(wordings[0], "outcome", source)
-                for theirs in other.event.outcomes
-                if other.position != report.position and theirs.record in wordings
-            ]
-            record = self.get(wordings[-1])
-            was = finding(record, [*others, (before, outcome)] if before else others)
-            self.count(record.position, was, -1)
-            self.count(record.position, finding(record, [*others, (report, outcome)]), +1)
+            record = latest_wording(self.get, outcome.record)
+            # A source says the worst of its reports. So what changes nothing beside a few changes nothing at all.
+            was, now = self.findings(record, before, report, outcome, _RECENT_REPORTS)
+            if was != now:
+                was, now = self.findings(record, before, report, outcome)
+                self.count(record.position, was, -1)
+                self.count(record.position, now, +1)
             self.change(record.position, last_outcome=self.event.position)
             if before:
                 self.void_verdict(record, report.position)
             else:
-                self.entries.link(wordings[0], "outcome", report.position, source)
+                self.entries.link(record.claim, "outcome", report.position, source_of(report))
                 self.wake(record.position)
                 if report.event.self_reported:
                     self.queue(record.position)
+
+    def findings(
+        self, record: Entry, before: Entry | None, report: Entry, outcome: Outcome, latest: int | None = None
+    ) -> tuple[Finding | None, Finding | None]:
+        """What a report's source said before and says now, with all its other reports or the `latest` few."""
+        others = [
+            (other, theirs)
+            for other in self.entries.linked(record.claim, "outcome", source_of(report), latest)
+            for theirs in other.event.outcomes
+            if other.position != report.position and self.get(theirs.record).claim == record.claim
+        ]
+        was = finding(record, [*others, (before, outcome)] if before else others)
+        return was, finding(record, [*others, (report, outcome)])
 
     def count(self, position: int, found: Finding | None, step: int) -> None:
         if found and found.score:
@@ -173,7 +183,7 @@ class _Step:
             unsettled += self.dependents(wording)
             # It may have been the last outcome that a disputed record had left.
             for outcome in entry.event.outcomes:
-                judged = self.get(self.wordings(outcome.record)[-1])
+                judged = latest_wording(self.get, outcome.record)
                 if judged.state.disputes and judged.event.evidence and not self.has_footing(judged):
                     unsettled.append(judged.position)
         # What leant on it as the replacement of something wrong has lost that too.
@@ -191,7 +201,7 @@ class _Step:
         self.travel(self.dependents(position), may_withdraw=False)
         # A favourable verdict cannot outlive its grounds, or the conditions that limited it.
         if erased.verdict in ("supported", "limited"):
-            judged = self.get(self.wordings(erased.about[0])[-1])
+            judged = latest_wording(self.get, erased.about[0])
             if judged.state.verdict_event == position:
                 self.change(judged.position, verdict=None, verdict_event=None)
                 self.queue(judged.position)
@@ -219,7 +229,7 @@ class _Step:
         """Whether any evidence, replacement or outcome is left to it."""
         if entry.kind == "episode":  # it only retells its feedback, and a replacement tells something else
             return not any(self.get(position).state.wrong for position in entry.event.evidence)
-        tally = self.get(self.wordings(entry.position)[-1]).state
+        tally = latest_wording(self.get, entry.position).state
         return bool(tally.helped or tally.harmed) or any(map(self.is_left, entry.event.evidence))
 
     def is_left(self, position: int) -> bool:

@@ -1,5 +1,6 @@
 """What the fold knows of each event, and the status that follows from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -44,6 +45,7 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     successors: tuple[int, ...] = ()
     first_wording: int | None = None  # versions that differ in wording alone are one claim
     next_wording: int | None = None
+    last_wording: int | None = None  # kept on the first, so that no chain has to be walked
     inherited: tuple[str, ...] = ()  # the sources that it was drawn from, beside its own
 
     # Outcomes, counted by independent source.
@@ -128,3 +130,9 @@ class Entry:
     @property
     def sources(self) -> set[str]:
         return {*self.state.inherited, *([self.event.source] if self.event.source else [])}
+
+
+def latest_wording(get: Callable[[int], Entry], position: int) -> Entry:
+    """The wording that keeps a claim's tally."""
+    entry = get(position)
+    return get(get(entry.claim).state.last_wording or position) if entry.state.next_wording else entry

@@ -29,6 +29,8 @@ def _position_or_time(value: object) -> int | datetime:
 # A position, or a time by the ledger's own clock. A bare date means the end of that day in UTC.
 AsOf = Annotated[int | str | date, PlainValidator(_position_or_time, json_schema_input_type=int | str)]
 
+# With a limit, a past state is found without reading all those that came after it.
+_ONE = ENTRIES.where(in_scope, states.c.position == bindparam("position"), as_of).order_by(states.c.until).limit(1)
 _BETWEEN = ENTRIES.where(in_scope, states.c.position.between(bindparam("a"), bindparam("z")), as_of).order_by(
     states.c.position
 )
@@ -76,7 +78,10 @@ class View:
         return self.entry(rows[0][0]) if rows and rows[0][0] <= self.position else None
 
     def entry(self, position: int) -> Entry:
-        return self.entries([position])[position]
+        rows = self.run(_ONE, position=position)
+        if not rows:
+            raise _lacking(position)
+        return entry_of(rows[0])
 
     def entries(self, positions: Iterable[int]) -> dict[int, Entry]:
         """By position, in the order asked for."""
@@ -86,7 +91,7 @@ class View:
         try:
             return {position: found[position] for position in wanted}
         except KeyError as missing:
-            raise StoreError(f"the read tables lack position {missing}; run `verify`, then `rebuild`") from None
+            raise _lacking(missing.args[0]) from None
 
     def scan(self, after: int = 0) -> Iterator[Entry]:
         """Every entry past a position, in order."""
@@ -152,7 +157,7 @@ class View:
         indexed = states.alias().c
         narrow = None
         if session_token is not None:
-            narrow = indexed.session == session_token
+            narrow = None  # its index is in order, so a limit need not read the whole session
         elif subject is not None:
             narrow = among(indexed.subject, "subjects")
         elif kinds and "message" not in kinds:
@@ -197,3 +202,7 @@ class View:
     def _pages(self, statement: Any, after: int) -> Iterator[Entry]:
         for first in range(after + 1, self.position + 1, log.PAGE):
             yield from map(entry_of, self.run(statement, a=first, z=min(first + log.PAGE - 1, self.position)))
+
+
+def _lacking(position: int) -> StoreError:
+    return StoreError(f"the read tables lack position {position}; run `verify`, then `rebuild`")

@@ -21,8 +21,11 @@ _ERASE_PAST = (
     .values(erased=bindparam("erasure"), status="erased")
     .where(in_scope, among(states.c.position, "positions"))
 )
-_LINKED = select(links.c.position).where(
-    *(links.c[name] == bindparam(name) for name in ("scope", "target", "relation", "source"))
+_LINKED = (
+    select(links.c.position)
+    .where(*(links.c[name] == bindparam(name) for name in ("scope", "target", "relation", "source")))
+    .order_by(links.c.position.desc())
+    .limit(bindparam("most"))
 )
 _CLEAR = [delete(table).where(table.c.scope == bindparam("scope")) for table in (states, links)]
 
@@ -64,9 +67,12 @@ class Workspace:
     def link(self, target: int, relation: str, position: int, source: str = "") -> None:
         self._new_links[target, relation, source].append(position)
 
-    def linked(self, target: int, relation: str, source: str = "") -> list[Entry]:
-        rows = self._connection.run(_LINKED, scope=self._scope, target=target, relation=relation, source=source)
-        positions = sorted(position for (position,) in rows) + self._new_links[target, relation, source]
+    def linked(self, target: int, relation: str, source: str = "", latest: int | None = None) -> list[Entry]:
+        """All of them or the `latest` few, oldest first."""
+        most = latest or STILL
+        link = {"target": target, "relation": relation, "source": source}
+        stored = [position for (position,) in self._connection.run(_LINKED, scope=self._scope, most=most, **link)]
+        positions = (stored[::-1] + self._new_links[target, relation, source][-most:])[-most:]
         self.load(positions)
         return [self._latest[position] for position in positions]
 

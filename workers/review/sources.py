@@ -35,10 +35,9 @@ class Evidence:
 
 def evidence_of(view: View, record: Entry) -> Evidence:
     """As it stood at the view's position."""
-    wordings = [record.claim]
-    while wordings[-1] != record.position:
-        wordings.append(view.entry(wordings[-1]).state.next_wording or record.position)
     filed = view.entries(view.linked([record.claim], "outcome")[record.claim]).values()
+    judged = view.entries(outcome.record for one in filed for outcome in one.event.outcomes)
+    wordings = {n for n, one in judged.items() if one.claim == record.claim and n <= record.position}
     reports = [(one, outcome) for one in filed for outcome in one.event.outcomes if outcome.record in wordings]
 
     by_source: defaultdict[str, list[Report]] = defaultdict(list)
