@@ -100,7 +100,7 @@ class Sqlite(Database):
     begin = "BEGIN IMMEDIATE"
     _begin_reading = "BEGIN"
 
-    def __init__(self, path: Path, *, durable: bool) -> None:
+    def __init__(self, path: Path, *, durable: bool, if_damaged: str = "") -> None:
         engine = create_engine(
             URL.create("sqlite", database=str(path)),
             isolation_level="AUTOCOMMIT",
@@ -115,8 +115,16 @@ class Sqlite(Database):
 
         super().__init__(engine, str(path))
         self.path = path
+        self._if_damaged = if_damaged
         self._lock_file = f"{path}.lock"
         self._thread_locks: dict[int, threading.Lock] = {}
+
+    def failure(self, error: BaseException) -> StoreError:
+        failure = super().failure(error)
+        code = getattr(getattr(error, "orig", error), "sqlite_errorcode", 0) & 0xFF
+        if self._if_damaged and code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB):
+            return StoreError(f"{failure}; {self._if_damaged}")
+        return failure
 
     @contextmanager
     def write_lock(self) -> Iterator[None]:

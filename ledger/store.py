@@ -16,6 +16,13 @@ from afterword.ledger.locations import cache_home
 Part = Literal["ledger", "vectors", "receipts"]
 PARTS: tuple[Part, ...] = ("ledger", "vectors", "receipts")
 
+# No process replaces a damaged file by itself, because others may have it open.
+_IF_DAMAGED: dict[Part, str] = {
+    "ledger": "restore it from a backup or an export",
+    "vectors": "stop what uses the store and delete it, and the next recall makes it again",
+    "receipts": "restore it from a backup, or stop what uses the store and delete it, which loses only receipts",
+}
+
 Prepare = Callable[[Database, tuple[Part, ...]], None]
 
 
@@ -58,7 +65,7 @@ class Store:
             if part not in self._databases:
                 assert self.folder is not None
                 # Only the ledger waits for the disk: a power cut may cost the last vectors or receipts.
-                file = Sqlite(self.folder / f"{part}.db", durable=part == "ledger")
+                file = Sqlite(self.folder / f"{part}.db", durable=part == "ledger", if_damaged=_IF_DAMAGED[part])
                 self._databases[part] = self._prepared(file, (part,))
             return self._databases[part]
 
