@@ -79,10 +79,14 @@ _encode_state = msgspec.json.Encoder().encode
 _decode_state = msgspec.json.Decoder(State).decode
 
 
+def state_of(stored: bytes | None) -> State:
+    return _decode_state(stored) if stored else UNTOUCHED
+
+
 def entry_of(row: Row) -> Entry:
     """Reads a row of `ENTRIES`."""
     envelope, event_hash, stored_state, since, erased, body = row
-    state = _decode_state(stored_state) if stored_state else UNTOUCHED
+    state = state_of(stored_state)
     if erased:
         state = msgspec.structs.replace(state, erased=erased)
     return Entry(decode_envelope(envelope), event_hash, state, since, body)

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from hashlib import sha256
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import Field
 from sqlalchemy import ColumnElement, bindparam, select, text, update
@@ -31,6 +31,12 @@ _ADD = text(
     "ON CONFLICT (scope, number) DO NOTHING RETURNING number"
 )
 _ONE = select(receipts.c.receipt).where(_in_scope, receipts.c.number == bindparam("number"))
+_OUTLINES = (
+    select(receipts.c.number, receipts.c.actor, receipts.c.shown)
+    .where(receipts.c.scope == bindparam("scope"), receipts.c.audit == 0)
+    .order_by(receipts.c.number.desc())
+    .limit(bindparam("most"))
+)
 _SUMMARIES = (
     select(receipts.c.number, receipts.c.shown)
     .where(_in_scope, receipts.c.number > bindparam("after"))
@@ -86,7 +92,7 @@ def issue(
     while True:  # again only if another process has just taken the same number
         moment = now()
         number = _first_number(moment) + secrets.randbits(_RANDOM_BITS)
-        fields.update(id=f"r{number:016x}", number=number, recorded_at=from_micros(moment))
+        fields.update(id=_id_of(number), number=number, recorded_at=from_micros(moment))
         receipt = Receipt.model_validate(fields)
         if write(scope, [receipt]):
             return receipt
@@ -159,6 +165,20 @@ def listed(
     return [Receipt.model_validate_json(stored) for (stored,) in scope.store.receipts.run(query.limit(limit))]
 
 
+class Outline(NamedTuple):
+    """The part of a receipt that can be read without parsing it."""
+
+    id: str
+    actor: str
+    shown: list[int]  # positions
+
+
+def outlines(scope: Scope, most: int) -> list[Outline]:
+    """Newest first, and none of an auditor's."""
+    rows = scope.store.receipts.run(_OUTLINES, scope=scope.name, most=most)
+    return [Outline(_id_of(number), actor, list(map(int, shown.split()))) for number, actor, shown in rows]
+
+
 def every(scope: Scope) -> Iterator[Receipt]:
     """Auditors' too, a page at a time."""
     after = 0
@@ -183,6 +203,10 @@ def blank(scope: Scope, touched: Iterable[Receipt]) -> None:
     with scope.store.receipts.transaction() as connection:
         for blanked, name, number in rows:
             connection.run(_BLANK, blanked=blanked, in_scope=name, which=number)
+
+
+def _id_of(number: int) -> str:
+    return f"r{number:016x}"
 
 
 def _numbered(scope: Scope, number: int) -> list[Receipt]:

@@ -1,6 +1,6 @@
 """What the pages that list things are filled with."""
 
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any, get_args
 
 from afterword.desk.visits import Visit
@@ -9,6 +9,8 @@ from afterword.ledger.kinds.catalogue import KINDS
 from afterword.ledger.times import parse_time
 from afterword.projections.state import Status
 from afterword.retrieval.receipts import Receipt
+from afterword.workers.night.bookkeeping import last_report
+from afterword.workers.review.queue import described, waiting_in
 
 PAGE = 50
 _MOST_CHANGES = 200
@@ -46,13 +48,14 @@ def queue(visit: Visit) -> dict[str, Any]:
     skipped = visit.given.get("skip", "0")
     if not skipped.isdecimal() or len(skipped) > 9:
         raise InvalidInput("skip: expected a number")
-    waiting, first = visit.memory.review_queue(as_of=visit.as_of), int(skipped)
+    view, waiting = waiting_in(visit.memory._scope, datetime.now(UTC), visit.as_of)
+    first = int(skipped)
     later = first + PAGE if len(waiting) > first + PAGE else None
-    return {"total": len(waiting), "waiting": waiting[first : first + PAGE], "later": later}
+    return {"total": len(waiting), "waiting": described(view, waiting[first : first + PAGE]), "later": later}
 
 
 def night(visit: Visit) -> dict[str, Any]:
-    return {"report": visit.memory.last_night(), "most": PAGE}
+    return {"report": last_report(visit.memory._scope.view(), described=PAGE), "most": PAGE}
 
 
 def doctor(visit: Visit) -> dict[str, Any]:

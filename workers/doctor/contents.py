@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import combinations
 
 from anyascii import anyascii
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, select
 
 from afterword.ledger.subjects import normalise_subject
 from afterword.projections.tables import as_of, in_scope, states
@@ -16,11 +16,18 @@ from afterword.workers.doctor.findings import Finding
 _MOST_PAIRS = 20
 _LONG_ENOUGH = range(7, 60)  # letters, for one slip to be likelier than another name
 
-_FIRST_OF_EACH_SUBJECT = (
-    select(func.min(states.c.position))
-    .where(in_scope, as_of, states.c.subject.is_not(None), states.c.erased.is_(None), states.c.kind != "alias")
-    .group_by(states.c.subject)
-)
+# The subjects come from the index alone, and only each one's first rows from the table.
+_named = states.alias()
+_SUBJECTS = select(_named.c.subject).where(_named.c.scope == bindparam("scope"), _named.c.subject.is_not(None))
+_subjects = _SUBJECTS.distinct().subquery()
+_FIRST_OF_EACH_SUBJECT = select(
+    select(states.c.position)
+    .where(in_scope, as_of, states.c.subject == _subjects.c.subject)
+    .where(states.c.erased.is_(None), states.c.kind != "alias")
+    .order_by(states.c.position)
+    .limit(1)
+    .scalar_subquery()
+).select_from(_subjects)
 
 
 def extractor_versions(exam: Examination) -> Iterator[Finding]:
@@ -42,7 +49,7 @@ def extractor_versions(exam: Examination) -> Iterator[Finding]:
 
 def duplicate_subjects(exam: Examination) -> Iterator[Finding]:
     view = exam.view
-    firsts = view.entries(sorted(position for (position,) in view.run(_FIRST_OF_EACH_SUBJECT)))
+    firsts = view.entries(sorted(position for (position,) in view.run(_FIRST_OF_EACH_SUBJECT) if position))
     names = [entry.payload["subject"] for entry in firsts.values() if "subject" in entry.payload]
     pairs = [
         pair for pair in look_alikes(names) if view.token("subject", pair[1]) not in view.subject_tokens(pair[0])

@@ -3,12 +3,12 @@
 from collections import Counter
 from datetime import datetime
 from functools import cached_property
+from itertools import chain
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.retrieval import receipts
-from afterword.retrieval.receipts import Receipt
 
 RECENT_RECALLS = 5_000
 
@@ -18,14 +18,14 @@ class Examination:
         self.scope = scope
         self.now = now
         # Before the view, so that it holds every record that they showed.
-        self.recalls: list[Receipt] = receipts.listed(scope, limit=RECENT_RECALLS, newest_first=True)
+        self.recalls = receipts.outlines(scope, RECENT_RECALLS)
         self.view = scope.view()
 
     @cached_property
     def showings(self) -> Counter[int]:
         """By position, in how many of the recent recalls."""
-        shown = (hit.position for receipt in self.recalls for hit in receipt.shown)
-        return Counter(position for position in shown if position <= self.view.position)
+        counts = Counter(chain.from_iterable(recall.shown for recall in self.recalls))
+        return Counter({position: times for position, times in counts.items() if position <= self.view.position})
 
     @cached_property
     def advice(self) -> list[Entry]:

@@ -9,12 +9,14 @@ from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.statements import among
 from afterword.ledger.times import from_micros
 from afterword.projections.tables import as_of, in_scope, states
+from afterword.retrieval import receipts
 from afterword.retrieval.tables import vectors
 from afterword.workers.doctor.examination import Examination
 from afterword.workers.doctor.findings import Finding
 from afterword.workers.night.bookkeeping import last_report
 
 _LONG_WAIT = 1_000  # records to embed, which the next recall would notice
+_LATEST_RECALLS = 100  # briefings and reminders name no model
 _MISSED_NIGHTS = timedelta(days=2)
 
 _EMBEDDED = (
@@ -26,7 +28,7 @@ _RECORDS_AFTER = select(func.count()).where(
     in_scope,
     as_of,
     states.c.position > bindparam("after"),
-    among(states.c.kind, "kinds"),
+    among(states.c.kind + "", "kinds"),  # as an expression, because most rows match and the index would be slower
     states.c.erased.is_(None),
 )
 
@@ -34,7 +36,8 @@ _RECORDS_AFTER = select(func.count()).where(
 def index_lag(exam: Examination) -> Iterator[Finding]:
     """For the model of the latest recall, or else the one that has come furthest."""
     reached: dict[str | None, int] = dict(exam.scope.store.vectors.run(_EMBEDDED, scope=exam.view.head.id))
-    in_use = next((receipt.model for receipt in exam.recalls if receipt.model), None)
+    latest = receipts.listed(exam.scope, limit=_LATEST_RECALLS, newest_first=True)
+    in_use = next((receipt.model for receipt in latest if receipt.model), None)
     after = reached.get(in_use) or max(reached.values(), default=0)
     ((pending,),) = exam.view.run(_RECORDS_AFTER, after=after, kinds=list(RECORDS))
     yield Finding(
@@ -47,7 +50,7 @@ def index_lag(exam: Examination) -> Iterator[Finding]:
 
 
 def worker_lag(exam: Examination) -> Iterator[Finding]:
-    view, night = exam.view, last_report(exam.view)
+    view, night = exam.view, last_report(exam.view, described=0)
     read = min(night.position, view.position) if night else 0
     behind = view.position - read
     waited = exam.now - from_micros(view.entry(read + 1).event.recorded_at) if behind else timedelta(0)

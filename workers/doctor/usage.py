@@ -3,12 +3,16 @@
 from collections import Counter
 from collections.abc import Iterator
 
+from pydantic_core import from_json
 from sqlalchemy import bindparam, func, select
 
 from afterword.ledger.kinds.catalogue import RECORDS
+from afterword.ledger.statements import among
+from afterword.ledger.tables import payloads
 from afterword.projections.state import Entry
-from afterword.projections.tables import in_scope, states
+from afterword.projections.tables import as_of, in_scope, states
 from afterword.retrieval.policy import default_policy
+from afterword.retrieval.receipts import get as get_receipt
 from afterword.retrieval.tables import receipts
 from afterword.retrieval.utility import utility_of
 from afterword.workers.doctor.examination import Examination
@@ -19,10 +23,19 @@ _OFTEN = 10  # recalls, showings or writes: fewer say nothing about a habit
 _SELDOM = 0.1  # of recalls with a citation
 _TOP = 10
 
+# Counting every actor's events would sort the whole scope. As an expression, the kind uses no index.
+_kind = states.c.kind + ""
+_WRITERS = select(states.c.actor, _kind).where(in_scope).distinct()
 _WRITES = (
-    select(states.c.actor, states.c.kind, func.count())
-    .where(in_scope, states.c.since == states.c.position)
-    .group_by(states.c.actor, states.c.kind)
+    select(states.c.actor, func.count())
+    .where(in_scope, states.c.since == states.c.position, among(states.c.actor, "actors"), among(_kind, "kinds"))
+    .group_by(states.c.actor)
+)
+_FEEDBACK = (
+    select(payloads.c.payload)
+    .join_from(states, payloads, (payloads.c.scope == states.c.scope) & (payloads.c.position == states.c.position))
+    .where(in_scope, as_of, states.c.kind == "feedback", states.c.position > bindparam("after"))
+    .where(states.c.status != "withdrawn", states.c.status != "superseded")
 )
 _READS = (
     select(receipts.c.actor, func.count())
@@ -33,15 +46,13 @@ _READS = (
 
 def one_sided_actors(exam: Examination) -> Iterator[Finding]:
     reads: dict[str, int] = dict(exam.scope.store.receipts.run(_READS, scope=exam.scope.name))
-    writes: Counter[str] = Counter()
-    reporters = set()
-    for actor, kind, count in exam.view.run(_WRITES):
-        if kind in RECORDS and actor != Shift.author.actor:
-            writes[actor] += count
-        elif kind == "feedback":
-            reporters.add(actor)
+    written = exam.view.run(_WRITERS)
+    writers = {actor for actor, kind in written if kind in RECORDS and actor != Shift.author.actor}
+    reporters = {actor for actor, kind in written if kind == "feedback"}
+    write_only = sorted(writers - reads.keys())
+    writes = dict(exam.view.run(_WRITES, actors=write_only, kinds=list(RECORDS))) if write_only else {}
 
-    for actor in sorted(writes.keys() - reads.keys()):
+    for actor in write_only:
         yield Finding(
             check="write_only",
             level="warning" if writes[actor] >= _OFTEN and not reads else "note",
@@ -49,7 +60,7 @@ def one_sided_actors(exam: Examination) -> Iterator[Finding]:
             advice="If it is an agent, have it call `recall` or `briefing` before it acts.",
             numbers={"records": writes[actor]},
         )
-    for actor in sorted(reads.keys() - writes.keys() - reporters):
+    for actor in sorted(reads.keys() - writers - reporters):
         yield Finding(
             check="read_only",
             level="note",
@@ -64,8 +75,9 @@ def citation_rates(exam: Examination) -> Iterator[Finding]:
     answered = [receipt for receipt in exam.recalls if receipt.shown]
     if not answered:
         return
-    feedback = exam.view.select(kinds=["feedback"], after=min(receipt.position for receipt in answered))
-    cited = {one.payload.get("receipt") for one in feedback if one.event.signal == "used" and one.is_current}
+    rows = exam.view.run(_FEEDBACK, after=get_receipt(exam.scope, answered[-1].id).position)
+    feedback = (from_json(body) for (body,) in rows if b'"receipt"' in body)
+    cited = {one.get("receipt") for one in feedback if one["signal"] == "used"}
     recalls = Counter(receipt.actor for receipt in answered)
     citing = Counter(receipt.actor for receipt in answered if receipt.id in cited)
     for actor, count in sorted(recalls.items()):

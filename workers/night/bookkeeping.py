@@ -11,7 +11,7 @@ from afterword.ledger.tables import scopes
 from afterword.ledger.times import to_micros
 from afterword.projections.scope import Scope
 from afterword.projections.view import View
-from afterword.workers.night.changes import change_of, reason_of
+from afterword.workers.night.changes import in_full, reason_of
 from afterword.workers.night.report import Change, NightReport
 from afterword.workers.night.tables import cursors, reminders, reports, watches
 
@@ -33,6 +33,7 @@ _FIRST_WATCHERS = (
     .where(*(watches.c[name] == bindparam(name) for name in ("scope", "method", "topic")))
     .order_by(watches.c.position)
 )
+_ANY_WATCH = select(watches.c.position).where(*(watches.c[name] == bindparam(name) for name in ("scope", "method")))
 _ADD_WATCH = text("INSERT INTO night_watches VALUES (:scope, :method, :topic, :position) ON CONFLICT DO NOTHING")
 _DROP_WATCHES = delete(watches).where(watches.c.scope == bindparam("scope"), among(watches.c.position, "positions"))
 _REPORT = select(reports.c.report).where(_its_report)
@@ -55,6 +56,10 @@ def cursor(view: View, method: str) -> int:
 def due(view: View, method: str, now: datetime) -> list[int]:
     found = view.run(_DUE, method=method, now=to_micros(now))
     return sorted(position for (position,) in found if position <= view.position)
+
+
+def any_watch(view: View, method: str) -> bool:
+    return bool(view.run(_ANY_WATCH.limit(1), method=method))
 
 
 def watchers(view: View, method: str, topics: Collection[str], first: int | None = None) -> set[int]:
@@ -117,16 +122,16 @@ def is_behind(scope: Scope, since: datetime) -> bool:
     return bool(scope.store.ledger.run(_IS_BEHIND, since=to_micros(since), name=scope.name))
 
 
-def last_report(view: View) -> NightReport | None:
-    """With the texts that the ledger still holds."""
+def last_report(view: View, described: int | None = None) -> NightReport | None:
+    """With the texts that the ledger still holds: for all of each job's changes, or for the first few."""
     rows = view.run(_REPORT)
     if not rows:
         return None
     report = NightReport.model_validate_json(rows[0][0])
 
-    def whole(change: Change) -> Change:
-        assert change.event is not None
-        return change_of(view.find(change.event), view.entry, change.reason)
+    def whole(changes: tuple[Change, ...]) -> tuple[Change, ...]:
+        wanted = changes[:described]
+        return (*in_full(view, wanted), *changes[len(wanted) :])
 
-    jobs = tuple(job.model_copy(update={"changes": tuple(map(whole, job.changes))}) for job in report.jobs)
+    jobs = tuple(job.model_copy(update={"changes": whole(job.changes)}) for job in report.jobs)
     return report.model_copy(update={"jobs": jobs})

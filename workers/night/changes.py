@@ -1,15 +1,16 @@
 """Describing an appended event for the report."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.projections.state import Entry
+from afterword.projections.view import View
 from afterword.workers.night.report import Change
 
 
 def change_of(entry: Entry, get: Callable[[int], Entry], why: str = "") -> Change:
     event = entry.event
-    about = [get(position) for position in event.about or event.supersedes or event.evidence]
+    about = [get(position) for position in _concerning(entry)]
     quoted = about[0] if event.kind not in RECORDS and len(about) == 1 else entry
     return Change(
         action=event.verdict or event.kind,
@@ -21,6 +22,21 @@ def change_of(entry: Entry, get: Callable[[int], Entry], why: str = "") -> Chang
     )
 
 
+def in_full(view: View, stored: Sequence[Change]) -> list[Change]:
+    """A stored change holds only its event's id, and any reason that the job gave."""
+    entries = view.entries(_position(change.event) for change in stored if change.event)
+    near = view.entries(position for entry in entries.values() for position in _concerning(entry))
+    return [change_of(entries[_position(one.event)], near.__getitem__, one.reason) for one in stored if one.event]
+
+
+def _concerning(entry: Entry) -> tuple[int, ...]:
+    return entry.event.about or entry.event.supersedes or entry.event.evidence
+
+
+def _position(event_id: str) -> int:
+    return int(event_id.partition("-")[0])
+
+
 def reason_of(entry: Entry) -> str:
     reason, would_settle = entry.payload.get("reason", ""), entry.payload.get("would_settle")
     return f"{reason} What would settle it? {would_settle}" if would_settle else str(reason)
@@ -30,7 +46,7 @@ def without_ids(change: Change, after: int) -> Change:
     """For a dry run: the events past `after` were rolled back, so their ids name nothing."""
 
     def exists(event_id: str) -> bool:
-        return int(event_id.partition("-")[0]) <= after
+        return _position(event_id) <= after
 
     record = change.record if change.record and exists(change.record) else None
     return change.model_copy(update={"event": None, "record": record, "about": tuple(filter(exists, change.about))})

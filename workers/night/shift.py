@@ -82,6 +82,9 @@ class Shift:
         """Files an entry under a topic, for `watchers` to find from now on."""
         self.watches.add((self.view.token("key", topic), position))
 
+    def is_watching(self) -> bool:
+        return bool(self.watches) or bookkeeping.any_watch(self.view, self.method)
+
     def watchers(self, topics: Iterable[str], first: int | None = None) -> list[Entry]:
         """The entries that this job has filed under any of these topics: all, or the `first` of each."""
         tokens = {self.view.token("key", topic) for topic in topics}

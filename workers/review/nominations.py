@@ -1,12 +1,13 @@
 """The job that puts records before a person. It nominates, and never decides."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
-from afterword.ledger.kinds.catalogue import INTERPRETATIONS, OBSERVATIONS
+from afterword.ledger.kinds.catalogue import INTERPRETATIONS, KINDS, OBSERVATIONS
 from afterword.ledger.kinds.conditions import passes
 from afterword.ledger.kinds.housekeeping import Nomination
 from afterword.ledger.kinds.thresholds import ReviewPolicy
@@ -14,7 +15,7 @@ from afterword.ledger.times import from_micros, parse_time
 from afterword.projections import commands, lineage
 from afterword.projections.attribution import advice_behind
 from afterword.projections.outcomes import GUARDRAIL_BREACH, bears_on_claim, stands
-from afterword.projections.state import Entry
+from afterword.projections.state import Entry, latest_wording
 from afterword.projections.transaction import Transaction
 from afterword.projections.view import View
 from afterword.retrieval.policy import policy_in
@@ -49,7 +50,7 @@ NOMINATE = Job("nominate", 1, nominate)
 def nominees(shift: Shift) -> list[Nominee]:
     """Those that no nomination names yet."""
     view, policy = shift.view, policy_in(shift.view).review
-    new = [entry for entry in shift.new() if entry.body and not entry.state.withdrawn]
+    new = _new(shift, [kind for kind in KINDS if kind != "message"])
     found = [*_dates(shift, new), *_changed_conditions(shift, new), *_surprises(view, new, policy)]
     return [
         nominee
@@ -57,6 +58,11 @@ def nominees(shift: Shift) -> list[Nominee]:
         if nominee.record.is_current and not is_answered(view, nominee.record, nominee.ground, nominee.prompt)
         if not view.with_key(key)
     ]
+
+
+def _new(shift: Shift, kinds: list[str]) -> list[Entry]:
+    found = shift.view.select(kinds=kinds, after=shift.cursor)
+    return [entry for entry in found if entry.body and not entry.state.withdrawn]
 
 
 def is_answered(view: View, record: Entry, ground: str, prompt: Entry) -> bool:
@@ -72,13 +78,6 @@ def is_answered(view: View, record: Entry, ground: str, prompt: Entry) -> bool:
         responses = view.entries(position for found in about.values() for position in found).values()
         return any(one.kind == "measurement" and not one.state.withdrawn for one in responses)
     return prompt.kind == "verdict" and (prompt.position != record.state.verdict_event or record.state.dormant)
-
-
-def _latest_wording(view: View, position: int) -> Entry:
-    entry = view.entry(position)
-    while entry.state.next_wording:
-        entry = view.entry(entry.state.next_wording)
-    return entry
 
 
 def _date_of(entry: Entry) -> datetime | None:
@@ -97,11 +96,11 @@ def _dates(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
             shift.remind(entry.position, date)
         elif entry.kind == "intervention":
             reason = f"The measurement of intervention {entry.id} was due on {date:%Y-%m-%d}."
-            tried = [_latest_wording(view, one.position) for one in advice_behind(view.entry, entry)]
+            tried = [latest_wording(view.entry, one.position) for one in advice_behind(view.entry, entry)]
             for record in [one for one in tried if one.is_current] or [entry]:
                 yield Nominee(record, "overdue", reason, entry, f"overdue {entry.id} {record.claim}")
         else:
-            record = _latest_wording(view, entry.event.about[0]) if entry.kind == "verdict" else entry
+            record = latest_wording(view.entry, entry.event.about[0]) if entry.kind == "verdict" else entry
             reason = f"It was due for review on {date:%Y-%m-%d}."
             yield Nominee(record, "due", reason, entry, f"due {entry.claim} {date.isoformat()}")
 
@@ -114,12 +113,16 @@ def _tests(entry: Entry) -> list[tuple[str, Any]]:
 def _changed_conditions(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
     """A condition has changed if the latest observation of its field, on the same subject or none, fails it."""
     view = shift.view
-    latest: dict[str, dict[str | None, Entry]] = {}  # by field, then by subject
     for entry in new:
         if entry.kind in INTERPRETATIONS:
             for name, _ in _tests(entry):
                 shift.watch(entry.position, name)
-        elif entry.kind in OBSERVATIONS and not entry.event.outcomes:
+    if not shift.is_watching():  # which spares reading the messages, most of any ledger
+        return
+
+    latest: dict[str, dict[str | None, Entry]] = {}  # by field, then by subject
+    for entry in (*new, *_new(shift, ["message"])):
+        if entry.kind in OBSERVATIONS and not entry.event.outcomes:
             for name in entry.payload.get("context", ()):
                 seen = latest.setdefault(name, {})
                 seen[entry.event.subject] = max(seen.get(entry.event.subject, entry), entry, key=_when)
@@ -152,19 +155,27 @@ def _when(entry: Entry) -> tuple[int, int]:
 
 def _surprises(view: View, new: list[Entry], policy: ReviewPolicy) -> Iterator[Nominee]:
     said = [(report, outcome) for report in new for outcome in report.event.outcomes if stands(report, outcome)]
-    records = {position: _latest_wording(view, position) for position in {outcome.record for _, outcome in said}}
+    judged = view.entries(outcome.record for _, outcome in said)
+    records = {n: latest_wording(view.entry, n) if one.state.next_wording else one for n, one in judged.items()}
+    filed = view.linked({record.claim for record in records.values()}, "outcome")
     for report, outcome in said:
         record = records[outcome.record]
         key = f"outcome {report.id} {record.claim}"
         if outcome.role == "guardrail" and outcome.score <= GUARDRAIL_BREACH:
             yield Nominee(record, "guardrail", f"Measurement {report.id} breached a guardrail.", report, key)
         elif bears_on_claim(outcome) and abs(outcome.score) >= _CLEAR and not report.event.self_reported:
-            before = _latest_wording(view.at(report.position - 1), outcome.record).state
+            if _bits(0, bisect_left(filed[record.claim], report.position)) < policy.surprise_bits:
+                continue  # even if every earlier report had said the opposite
+            before = latest_wording(view.at(report.position - 1).entry, outcome.record).state
             alike = before.helped if outcome.score > 0 else before.harmed
-            bits = -math.log2((alike + 0.5) / (before.helped + before.harmed + 1))
+            bits = _bits(alike, before.helped + before.harmed)
             if bits >= policy.surprise_bits:
                 reason = (
                     f"It {'helped' if outcome.score > 0 else 'harmed'} in {report.id}: a surprise of"
                     f" {bits:.1f} bits, after {before.helped} sources found help and {before.harmed} harm."
                 )
                 yield Nominee(record, "surprise", reason, report, key)
+
+
+def _bits(alike: int, sources: int) -> float:
+    return -math.log2((alike + 0.5) / (sources + 1))

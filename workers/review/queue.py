@@ -1,7 +1,7 @@
 """What awaits a person."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 
 from pydantic import Field
@@ -42,41 +42,60 @@ class Queued(Record):
         return list(dict.fromkeys(concern.text for concern in self.concerns))
 
 
+Waiting = tuple[Entry, list[Concern]]
+
+
 def review_queue(scope: Scope, now: datetime, as_of: AsOf | None = None) -> list[Queued]:
+    return described(*waiting_in(scope, now, as_of))
+
+
+def waiting_in(scope: Scope, now: datetime, as_of: AsOf | None = None) -> tuple[View, list[Waiting]]:
     """Longest waiting first. It includes what the next night will nominate, so it never waits for one."""
     shift = Shift(scope, NOMINATE.method, now, dry_run=True)
     view = shift.view if as_of is None else shift.view.at(as_of)
     waiting = view.entries(position for (position,) in view.run(_WAITING))
-    concerns = defaultdict(list, {position: list(_concerns(view, one)) for position, one in waiting.items()})
+    near = _causes(view, waiting.values())
+    concerns = defaultdict(list, {position: list(_concerns(view, near, one)) for position, one in waiting.items()})
     for record, ground, reason, prompt, _ in nominees(shift) if as_of is None else ():
         waiting[record.position] = record
         concerns[record.position].append(Concern(ground=ground, text=reason, event=prompt.id, at=now))
 
     listed = [one for position, one in waiting.items() if concerns[position]]
     listed.sort(key=lambda one: (concerns[one.position][0].at, one.position))
-    return [
-        Queued(**fields, concerns=tuple(concerns[fields["position"]])) for fields in record_fields(view, listed)
-    ]
+    return view, [(one, concerns[one.position]) for one in listed]
 
 
-def _concerns(view: View, record: Entry) -> Iterator[Concern]:
+def described(view: View, waiting: list[Waiting]) -> list[Queued]:
+    records = record_fields(view, (entry for entry, _ in waiting))
+    return [Queued(**fields, concerns=tuple(found)) for fields, (_, found) in zip(records, waiting, strict=True)]
+
+
+def _causes(view: View, records: Iterable[Entry]) -> dict[int, Entry]:
+    """All that their concerns are told from, in three queries however many there are."""
+    causes = view.entries(n for record in records for n in (*record.state.queued, *record.state.disputes))
+    prompts = [one.event.inputs[0] for one in causes.values() if one.kind == "nomination"]
+    near = causes | view.entries([*prompts, *(n for one in causes.values() for n in one.event.supersedes)])
+    return near | view.entries({_with_its_reason(near, one) for one in causes.values()} - near.keys())
+
+
+def _concerns(view: View, near: dict[int, Entry], record: Entry) -> Iterator[Concern]:
     # Archiving answers a dispute without ending it.
     open_since = record.state.ruled or 0
-    causes = view.entries({*record.state.queued, *record.state.disputes}).values()
-    for cause in view.entries(sorted({_with_its_reason(view, one) for one in causes})).values():
+    causes = {_with_its_reason(near, near[n]) for n in (*record.state.queued, *record.state.disputes)}
+    for cause in (near[position] for position in sorted(causes)):
         if cause.position <= open_since or (cause.state.wrong and cause.kind in ("defeater", "feedback")):
             continue
         prompt, ground, text = cause, *_describe(cause)
         if cause.kind == "nomination":
-            prompt = view.entry(cause.event.inputs[0])
+            prompt = near[cause.event.inputs[0]]
             if is_answered(view, record, ground, prompt):
                 continue
         yield Concern(ground=ground, text=text, event=prompt.id, at=from_micros(cause.event.recorded_at))
 
 
-def _with_its_reason(view: View, cause: Entry) -> int:
+def _with_its_reason(near: dict[int, Entry], cause: Entry) -> int:
     """A replacement stands for the correction that it came with."""
-    for earlier in view.entries(cause.event.supersedes).values():
+    for earlier in (near[position] for position in cause.event.supersedes):
         if earlier.state.replacement == cause.position and earlier.state.withdrawn:
             return earlier.state.withdrawn
     return cause.position
