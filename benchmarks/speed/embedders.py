@@ -1,6 +1,7 @@
 """The peers' copy of the model, and a way to hand every system the same vectors."""
 
 import pickle
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -54,6 +55,22 @@ class Handed(Model):
 
     def save(self):
         self.file.write_bytes(pickle.dumps(self.made))
+
+
+class StandIn(Model):
+    """A sum of one random vector for each word: texts that share words are near, at almost no cost."""
+
+    name = DEFAULT_MODEL
+
+    def __init__(self):
+        self.words = np.random.default_rng(0).standard_normal((2**14, 384), dtype=np.float32)
+
+    def encode(self, texts):
+        return np.array([self.words[self._rows(text)].sum(axis=0) for text in texts])
+
+    def _rows(self, text):
+        words = [word for word in text.lower().split() if len(word) > 3] or [text]
+        return [zlib.crc32(word.encode()) % len(self.words) for word in words]
 
 
 def hand_to_afterword(model: Model) -> None:
