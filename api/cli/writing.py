@@ -67,7 +67,8 @@ def revise(record: str, text: str | None, as_json: bool, **fields: Any) -> None:
 def correct(record: str, as_json: bool, **fields: Any) -> None:
     """Say that RECORD, or a piece of feedback, was wrong.
 
-    Any option but --reason, --session and --key makes a replacement with that field put right.
+    An option such as --text makes a replacement with that field put right. On their own, --at, --source
+    and --meta describe the correction and make none.
     """
     memory = open_memory()
     correction = memory.correct(record, **given(fields))

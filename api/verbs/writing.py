@@ -88,10 +88,12 @@ class Writing(Verbs):
     ) -> Record:
         """Say that a record or a piece of feedback was wrong. All that rests on it changes status at once.
 
-        Any other field, such as `text`, makes a replacement with that field put right.
+        A field such as `text` makes a replacement with that field put right. On their own, `at`, `source` and
+        `meta` describe the correction and make none.
         """
-        correction = Correction(reason=reason, session=session, key=key)
-        return self._write(accounts.correct, record, correction, replacement)
+        own = replacement if replacement.keys() <= {"at", "source", "meta"} else {}
+        correction = Correction(reason=reason, session=session, key=key, **own)
+        return self._write(accounts.correct, record, correction, {} if own else replacement)
 
     @verb("write", fields=Withdrawal)
     def withdraw(self, record: Ref, *, reason: str, **fields: Any) -> Record:

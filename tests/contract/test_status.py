@@ -171,3 +171,10 @@ def test_an_intervention_still_happened_when_its_advice_was_wrong(memory):
 @pytest.mark.parametrize("verdict", ["supported", "limited", "disputed", "inconclusive"])
 def test_a_ruling_may_name_any_verdict(local, verdict):
     assert local.rule(local.interpret("Ring ahead."), verdict, reason="Looked into it").status == verdict
+
+
+def test_saying_where_a_correction_comes_from_does_not_restate_the_wrong_text(memory):
+    seen = memory.observe("It was the config.")
+    correction = memory.correct(seen, reason="It was DNS.", source="post-mortem", at="2031-03-04")
+    assert (correction.source, correction.at.year, correction.replacement) == ("post-mortem", 2031, None)
+    assert memory.records(status="recorded") == []
