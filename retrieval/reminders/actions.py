@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 from afterword.retrieval.words import terms
 
@@ -24,13 +23,14 @@ _READERS = frozenset(
 _GIT_READERS = frozenset(("status", "diff", "log", "show", "blame", "grep"))
 
 
-class Step(NamedTuple):
+@dataclass(frozen=True)
+class Step:
     """One program, and the words after it."""
 
     program: str
     words: tuple[str, ...]
 
-    @property
+    @cached_property
     def flags(self) -> set[str]:
         found = set()
         for word in self.words:
@@ -40,11 +40,11 @@ class Step(NamedTuple):
                 found |= {f"-{letter}" for letter in word[1:]}
         return found
 
-    @property
+    @cached_property
     def operands(self) -> list[str]:
         return [word.removeprefix("./").rstrip("/") for word in self.words if not word.startswith("-")]
 
-    @property
+    @cached_property
     def only_reads(self) -> bool:
         if any(">" in word for word in self.words):
             return False

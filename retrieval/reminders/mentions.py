@@ -14,6 +14,7 @@ _FOR = re.compile(r"\b(?:uses?|prefer|always run) [`'\"]?$")
 _NO_EDITS = re.compile(rf"{_NOT}(?: \w+ly)? (?:hand-)?{_EDIT}(?: \w+ (?:in|under))?((?: [^\s;,]+){{1,4}})")
 _PHRASE_END = re.compile(r"[`'\"()\n|&;]|[,.:!?](?:\s|$)|\s[-–—]\s")
 _PATH = re.compile(r"[\w.*@-]*(?:/[\w.*@-]*)+|[\w.*-]*\.[a-z][\w-]*|\b[a-z]+file\b")
+_SIGN_OF_A_PATH = re.compile(r"/|\.[a-z]|file")
 _CODE = re.compile(r"`([^`\n]{3,80})`|(\b\w+(?:[._]\w+)+|\b\w+\((?=\)))")
 _ADVERBS = frozenset(("here", "directly", "instead", "without", "unless", "not", "never", "only", "anymore"))
 
@@ -43,6 +44,8 @@ def commands(wording: str, program: str) -> Iterator[Mention]:
 
 
 def paths(wording: str) -> list[str]:
+    if not _SIGN_OF_A_PATH.search(wording):  # most have none, and this is far quicker to find
+        return []
     return [path.rstrip(".").removeprefix("./") for path in _PATH.findall(wording)]
 
 

@@ -22,13 +22,16 @@ from afterword.workers.night.shift import Shift
 _OFTEN = 10  # recalls, showings or writes: fewer say nothing about a habit
 _SELDOM = 0.1  # of recalls with a citation
 _TOP = 10
+_RECENT_EVENTS = 10_000  # an actor with none of these is not told to start reading
 
 # Counting every actor's events would sort the whole scope. As an expression, the kind uses no index.
 _kind = states.c.kind + ""
-_WRITERS = select(states.c.actor, _kind).where(in_scope).distinct()
+_in_range = in_scope & (states.c.position > bindparam("after", 0))  # so that the table is read in its own order
+_WRITERS = select(states.c.actor, _kind).where(_in_range).distinct()
+_WRITERS_AMONG = _WRITERS.where(among(states.c.actor, "actors"))
 _WRITES = (
     select(states.c.actor, func.count())
-    .where(in_scope, states.c.since == states.c.position, among(states.c.actor, "actors"), among(_kind, "kinds"))
+    .where(_in_range, states.c.since == states.c.position, among(states.c.actor, "actors"), among(_kind, "kinds"))
     .group_by(states.c.actor)
 )
 _FEEDBACK = (
@@ -46,7 +49,9 @@ _READS = (
 
 def one_sided_actors(exam: Examination) -> Iterator[Finding]:
     reads: dict[str, int] = dict(exam.scope.store.receipts.run(_READS, scope=exam.scope.name))
-    written = exam.view.run(_WRITERS)
+    written = exam.view.run(_WRITERS, after=exam.view.position - _RECENT_EVENTS)
+    if quiet := reads.keys() - {actor for actor, kind in written if kind in RECORDS or kind == "feedback"}:
+        written += exam.view.run(_WRITERS_AMONG, actors=list(quiet))
     writers = {actor for actor, kind in written if kind in RECORDS and actor != Shift.author.actor}
     reporters = {actor for actor, kind in written if kind == "feedback"}
     write_only = sorted(writers - reads.keys())
