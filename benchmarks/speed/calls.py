@@ -17,7 +17,7 @@ class Calls:
         self.memory = memory
         self.scratch = scratch
         self.texts = iter(spare)
-        self.numbers = count()
+        self.numbers, self.erased = count(), count()
         self.chance = random.Random(3)
         self.lessons = memory.records(kind="lesson", status=["provisional", "supported", "inconclusive"])
         self.busiest = max(self.lessons, key=lambda lesson: lesson.tally.helped).id
@@ -74,7 +74,7 @@ class Calls:
             "correct": lambda: {"record": new(), "reason": text()},
             "diff": lambda: {"start": self.memory.position - 500},
             "drop_gold_set": lambda: {"name": self.kept_gold()},
-            "erase": lambda: {"session": self.session(), "reason": "Asked."},
+            "erase": lambda: {"session": f"session-{next(self.erased)}", "reason": "Asked."},
             "evaluate": lambda: {"queries": self.gold()},
             "events": lambda: {"limit": 100, "after": self.half},
             "exposures": lambda: {"record": busiest},
@@ -132,7 +132,7 @@ class Calls:
             "import": lambda: [self.file({"text": text()} for _ in range(100))],
             "interpret": lambda: [text()],
             "keys": lambda: ["list"],
-            "learn": lambda: [text(), "--lesson", text()],
+            "learn": lambda: [text(), "--lessons", text()],
             "measure": lambda: [new(), "--metric", "clicks", "--treated", "60/900"],
             "observe": lambda: [text()],
             "policy": lambda: ["show"],

@@ -29,6 +29,7 @@ from mcp import Client
 from timing import filler, print_figures, seconds, threaded_rate
 
 from afterword import Memory
+from afterword.__main__ import main as run_command
 from afterword.cli import afterword
 from afterword.exports import export, restore
 from afterword.mcp.server import create_server
@@ -37,7 +38,7 @@ from afterword.verbs.base import VERBS
 
 sys.path.append(str(Path(__file__).parents[2]))
 from tests.servers import Postgres, free_port, listening, wait_until
-from tests.serving import AFTERWORD, Server
+from tests.serving import AFTERWORD
 
 SMALL = 1000
 FACES = ("python", "desk", "mcp", "cli", "http")
@@ -66,14 +67,15 @@ def through_python(calls: Calls) -> dict[str, float]:
 
 def through_desk(calls: Calls) -> dict[str, float]:
     figures = {}
-    with Server(calls.memory._scope.store.location) as server, httpx2.Client(timeout=60) as browser:
-        browser.headers["Authorization"] = f"Bearer {server.key(role='auditor', all_scopes=True).secret}"
+    key = calls.memory.keys.create("auditor", role="auditor", all_scopes=True)
+    browser = httpx2.Client(headers={"Authorization": f"Bearer {key.secret}"}, timeout=60)
+    with _served(calls.memory._scope.store.location) as server, browser:
 
         def timed(url):
             return median_ms(lambda: browser.get(url).raise_for_status())
 
         for name, path in calls.pages().items():
-            url = httpx2.URL(f"{server.url}/desk{path}")
+            url = httpx2.URL(f"{server}/desk{path}")
             # A receipt has no page before it was made.
             past = calls.memory.position if name == "receipt" else calls.half
             figures[name] = timed(url)
@@ -141,7 +143,8 @@ def _served(store: str):
 def _serve(store: str, port: int) -> None:
     hand_to_afterword(StandIn())
     sys.stderr = open(os.devnull, "w")  # noqa: SIM115 - it logs every request
-    afterword(["--store", store, "serve", "--port", str(port)])
+    sys.argv = ["afterword", "--store", store, "serve", "--port", str(port)]
+    run_command()
 
 
 @contextmanager
