@@ -20,8 +20,8 @@ from afterword.retrieval.request import Request
 from benchmarks.labelled import arguments, cases, opened
 
 FOLDS = 5
-# The labelled sets hardly ever ask for a record by its identifier, so they cannot fit this.
-NOT_FITTED = {"identifier": 3.0}
+# The labelled sets hold no interpretations and hardly ever ask by identifier, so they cannot fit these.
+NOT_FITTED = {"identifier": 3.0, "distilled": 5.0}
 WEIGHTS = Path(__file__).parent.parent / "retrieval" / "weights.json"
 
 

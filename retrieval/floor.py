@@ -12,7 +12,8 @@ from afterword.retrieval.relevance import Candidates
 
 _RARE_IDENTIFIER = 0.1
 _FEW_TERMS, _MANY_TERMS = 1_000, 50_000
-_FOR_KEYWORDS, _FOR_UNKNOWN_WORDS, _FOR_NAME = 0.5, 0.2, 0.1
+_TERMS_IN_A_LESSON = 15
+_FOR_KEYWORDS, _FOR_UNKNOWN_WORDS, _FOR_NAME = 0.5, 0.2, 0.14
 
 
 def similarity_needed(matcher: Matcher, candidates: Candidates, shown: Mask, policy: Policy) -> Scores:
@@ -26,14 +27,14 @@ def similarity_needed(matcher: Matcher, candidates: Candidates, shown: Mask, pol
         # A name says that the query belongs here, and was taken out of it before it was embedded.
         return np.full(len(candidates.positions), policy.floor - _FOR_NAME)
     are_messages = matcher.contents.kinds.values[: len(shown)] == CODE_OF["message"]
-    messages = np.count_nonzero(shown & are_messages)
-    others = np.count_nonzero(shown) - messages
+    messages = int(np.count_nonzero(shown & are_messages))
+    others = int(np.count_nonzero(shown)) - messages
     contents, as_of = matcher.contents, matcher.as_of
     mean_length = contents.terms_up_to.values[as_of] / max(contents.records_up_to.values[as_of], 1)
     crowding = np.where(
         are_messages[candidates.positions],
         _crowding(messages * mean_length),
-        _crowding(others * mean_length) / 2,
+        _crowding(others * min(mean_length, _TERMS_IN_A_LESSON)) / 2,
     )
     unknown = 1 - matcher.weights.sum()
     rise = policy.floor_rise + _FOR_UNKNOWN_WORDS * unknown - _FOR_KEYWORDS * candidates.coverage

@@ -15,7 +15,7 @@ from afterword.retrieval.utility import utility_of
 
 _REASONS_OF_RELEVANCE = 3
 _WORTH_SAYING = 0.04
-_SAID_BY_SIMILARITY = {"meaning", "opening"}
+_SAID_BY_SIMILARITY = {"meaning", "opening", "distilled"}
 # A record with no turns around it has these for its own meaning and keywords.
 _OF_NEIGHBOURS = {"best_nearby", "meaning_nearby", "keywords_nearby", "keywords_in_session", "first_mention"}
 

@@ -25,6 +25,7 @@ _FINALISTS = 40
 _QUERY_PASSAGES = 4
 # Standing counts for nothing below the first share of the best relevance, and in full above the second.
 _CLOSE, _AS_CLOSE = 0.4, 0.6
+_NEAR_FLOOR = 0.85  # nor does it count below this share of the floor
 
 
 @dataclass(frozen=True)
@@ -134,9 +135,9 @@ def _finish(
 
     similarity = found.feature("meaning")[matched]
     on_topic = np.maximum(similarity / policy.floor if policy.floor else 1, found.coverage[matched] * 2)
-    closeness = np.minimum((relevance / relevance[0] - _CLOSE) / (_AS_CLOSE - _CLOSE), 5 * (on_topic - 1)).clip(
-        0, 1
-    )
+    closeness = np.minimum(
+        (relevance / relevance[0] - _CLOSE) / (_AS_CLOSE - _CLOSE), (on_topic - _NEAR_FLOOR) / (1 - _NEAR_FLOOR)
+    ).clip(0, 1)
     factors = standing(contents, view, request, policy, positions, matcher.question.kinds, closeness)
     scores = relevance * np.prod(list(factors.values()), axis=0)
     ranking.finalists = Finalists(positions, matched, relevance, factors, scores)

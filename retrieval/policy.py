@@ -20,6 +20,7 @@ FITTED_WEIGHTS = Path(__file__).with_name("weights.json")
 FEATURES = {
     "meaning": "close in meaning",
     "opening": "its opening is close in meaning",
+    "distilled": "an interpretation that is close in meaning",
     "keywords": "shares keywords with the query",
     "identifier": "holds the exact identifier",
     "first_mention": "brings the topic up",
@@ -41,7 +42,6 @@ FEATURES = {
     "asking": "mostly asks",
     "telling": "the speaker tells of themselves",
     "brevity": "says very little",
-    "fullness": "says a good deal",
     "tells_time": "speaks of a time",
     "reply": "answers a question",
     "length": "is long",
@@ -62,8 +62,8 @@ class Policy(Model):
 
     weights: dict[str, Weight] = Field(default_factory=_fitted, description="By feature; 0 if left out.")
 
-    floor: Share = Field(0.25, description="Recall abstains unless some record is this similar.")
-    floor_rise: Share = Field(0.26, description="What the floor gains in a large scope.")
+    floor: Share = Field(0.29, description="Recall abstains unless some record is this similar.")
+    floor_rise: Share = Field(0.22, description="What the floor gains in a large scope.")
     hit_floor: Share = Field(0.15, description="No hit is less similar, unless a keyword or a turn helps it.")
     trailing: Share = Field(0.4, description="A hit below `floor` needs this share of the best relevance.")
     keyword_floor: Share = Field(0.7, description="Holding this share of the keywords passes either floor.")

@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct
-from afterword.retrieval.index.contents import USER
+from afterword.retrieval.index.contents import KINDS, USER
 from afterword.retrieval.matching import DAY, Matcher, neighbours
 from afterword.retrieval.policy import FEATURES, Policy
 
 # Weights are log-odds. On this scale a close match has a relevance of about 1.
 SCALE = 10.0
 _FAIR_MATCH = 0.6  # keywords are measured against the best candidate's, unless that is poorer than this
+_IS_INTERPRETATION = np.array([kind in INTERPRETATIONS for kind in KINDS])
 _COLUMN = {name: column for column, name in enumerate(FEATURES)}
 
 
@@ -60,6 +62,8 @@ def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidate
     features = {
         "meaning": meaning,
         "opening": opening[own],
+        # A lesson is asked for in other words, and must not be buried by messages that share a stray one.
+        "distilled": meaning * _IS_INTERPRETATION[contents.kinds.values[positions]],
         "keywords": keywords[own] / max(keywords[own].max(), _FAIR_MATCH),
         "identifier": matcher.identifiers @ holds / max(matcher.identifiers.sum(), 1),
         "first_mention": matcher.weights @ (holds & is_first),
@@ -77,7 +81,6 @@ def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidate
         "asking": rows["asking"] * is_turn,
         "telling": rows["telling"] * is_turn,
         "brevity": rows["brevity"] * is_turn,
-        "fullness": np.log2(np.clip(contents.lengths.values[positions], 2, 64) / 12) * is_turn,
         "tells_time": rows["has_time"] & is_turn,
         "reply": is_reply,
         "length": np.log2(np.clip(contents.lengths.values[positions] / 64, 1, 8)),

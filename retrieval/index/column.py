@@ -38,7 +38,7 @@ class Column:
 def largest(scores: Scores, count: int) -> Positions:
     """Where the highest scores are, highest first. Of equals the later comes first, always."""
     if len(scores) > 4 * count:
-        (within,) = (scores >= np.partition(scores, -count)[-count]).nonzero()
+        within: Positions = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
         return within.take(scores[within].argsort(kind="stable")[::-1][:count])
     return scores.argsort(kind="stable")[::-1][:count]
 

@@ -64,3 +64,9 @@ def test_a_score_is_the_sum_of_its_parts_times_its_factors(local):
     parts, factors = hit.breakdown.parts, hit.breakdown.factors
     assert {"outcomes", "kind", "intent"} <= factors.keys()
     assert hit.score == pytest.approx(sum(parts.values()) * math.prod(factors.values()), rel=1e-3)
+
+
+def test_a_message_that_shares_stray_words_does_not_bury_a_lesson(local):
+    lesson = local.interpret("Avoid deploying on Friday evening, when nobody is watching.")
+    chat(local, ("user", "Any ideas?"), ("assistant", "The weekend is a good time to rest."), session="a")
+    assert local.recall("Is it fine to release just before the weekend?")[0].id == lesson.id
