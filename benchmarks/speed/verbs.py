@@ -48,11 +48,11 @@ WHOLE_STORE = {"verify", "checkpoint", "rebuild", "erase", "consolidate", "repla
 
 
 def median_ms(work, arguments=dict) -> float:
-    """Of up to 15 calls, as many as fit in half a second. A quick first call only warms up."""
+    """Of up to 15 calls, as many as fit in a quarter of a second. A quick first call only warms up."""
     times = [seconds(work, **arguments())]
     if times[0] < 1:
         times = [seconds(work, **arguments())]
-    while len(times) < 15 and sum(times) < 0.5:
+    while len(times) < 15 and sum(times) < 0.25:
         times.append(seconds(work, **arguments()))
     return 1000 * statistics.median(times)
 
@@ -114,14 +114,14 @@ def through_cli(calls: Calls) -> dict[str, float]:
 
 
 def through_http(calls: Calls) -> dict[str, float]:
-    """Calls a second. Each client makes as many as the first call says will fit in about a second."""
+    """Calls a second. Each client makes as many as the first call says will fit in a third of a second."""
     arguments, figures = calls.verbs(), {}
     key = calls.memory.keys.create("bench", role="admin", all_scopes=True)
     with _served(calls.memory._scope.store.location) as url, Memory.open(url, api_key=key.secret) as remote:
         for name in sorted(VERBS.keys() - WHOLE_STORE):
             verb, given = getattr(remote, name), arguments.get(name, dict)
             verb(**given())
-            each = min(max(int(0.5 / CLIENTS / seconds(verb, **given())), 1), 10)
+            each = min(max(int(0.3 / CLIENTS / seconds(verb, **given())), 1), 10)
             inputs = [given() for _ in range(CLIENTS * each)]
             figures[name] = threaded_rate(lambda one, verb=verb: verb(**one), inputs, CLIENTS)
     return figures
