@@ -11,8 +11,9 @@ from afterword.retrieval.policy import Policy
 from afterword.retrieval.relevance import Candidates
 
 _RARE_IDENTIFIER = 0.1
+_ALONE = 0.75
 _FEW_TERMS, _MANY_TERMS = 1_000, 50_000
-_TERMS_IN_A_LESSON = 15
+_TERMS_IN_A_LESSON = 3  # in effect: lessons are short and distinct, so a few hundred are no crowd
 _FOR_KEYWORDS, _FOR_UNKNOWN_WORDS, _FOR_NAME = 0.5, 0.2, 0.14
 
 
@@ -56,7 +57,9 @@ def above_floor(
         | (feature("identifier") >= _RARE_IDENTIFIER)
         | (candidates.coverage >= policy.keyword_floor)
     )
-    bearing = np.maximum(feature("best_nearby"), candidates.coverage / 3) >= policy.hit_floor
+    # A record with no turns around it has only its own meaning to go on, and one stray word is not enough.
+    nearness = feature("best_nearby") * np.where(candidates.has_neighbours, 1, _ALONE)
+    bearing = np.maximum(nearness, candidates.coverage / 3) >= policy.hit_floor
     if question.periods or question.speakers:
         in_time = feature("near_date") > 0.5 if question.periods else True
         who_and_when = in_time & (feature("other_speaker") == 0)
@@ -66,4 +69,5 @@ def above_floor(
     if not clear.any():
         return clear
     bearing &= relevance >= policy.trailing * relevance[clear].max()
-    return np.asarray(clear | bearing)
+    # The risen floor decides whether to answer at all. It must not let unrelated records push out related ones.
+    return np.asarray(clear | bearing | (feature("meaning") >= policy.floor))

@@ -17,8 +17,8 @@ _YEARS_BACK = 10
 _TOLD_WITHIN = 10 * DAY  # people tell of a thing in the days after it
 
 _SATURATION, _LENGTH_EFFECT = 1.2, 0.6  # BM25's k1 and b
-# Counted in with the real ones, so that a few new records hardly move the statistics of a small scope.
-_IMAGINED_RECORDS, _IMAGINED_TERMS = 500, 6_000
+# A small scope is made up to this many with imagined records, so that unrelated ones do not move its statistics.
+_LEAST_RECORDS, _IMAGINED_LENGTH = 1_000, 12
 _POSTINGS_READ = 20_000  # when proposing. The commonest terms beyond this only add to others' scores
 
 
@@ -30,8 +30,9 @@ class Matcher:
     ) -> None:
         self.contents, self.vectors, self.question, self.as_of = contents, vectors, question, as_of
         self._vector, self._baseline = vector, baseline
-        records = int(contents.records_up_to.values[as_of]) + _IMAGINED_RECORDS
-        self._mean_length = (int(contents.terms_up_to.values[as_of]) + _IMAGINED_TERMS) / records
+        real = int(contents.records_up_to.values[as_of])
+        records = max(real, _LEAST_RECORDS)
+        self._mean_length = (int(contents.terms_up_to.values[as_of]) + (records - real) * _IMAGINED_LENGTH) / records
 
         def rarity(holders: int) -> float:
             return math.log(1 + (records - holders + 0.5) / (holders + 0.5))
