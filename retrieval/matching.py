@@ -32,7 +32,8 @@ class Matcher:
         self._vector, self._baseline = vector, baseline
         real = int(contents.records_up_to.values[as_of])
         records = max(real, _LEAST_RECORDS)
-        self._mean_length = (int(contents.terms_up_to.values[as_of]) + (records - real) * _IMAGINED_LENGTH) / records
+        terms = int(contents.terms_up_to.values[as_of]) + (records - real) * _IMAGINED_LENGTH
+        self._mean_length = terms / records
 
         def rarity(holders: int) -> float:
             return math.log(1 + (records - holders + 0.5) / (holders + 0.5))
