@@ -79,9 +79,8 @@ class Scope:
 
     def _lead(self, group: list[_Job]) -> None:
         try:
-            while pending := [job for job in group if job.error is None]:
-                if self._commit(pending):
-                    break
+            while any(job.error is None for job in group) and not self._commit(group):
+                pass
         except BaseException as error:
             failure = error if isinstance(error, Exception) else StoreError("the write was interrupted")
             for job in group:
@@ -95,12 +94,21 @@ class Scope:
                 self._committing = False
                 self._turn.notify_all()
 
-    def _commit(self, jobs: list[_Job]) -> bool:
+    def _jobs_of(self, group: list[_Job]) -> Iterator[_Job]:
+        """Those that arrive meanwhile join the group. Each thread has one at most, so this ends."""
+        joined = group.copy()
+        while joined:
+            yield from (job for job in joined if job.error is None)
+            with self._turn:
+                joined, self._waiting = self._waiting, []
+                group += joined
+
+    def _commit(self, group: list[_Job]) -> bool:
         """False if one of them failed, which undoes the others too."""
         running = None
         try:
             with self.transaction() as transaction:
-                for running in jobs:
+                for running in self._jobs_of(group):
                     result = running.command(transaction)
                     running.result = result, View(self.store.ledger, self.name, transaction.head)
                 running = None
