@@ -25,11 +25,13 @@ _POSTINGS_READ = 20_000  # when proposing. The commonest terms beyond this only 
 class Matcher:
     """Knows nothing that was appended after `as_of`, not even how common a term became."""
 
+    vector: Scores  # the question's. It is set last, as keywords are matched while the model makes it
+
     def __init__(
-        self, contents: Contents, vectors: Vectors, question: Question, vector: Scores, baseline: float, as_of: int
+        self, contents: Contents, vectors: Vectors, question: Question, baseline: float, as_of: int
     ) -> None:
         self.contents, self.vectors, self.question, self.as_of = contents, vectors, question, as_of
-        self._vector, self._baseline = vector, baseline
+        self._baseline = baseline
         real = int(contents.records_up_to.values[as_of])
         records = max(real, _LEAST_RECORDS)
         terms = int(contents.terms_up_to.values[as_of]) + (records - real) * _IMAGINED_LENGTH
@@ -48,11 +50,11 @@ class Matcher:
         self.identifiers = np.array([is_identifier(term) for term in held]) * (rarities / rarity(1)) ** 2
 
     def nearest_in_meaning(self, count: int, allowed: Mask) -> Positions:
-        return self.vectors.nearest(self._vector, count, allowed)
+        return self.vectors.nearest(self.vector, count, allowed)
 
     def similarities(self, positions: Positions) -> tuple[Scores, Scores]:
         """Of each record's best passage and of its first: 0 for unrelated texts, 1 for the same."""
-        best, first = self.vectors.similarities(self._vector, positions)
+        best, first = self.vectors.similarities(self.vector, positions)
         if base := self._baseline:
             return np.maximum(best - base, 0) / (1 - base), np.maximum(first - base, 0) / (1 - base)
         return best, first
@@ -123,9 +125,9 @@ class Matcher:
         return np.asarray(counts * np.float32(1 + _SATURATION) / (counts + damping))
 
 
-def candidates(matcher: Matcher, count: int, shown: Mask, searched: Mask) -> Positions:
-    """The records worth scoring, in order of position."""
-    found = _nearest(matcher, count, searched)
+def candidates(matcher: Matcher, by_keyword: Positions, count: int, shown: Mask, searched: Mask) -> Positions:
+    """The records worth scoring, in order of position. `by_keyword` are the nearest of those `searched`."""
+    found = [matcher.nearest_in_meaning(count, searched), by_keyword]
     # A long line of old versions must not crowd out everything else.
     if sum(np.count_nonzero(~shown[some]) for some in found) > count // 2:
         found += _nearest(matcher, count, shown)

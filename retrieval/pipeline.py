@@ -47,6 +47,7 @@ class Ranking:
     """The hits, and what each stage made of the rest."""
 
     policy: Policy
+    policy_version: str
     pending: int
     candidates: Candidates = field(
         default_factory=lambda: Candidates(
@@ -88,36 +89,39 @@ def rank(
 
     `consider` is a position to score as a candidate even if no search proposes it.
     """
-    policy = policy or live_policy(index, view)
+    policy, baseline = policy or live_policy(index, view), index.model.baseline
+    count = max(breadth, 2 * request.k)
     with index.lock:
-        contents, vectors = index.contents, index.vectors
-        ranking = Ranking(policy, index.pending(view.position))
+        contents = index.contents
         question = read_question(
             request.query, request.at, lambda word: contents.speakers_called(word, view.position)
         )
-    vector = _embed(index, question) if view.position and request.query.strip() else None
-    with index.lock:
+        embedded = index.model.embed_soon(_to_embed(question)) if view.position and request.query.strip() else None
+        ranking = Ranking(policy, policy.version, index.pending(view.position))
         eligible = eligibility(contents, view, request)
-        if vector is None:
+        if embedded is None:
             return ranking
-        matcher = Matcher(contents, vectors, question, vector, index.model.baseline, view.position)
-        positions = candidates(matcher, max(breadth, 2 * request.k), eligible.shown, eligible.searched)
+        matcher = Matcher(contents, index.vectors, question, baseline, view.position)
+        by_keyword = matcher.nearest_in_keywords(count, eligible.searched)
+    vector = embedded().sum(axis=0)
+    matcher.vector = vector / np.linalg.norm(vector)
+    with index.lock:
+        positions = candidates(matcher, by_keyword, count, eligible.shown, eligible.searched)
         if consider is not None:
             positions = distinct(np.append(positions, consider))
         if len(positions):
             ranking.candidates = describe(matcher, positions, eligible.current)
             ranking.needed = similarity_needed(matcher, ranking.candidates, eligible.shown, policy)
-            _finish(ranking, matcher, view, request, eligible, index.model.baseline)
+            _finish(ranking, matcher, view, request, eligible, baseline)
     return ranking
 
 
-def _embed(index: Index, question: Question) -> Scores:
+def _to_embed(question: Question) -> list[str]:
     """A long query is read at its start and its end, where people say what they want."""
     parts = passages(question.topic)
     if len(parts) > _QUERY_PASSAGES:
-        parts = parts[: _QUERY_PASSAGES // 2] + parts[-_QUERY_PASSAGES // 2 :]
-    vector = index.model.embed(parts).sum(axis=0)
-    return np.asarray(vector / np.linalg.norm(vector))
+        return parts[: _QUERY_PASSAGES // 2] + parts[-_QUERY_PASSAGES // 2 :]
+    return parts
 
 
 def _finish(

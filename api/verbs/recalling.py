@@ -72,7 +72,7 @@ class Recalling(Verbs):
             at=at or now_in(view),
         )
         ranking = rank(index, view, request)
-        facts = {"policy": ranking.policy.version, "model": index.model.name, "pending": ranking.pending}
+        facts = {"policy": ranking.policy_version, "model": index.model.name, "pending": ranking.pending}
         return deliver(self._scope, self._author, view, request, hits_of(view, request, ranking), **facts)
 
     @verb("read")

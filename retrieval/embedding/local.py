@@ -2,8 +2,9 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache, partial
 from hashlib import file_digest
 from pathlib import Path
 
@@ -27,6 +28,8 @@ _WEIGHTS = [
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _MOST_TOKENS = 512
+
+_Work = Callable[[], NDArray[np.float32]]
 
 
 class LocalModel(Model):
@@ -54,7 +57,12 @@ class LocalModel(Model):
         if len(texts) < 4:
             return np.array([self._encode_one(text) for text in texts])
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            return np.array(list(pool.map(self._encode_one, texts)))
+            begun = [_begin(pool, partial(self._encode_one, text)) for text in texts]
+            return np.array([result() for result in begun])
+
+    def embed_soon(self, texts: Sequence[str]) -> _Work:
+        # On another core, the weights also do not sweep the caller's code and data out of its cache.
+        return _begin(_query_pool(os.getpid()), super().embed_soon(texts))
 
     def _encode_one(self, text: str) -> NDArray[np.float32]:
         ids = np.array([self._tokenizer.encode(text, encode_special_tokens=True).ids], dtype=np.int64)
@@ -66,6 +74,19 @@ class LocalModel(Model):
         if output.ndim == 2:
             output = output[0] if self._first_token_only else output.sum(axis=0)
         return np.asarray(output, dtype=np.float32)
+
+
+@cache
+def _query_pool(_process: int) -> ThreadPoolExecutor:
+    """A forked child has none of its parent's threads, and so needs a pool of its own."""
+    return ThreadPoolExecutor(os.cpu_count(), "afterword-query")
+
+
+def _begin(pool: ThreadPoolExecutor, work: _Work) -> _Work:
+    try:
+        return pool.submit(work).result
+    except RuntimeError:  # pools take no more work once the main thread has ended, but other threads go on
+        return work
 
 
 def hub_folder(repository: str) -> Path:

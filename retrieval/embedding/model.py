@@ -1,8 +1,8 @@
 """What recall needs of an embedding model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from functools import cached_property, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +37,10 @@ class Model(ABC):
         if len(vectors) != len(texts) or not (np.isfinite(lengths).all() and lengths.all()):
             raise ModelError(f"the embedding model {self.name} did not give a usable vector for every text")
         return np.asarray(vectors / lengths, dtype=np.float32)
+
+    def embed_soon(self, texts: Sequence[str]) -> Callable[[], NDArray[np.float32]]:
+        """`embed`, for a caller that has other work to do before it calls for the result."""
+        return partial(self.embed, texts)
 
     @cached_property
     def width(self) -> int:

@@ -129,3 +129,21 @@ def test_nothing_crosses_scopes_not_even_term_statistics(tmp_path):
         lab.acting(scope="Lab_1").observe_many({"text": f"Ferns, order {n}"} for n in range(5))
         assert len(lab.acting(scope="Lab_1").recall("ferns")) == 5
         assert [(hit.id, hit.score) for hit in lab.recall("lobby ferns", at="2031-02-01")] == before
+
+
+def test_a_thread_can_recall_after_the_main_thread_has_ended(tmp_path):
+    program = """
+import sys, threading
+from afterword import Memory
+
+def work():
+    threading.main_thread().join()
+    memory.observe_many({"text": f"The {thing} is in the shed."} for thing in ("kayak", "drill", "saw", "rake"))
+    print(memory.recall("Where is the kayak?")[0].text)
+
+memory = Memory.open(sys.argv[1])
+memory.recall("anything")
+threading.Thread(target=work).start()
+"""
+    ran = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
+    assert ran.stdout == "The kayak is in the shed.\n", ran.stderr
