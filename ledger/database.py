@@ -30,9 +30,14 @@ class Database:
         _OPEN.add(self)
 
     def run(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
-        """Runs one statement outside any transaction. For reading: writes go through `transaction`."""
+        """Runs one statement outside any transaction. For reading: writes need the lock."""
         with self.connect() as connection:
             return connection.run(statement, **parameters)
+
+    def write(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
+        """Runs one statement as a transaction of its own."""
+        with self.write_lock():
+            return self.run(statement, **parameters)
 
     def run_sql(self, sql: str, parameters: Sequence[object]) -> list[Row]:
         """For a query that must also run where SQLAlchemy is not imported. Parameters are marked `?`."""

@@ -1,13 +1,13 @@
 """Entries as callers see them."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 from pydantic import Field
-from pydantic_core import to_jsonable_python
+from pydantic_core import from_json, to_json
 
 from afterword.ledger import chain
 from afterword.ledger.kinds.catalogue import RECORDS
@@ -133,17 +133,16 @@ def records_of(view: View, entries: Iterable[Entry]) -> list[Record]:
     return [Record.model_validate(fields) for fields in record_fields(view, entries)]
 
 
-def record_fields(view: View, entries: Iterable[Entry]) -> list[dict[str, Any]]:
+def record_fields(view: View, entries: Iterable[Entry]) -> Iterator[dict[str, Any]]:
     """For `Record`, or for a model that extends it. However many there are, it takes two queries at most."""
     entries = list(entries)
     linked = [entry for entry in entries if _has_links(entry)]
     near = view.entries(position for entry in linked for position in _mentions(entry))
     causes = [near[position] for entry in linked for position in _causes(entry)]
     near |= view.entries(position for cause in causes for position in _behind(cause))
-    return [
-        _own_fields(view, entry) | _linked_fields(entry, near) if _has_links(entry) else _own_fields(view, entry)
-        for entry in entries
-    ]
+    for entry in entries:
+        fields = _own_fields(view, entry)
+        yield fields | _linked_fields(entry, near) if _has_links(entry) else fields
 
 
 def text_of(entry: Entry) -> str:
@@ -160,7 +159,7 @@ def wording(text: str) -> str:
 def _own_fields(view: View, entry: Entry) -> dict[str, Any]:
     event, full_id, recorded_at = entry.event, entry.id, from_micros(entry.event.recorded_at)
     fields: dict[str, Any] = {}
-    details = to_jsonable_python(_defaults(event.kind))
+    details = from_json(_defaults(event.kind))
     for name, value in entry.payload.items():
         (fields if name in _COMMON else details)[name] = value
     if event.verdict:
@@ -186,14 +185,15 @@ def _own_fields(view: View, entry: Entry) -> dict[str, Any]:
 
 
 @cache
-def _defaults(kind: str) -> dict[str, Any]:
-    """A payload leaves out the fields that were not given."""
+def _defaults(kind: str) -> bytes:
+    """A payload leaves out the fields that were not given. As JSON, which is the quickest to copy."""
     schema = Feedback if kind == "feedback" else RECORDS.get(kind)
-    return {
+    defaults = {
         name: None if field.is_required() else field.get_default(call_default_factory=True)
         for name, field in (schema.model_fields if schema else {}).items()
         if name not in _COMMON and not field.exclude
     }
+    return to_json(defaults)
 
 
 def _has_links(entry: Entry) -> bool:

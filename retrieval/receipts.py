@@ -94,27 +94,14 @@ def issue(
         number = _first_number(moment) + secrets.randbits(_RANDOM_BITS)
         fields.update(id=_id_of(number), number=number, recorded_at=from_micros(moment))
         receipt = Receipt.model_validate(fields)
-        if write(scope, [receipt]):
+        if scope.store.receipts.write(_ADD, **_row_of(scope, receipt)):
             return receipt
 
 
 def write(scope: Scope, new: Iterable[Receipt]) -> int:
     """Gives how many were added. One that is there already stays as it is."""
-    added = 0
     with scope.store.receipts.transaction() as connection:
-        for receipt in new:
-            rows = connection.run(
-                _ADD,
-                scope=scope.name,
-                number=receipt.number,
-                actor=receipt.actor,
-                audit=int(receipt.audit),
-                session=_digest(receipt.session),
-                shown=f" {' '.join(str(shown.position) for shown in receipt.shown)} ",
-                receipt=_stored(receipt),
-            )
-            added += len(rows)
-    return added
+        return sum(len(connection.run(_ADD, **_row_of(scope, receipt))) for receipt in new)
 
 
 def get(scope: Scope, receipt: str) -> Receipt:
@@ -219,6 +206,18 @@ def _summaries(scope: Scope) -> Iterator[tuple[int, str]]:
     while rows := scope.store.receipts.run(_SUMMARIES, scope=scope.name, after=after, page=_PAGE):
         yield from rows
         after = rows[-1][0]
+
+
+def _row_of(scope: Scope, receipt: Receipt) -> dict[str, Any]:
+    return {
+        "scope": scope.name,
+        "number": receipt.number,
+        "actor": receipt.actor,
+        "audit": int(receipt.audit),
+        "session": _digest(receipt.session),
+        "shown": f" {' '.join(str(shown.position) for shown in receipt.shown)} ",
+        "receipt": _stored(receipt),
+    }
 
 
 def _stored(receipt: Receipt) -> bytes:

@@ -31,7 +31,7 @@ class Learning(Verbs):
         attempt = catalogue.parse({"episode": Attempt}, "episode", given)
         written, view = self._scope.write(lambda tx: learning.learn(tx, self._author, attempt))
         return Learnt(
-            **record_fields(view, [written.episode])[0],
+            **next(record_fields(view, [written.episode])),
             drawn=tuple(records_of(view, written.lessons)),
             procedure=record_of(view, written.procedure) if written.procedure else None,
         )

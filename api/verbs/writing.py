@@ -54,6 +54,7 @@ class Writing(Verbs):
             return entries
 
         entries, view = self._scope.write(append_all)
+        contents.clear()  # or the garbage collector would walk them again and again
         return records_of(view, entries)
 
     @verb("write", fields=catalogue.INTERPRETATIONS)
