@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Boolean, ClauseElement, ColumnElement, Dialect, bindparam
+from sqlalchemy import Boolean, ClauseElement, ColumnElement, Dialect, Integer, bindparam
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -38,6 +38,9 @@ def _among_on_sqlite(element: _Among, compiler: SQLCompiler, **options: Any) -> 
 @compiles(_Among, "postgresql")
 def _among_on_postgresql(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
     column, values = (compiler.process(clause, **options) for clause in element.clauses)
+    if isinstance(next(iter(element.clauses)).type, Integer):
+        # A subquery hides how many there are. Told that, the planner would rather walk the whole scope.
+        values = f"(SELECT {values}::bigint[])::bigint[]"
     return f"{column} = ANY({values})"
 
 

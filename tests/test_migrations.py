@@ -3,6 +3,7 @@ import sys
 from importlib import import_module
 from pathlib import Path
 
+import psycopg
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
@@ -12,6 +13,7 @@ from sqlalchemy import text
 from afterword import Memory, NewerStore, StoreError, migrations
 from afterword.ledger.store import Store
 from afterword.ledger.tables import metadata
+from afterword.projections.tables import ENTRIES_AT
 from tests.tampering import raw_sql
 
 
@@ -64,3 +66,17 @@ def test_sqlite_finds_entries_by_an_index_and_not_by_walking_the_scope(local, co
     query = f"SELECT position FROM states WHERE scope = 1 AND until > 9 AND since <= 9 AND {column} = 'x'"
     plan = local._scope.store.ledger.run(text(f"EXPLAIN QUERY PLAN {query}"))
     assert f"states_by_{column}" in plan[0][-1]
+
+
+def test_postgresql_reads_only_the_rows_asked_for_in_a_scope_newer_than_its_statistics(postgres):
+    url = postgres.new_database()
+    with Memory.open(url, scope="old") as old, psycopg.connect(url, autocommit=True) as connection:
+        connection.execute("ALTER TABLE states SET (autovacuum_enabled = false)")
+        old.observe_many([{"text": "Old."}] * 5000)
+        connection.execute("ANALYZE")
+        new = old.acting(scope="new")
+        new.observe_many([{"text": "New."}] * 5000)
+        compiled = ENTRIES_AT.compile(dialect=old._scope.store.ledger.engine.dialect)
+        given = {"scope": new._scope.view().head.id, "positions": list(range(1, 5000, 50)), "as_of": 5000}
+        plan = connection.execute(f"EXPLAIN ANALYZE {compiled}", [given[name] for name in compiled.positiontup])
+        assert not [line for (line,) in plan if "Rows Removed" in line]

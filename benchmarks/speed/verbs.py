@@ -166,6 +166,7 @@ def measure(face: str, store: Path, spare: list[str]) -> dict[str, float]:
         with Memory.open(shutil.copytree(store, scratch / "store")) as memory:
             if face == "http":
                 with on_postgres(memory, scratch) as copy:
+                    copy.consolidate()  # an export does not say how far the night had read
                     copy.index()
                     return through_http(Calls(copy, spare, scratch))
             through = {"python": through_python, "desk": through_desk, "mcp": through_mcp, "cli": through_cli}

@@ -106,12 +106,13 @@ def _guards() -> None:
 
 
 def _planner_statistics() -> None:
-    """With none, SQLite takes a scope for ten rows, and walks it whole where an index would do.
-
-    Each line is the rows in an index, then those that share its first column, its first two, and so on.
-    """
+    """Either planner would take a scope for a few rows, and walk it whole where an index would do."""
     if op.get_bind().dialect.name != "sqlite":
+        # PostgreSQL does so when the scope is newer than its statistics, and not when it has none.
+        for table in ("events", "payloads", "links", "states"):
+            op.execute(f"ALTER TABLE {table} ALTER COLUMN scope SET STATISTICS 0")
         return
+    # The rows in an index, then those that share its first column, its first two, and so on.
     typical = (
         ("events", "events", "100000 100000 1"),
         ("payloads", "sqlite_autoindex_payloads_1", "100000 100000 1"),
