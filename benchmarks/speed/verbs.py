@@ -103,7 +103,7 @@ def through_mcp(calls: Calls) -> dict[str, float]:
 def through_cli(calls: Calls) -> dict[str, float]:
     words, figures = calls.commands(), {}
     names = set(afterword.list_commands(click.Context(afterword))) - UNTIMED_COMMANDS
-    for name in sorted(names, key=lambda name: (name == "erase", name)):
+    for name in sorted(names | {"--help"}, key=lambda name: (name == "erase", name)):
         command = [AFTERWORD, "--store", calls.memory._scope.store.location, name, *words.get(name, list)()]
         calls.memory.index()
         started = time.perf_counter()
