@@ -15,7 +15,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 from embedders import Handed, hand_to_afterword
-from timing import filler, latency, megabytes, print_figures, queries_about, seconds
+from timing import filler, megabytes, percentiles, print_figures, queries_about, seconds
 
 from afterword import Memory
 from afterword.retrieval.chunks import passages
@@ -63,7 +63,7 @@ def load(texts, work, folder, records):
 def use(queries, folder):
     with Memory.open(folder) as memory:
         figures = {"first recall in a process, s": seconds(memory.recall, queries[0])}
-        figures |= latency("recall", memory.recall, queries[1:])
+        figures |= percentiles("recall", [seconds(memory.recall, query) for query in queries[1:]])
         figures["verify, s"] = seconds(memory.verify)
         figures["rebuild, s"] = seconds(memory.rebuild)
     peak = int(re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1])

@@ -1,4 +1,4 @@
-"""Afterword beside its peers, one after another, each in a fresh process.
+"""Afterword beside its peers. Each has a process of its own, and they take turns at each piece of work.
 
 pip install . --group peers && python benchmarks/speed/peers.py DATA WORK
 
@@ -8,8 +8,8 @@ DATA holds filler.jsonl.gz. WORK keeps the stores, which the other speed benchma
 import argparse
 import multiprocessing
 import shutil
-import statistics
 import sys
+import time
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from itertools import chain
@@ -17,80 +17,119 @@ from pathlib import Path
 
 from embedders import Handed, hand_to_afterword
 from systems import Afterword, Chroma, EventSourcing, LangGraph, Mem0
-from timing import filler, latency, megabytes, print_figures, queries_about, seconds, threaded_rate
+from timing import filler, megabytes, percentiles, print_figures, queries_about, seconds, threaded_rate
 
 from afterword.retrieval.chunks import passages
 
 # Those marked * are handed the same ready-made vectors, so that only their engines are timed.
 RUNS = ("Afterword", "Chroma", "Afterword*", "Chroma*", "LangGraph*", "mem0*", "Afterword log", "eventsourcing")
 MEM0_RECORDS = 10_000  # it would take too long over more
+TURNS = 10  # a shared machine's speed drifts, and this way it drifts for all alike
+RATES = ("load until searchable", "batch append", "verify or read back", "appends from 16 threads")
+LATENCIES = ("recall", "recall of 1%", "recall as of", "recall after an append", "one append")
+ORDER = (*RATES[:3], "warm up", *LATENCIES, RATES[3])
 
 
-def measure_log(system, stored, spare):
-    figures = {"batch append, a second": len(stored) / seconds(system.append_many, stored)}
-    figures["verify or read back, a second"] = len(stored) / seconds(system.read_back)
-    figures |= latency("one append", system.append, spare[:2000])
-    return figures | {"appends from 16 threads, a second": threaded_rate(system.append, spare[2000:10_000])}
+def together(work):
+    return lambda share: [seconds(work, share)]
+
+
+def singly(work):
+    return lambda share: [seconds(work, one) for one in share]
+
+
+def log_work(system, stored, spare):
+    """By label: a function that times a share of the inputs, and the inputs."""
+    return {
+        "batch append": (together(system.append_many), stored),
+        "verify or read back": (together(lambda _share: system.read_back()), stored * TURNS),
+        "one append": (singly(system.append), spare[:2000]),
+        "appends from 16 threads": (together(partial(threaded_rate, system.append)), spare[2000:10_000]),
+    }
 
 
 def queries_for(stored):
     """Each has something to find, within its filter or its past too."""
-    anywhere, lot = queries_about(stored, 1205), stored[7::100]
+    anywhere, lot = queries_about(stored, 1210), stored[7::100]
     return {
-        "first": anywhere[:5],
-        "plain": anywhere[5:1005],
-        "fresh": anywhere[1005:],
+        "first": anywhere[:10],
+        "plain": anywhere[10:1010],
+        "fresh": anywhere[1010:],
         "lot": queries_about(lot, min(200, len(lot) // 2)),
         "past": queries_about(stored[: len(stored) // 2], 200),
     }
 
 
-def measure_search(system, stored, spare, queries):
-    figures = {
-        "records": len(stored),
-        "load until searchable, a second": len(stored) / seconds(system.load, stored),
-    }
-    assert all(len(system.search(query)) for query in queries["first"])
+def search_work(system, stored, spare, queries):
+    def find(query):
+        assert len(system.search(query))
+
+    def after_an_append(text, query):
+        system.append(text)
+        return seconds(system.search, query)
+
     is_quick = hasattr(system, "search_lot")
-    figures |= latency("recall", system.search, queries["plain"][: None if is_quick else 50])
+    work = {
+        "load until searchable": (together(system.load), stored),
+        "warm up": (singly(find), queries["first"]),
+        "recall": (singly(system.search), queries["plain"][: None if is_quick else 50]),
+        "one append": (singly(system.append), spare[:300]),
+    }
     if is_quick:
-        figures |= latency("recall of 1%", system.search_lot, queries["lot"])
+        work["recall of 1%"] = singly(system.search_lot), queries["lot"]
     if isinstance(system, Afterword):
-        figures |= latency("recall as of", partial(system.search, as_of=len(stored) // 2), queries["past"])
-        waits = []
-        for text, query in zip(spare[300:500], queries["fresh"], strict=True):
-            system.append(text)
-            waits.append(seconds(system.search, query))
-        figures["recall after an append, p50 ms"] = 1000 * statistics.median(waits)
-    return figures | latency("one append", system.append, spare[:300])
+        work["recall as of"] = singly(partial(system.search, as_of=len(stored) // 2)), queries["past"]
+        pairs = list(zip(spare[300:500], queries["fresh"], strict=True))
+        work["recall after an append"] = lambda share: [after_an_append(*pair) for pair in share], pairs
+    return work
 
 
-def measure(run: str, data: Path, work: Path, records: int) -> dict[str, float]:
-    folder = work / run.lower().replace("*", "-handed").replace(" ", "-")
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir(parents=True)
-    texts = filler(data)
-    stored, spare = texts[: min(records, MEM0_RECORDS) if run == "mem0*" else records], texts[records:]
+class Run:
+    """The one in this process."""
 
-    if run in ("Afterword log", "eventsourcing"):
-        system = EventSourcing(folder) if run == "eventsourcing" else Afterword(folder)
-        figures = measure_log(system, stored, spare)
-    elif run == "Afterword":
-        system = Afterword(folder)
-        figures = measure_search(system, stored, spare, queries_for(stored))
-    else:
-        queries, handed = queries_for(stored), Handed(work / "vectors.pickle")
+    @classmethod
+    def start(cls, run: str, data: Path, work: Path, records: int) -> None:
+        cls.folder = folder = work / run.lower().replace("*", "-handed").replace(" ", "-")
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        texts = filler(data)
+        stored, spare = texts[: min(records, MEM0_RECORDS) if run == "mem0*" else records], texts[records:]
+        cls.figures, cls.times = {"records": len(stored)}, {}
+        if run in ("Afterword log", "eventsourcing"):
+            cls.system = EventSourcing(folder) if run == "eventsourcing" else Afterword(folder)
+            cls.work = log_work(cls.system, stored, spare)
+            return
+        queries, embed = queries_for(stored), None
+        if run != "Afterword":
+            handed = Handed(work / "vectors.pickle")
+            embed = handed.encode if run.endswith("*") else handed.model
         if run.endswith("*"):
-            handed.encode(
+            embed(
                 [part for text in chain(stored, spare[:500], *queries.values()) for part in {text, *passages(text)}]
             )
-        hand_to_afterword(handed)
+            handed.save()
+            hand_to_afterword(handed)
         peer = {"Chroma": Chroma, "LangGraph": LangGraph, "mem0": Mem0}.get(run.rstrip("*"))
-        system = peer(folder, handed.encode if run.endswith("*") else handed.model) if peer else Afterword(folder)
-        figures = measure_search(system, stored, spare, queries)
-        handed.save()
-    system.close()
-    return figures | {"disk, MB": megabytes(folder)}
+        cls.system = peer(folder, embed) if peer else Afterword(folder)
+        cls.work = search_work(cls.system, stored, spare, queries)
+
+    @classmethod
+    def take_turn(cls, label: str, turn: int) -> None:
+        if label in cls.work:
+            timed, inputs = cls.work[label]
+            time.sleep(0.2)  # for the last one's threads to go idle
+            share = inputs[len(inputs) * turn // TURNS : len(inputs) * (turn + 1) // TURNS]
+            cls.times.setdefault(label, []).extend(timed(share))
+
+    @classmethod
+    def finish(cls) -> dict[str, float]:
+        cls.system.close()
+        for label, times in cls.times.items():
+            if label in RATES:
+                cls.figures[f"{label}, a second"] = len(cls.work[label][1]) / sum(times)
+            elif label in LATENCIES:
+                cls.figures |= percentiles(label, times)
+        return cls.figures | {"disk, MB": megabytes(cls.folder)}
 
 
 def main():
@@ -100,12 +139,15 @@ def main():
     parser.add_argument("--records", type=int, default=100_000)
     parser.add_argument("--only", nargs="+", choices=RUNS, default=RUNS)
     given = parser.parse_args()
-    columns = {}
-    for run in given.only:
-        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-            columns[run] = process.submit(measure, run, given.data, given.work, given.records).result()
-        print(run, columns[run], file=sys.stderr)
-    print_figures(columns)
+    processes = {run: ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) for run in given.only}
+    for run, process in processes.items():
+        process.submit(Run.start, run, given.data, given.work, given.records).result()
+    for label in ORDER:
+        print(label, file=sys.stderr)
+        for turn in range(TURNS):
+            for process in processes.values():
+                process.submit(Run.take_turn, label, turn).result()
+    print_figures({run: process.submit(Run.finish).result() for run, process in processes.items()})
 
 
 if __name__ == "__main__":

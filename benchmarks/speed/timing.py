@@ -29,8 +29,8 @@ def seconds(work, *arguments, **named) -> float:
     return time.perf_counter() - started
 
 
-def latency(label: str, work, inputs) -> dict[str, float]:
-    p50, p99 = np.percentile([seconds(work, given) for given in inputs], [50, 99]) * 1000
+def percentiles(label: str, times: list[float]) -> dict[str, float]:
+    p50, p99 = np.percentile(times, [50, 99]) * 1000
     return {f"{label}, p50 ms": p50, f"{label}, p99 ms": p99}
 
 
