@@ -7,6 +7,7 @@ DATA holds filler.jsonl.gz. WORK keeps the stores, which the other speed benchma
 
 import argparse
 import multiprocessing
+import os
 import shutil
 import sys
 import time
@@ -144,6 +145,7 @@ def main():
         process.submit(Run.start, run, given.data, given.work, given.records).result()
     for label in ORDER:
         print(label, file=sys.stderr)
+        os.sync()  # or this work would be timed beside the last one's writes
         for turn in range(TURNS):
             for process in processes.values():
                 process.submit(Run.take_turn, label, turn).result()
