@@ -48,5 +48,10 @@ def finding(record: Entry, reports: Iterable[tuple[Entry, Outcome]]) -> Finding 
         for report, outcome in reports
         if stands(report, outcome) and bears_on_claim(outcome) and report.event.source not in drawn_from
     ]
+    return worst(findings)
+
+
+def worst(findings: list[Finding]) -> Finding | None:
+    """A model's word on itself counts only where there is no other."""
     trusted = [one for one in findings if not one.self_reported]
     return min(trusted or findings, default=None)

@@ -1,75 +1,104 @@
 """How advice has fared in each domain, counted as its tally is: one finding for each independent source."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
-from sqlalchemy import func, select
+from sqlalchemy import bindparam, func, select
 
-from afterword.ledger.envelope import Outcome
-from afterword.projections.outcomes import finding, source_of
+from afterword.projections.outcomes import Finding, finding, source_of, worst
 from afterword.projections.state import Entry
 from afterword.projections.tables import in_scope, states
+from afterword.projections.view import View
 from afterword.retrieval.bundles.parts import DomainRecord
 from afterword.retrieval.bundles.surroundings import Surroundings
 
 TrackRecord = tuple[DomainRecord, ...]
-Both = tuple[TrackRecord, TrackRecord]
 
 _LATEST_ERASURE = select(func.max(states.c.position)).where(in_scope, states.c.kind == "erasure")
+_LATEST_CHANGE_OF_A_REPORT = select(func.max(states.c.since)).where(
+    in_scope,
+    states.c.since > states.c.position,
+    states.c.since.between(bindparam("after"), bindparam("as_of")),
+    (states.c.kind + "" == "feedback") | (states.c.kind + "" == "measurement"),  # so as to use the index of changes
+)
 
-# The most-tried advice is recalled most, and would have every report read each time. A key names all that
-# its count depends on, so none is ever out of date.
-_counted: dict[Hashable, Both] = {}
+
+class _Count(NamedTuple):
+    up_to: int  # the last event that bore on it
+    by_source: dict[str, tuple[Finding, str | None]]  # with the domain of the report that decided it
+    rows: TrackRecord
+
+
+_NOTHING = _Count(0, {}, ())
+
+# The most-tried advice is recalled most, and gets an outcome after each recall. Only those are read.
+_counted: dict[Hashable, _Count] = {}
 _MOST_REMEMBERED = 10_000
 
 
-def track_records(around: Surroundings, entries: Sequence[Entry]) -> dict[int, Both]:
+def track_records(around: Surroundings, entries: Sequence[Entry]) -> dict[int, tuple[TrackRecord, TrackRecord]]:
     """By position: that of the version itself, and that of the versions which it replaced."""
-    lineages = {entry.position: [around[n] for n in around.lineage(entry)] for entry in entries}
-    tried = [n for n, lineage in lineages.items() if any(one.state.last_outcome for one in lineage)]
-    # Erasing a report takes its domain away, even where the report goes on counting.
-    erasure = around.view.run(_LATEST_ERASURE)[0][0] if tried else None
-    keys = {n: (erasure, *((one.hash, one.state.last_outcome) for one in lineages[n])) for n in tried}
-    found = {n: known for n in tried if (known := _counted.get(keys[n]))}
-    found |= _read(around, {n: lineages[n] for n in tried if n not in found})
+    groups = []
+    for entry in entries:
+        lineage = [around[position] for position in around.lineage(entry)]
+        groups.append([one for one in lineage if one.claim == entry.claim])
+        groups.append([one for one in lineage if one.claim != entry.claim])
+    rows = _rows_of(around.view, groups) if any(map(_last_outcome, groups)) else [()] * len(groups)
+    return {entry.position: (rows[2 * n], rows[2 * n + 1]) for n, entry in enumerate(entries)}
+
+
+def _last_outcome(versions: list[Entry]) -> int:
+    return max((one.state.last_outcome or 0 for one in versions), default=0)
+
+
+def _rows_of(view: View, groups: list[list[Entry]]) -> list[TrackRecord]:
+    # Erasing a report takes its domain away, even in the past and where the report goes on counting.
+    ledger = view.reader, view.scope, view.run(_LATEST_ERASURE)[0][0]
+    keys = [(ledger, *(one.hash for one in versions)) for versions in groups]
+    counts = [_counted.get(key, _NOTHING) for key in keys]
+    stale = [n for n, versions in enumerate(groups) if counts[n].up_to != _last_outcome(versions)]
+    if after := min((counts[n].up_to for n in stale if counts[n].up_to), default=0):
+        # A count can be carried forward, but not back, nor past a change to a report that it may hold.
+        changed = view.run(_LATEST_CHANGE_OF_A_REPORT, after=after)[0][0] or 0
+        for n in stale:
+            if not changed <= counts[n].up_to < _last_outcome(groups[n]):
+                counts[n] = _NOTHING
+
+    filed = view.linked((one.claim for n in stale for one in groups[n] if one.state.last_outcome), "outcome")
+    unread = {
+        n: sorted(
+            {
+                at
+                for claim in {one.claim for one in groups[n]}
+                for at in filed.get(claim, ())
+                if at > counts[n].up_to
+            }
+        )
+        for n in stale
+    }
+    reports = view.entries(position for positions in unread.values() for position in positions)
     if len(_counted) > _MOST_REMEMBERED:
         _counted.clear()
-    _counted.update((keys[n], found[n]) for n in tried)
-    return {position: found.get(position, ((), ())) for position in lineages}
+    for n, positions in unread.items():
+        counts[n] = _counted[keys[n]] = _add(counts[n], groups[n], [reports[position] for position in positions])
+    return [count.rows for count in counts]
 
 
-def _read(around: Surroundings, lineages: dict[int, list[Entry]]) -> dict[int, Both]:
-    tried = [one.claim for lineage in lineages.values() for one in lineage if one.state.last_outcome]
-    filed = around.view.linked(tried, "outcome")
-    around.load(position for positions in filed.values() for position in positions)
+def _add(count: _Count, versions: list[Entry], reports: list[Entry]) -> _Count:
+    """A source counts once, in the domain of the report that decided it, so the rows add up to the tally."""
+    positions, by_source = {one.position for one in versions}, count.by_source.copy()
+    for report in reports:
+        outcomes = [(report, one) for one in report.event.outcomes if one.record in positions]
+        found, earlier = finding(versions[-1], outcomes), by_source.get(source_of(report))
+        if found and (not earlier or worst([earlier[0], found]) != earlier[0]):
+            domain = report.payload.get("context", {}).get("domain")
+            by_source[source_of(report)] = found, None if domain is None else str(domain)
 
-    def by_domain(versions: list[Entry]) -> TrackRecord:
-        positions = {one.position for one in versions}
-        reports = sorted({n for one in versions for n in filed.get(one.claim, ())})
-        outcomes = [(around[n], one) for n in reports for one in around[n].event.outcomes]
-        return _count(versions[-1], (pair for pair in outcomes if pair[1].record in positions)) if reports else ()
-
-    return {
-        position: (
-            by_domain([one for one in lineage if one.claim == around[position].claim]),
-            by_domain([one for one in lineage if one.claim != around[position].claim]),
-        )
-        for position, lineage in lineages.items()
-    }
-
-
-def _count(record: Entry, outcomes: Iterable[tuple[Entry, Outcome]]) -> TrackRecord:
-    by_source: dict[str, list[tuple[Entry, Outcome]]] = defaultdict(list)
-    for report, outcome in outcomes:
-        by_source[source_of(report)].append((report, outcome))
-
-    counts: dict[str | None, Counter[str]] = defaultdict(Counter)
-    for reports in by_source.values():
-        found = finding(record, reports)
-        if found and found.score:
-            # A source counts once, in the domain of the report that decided it, so the rows add up to the tally.
-            deciding = next(pair[0] for pair in reports if len(reports) == 1 or finding(record, [pair]) == found)
-            domain = deciding.payload.get("context", {}).get("domain")
-            counts[None if domain is None else str(domain)][found.counted_as] += 1
-    busiest_first = sorted(counts.items(), key=lambda row: -row[1].total())
-    return tuple(DomainRecord(domain=domain, **count) for domain, count in busiest_first)
+    by_domain: dict[str | None, Counter[str]] = defaultdict(Counter)
+    for (found, domain), sources in Counter(by_source.values()).items():
+        if found.score:
+            by_domain[domain][found.counted_as] += sources
+    busiest_first = sorted(by_domain.items(), key=lambda row: -row[1].total())
+    rows = tuple(DomainRecord(domain=domain, **counts) for domain, counts in busiest_first)
+    return _Count(_last_outcome(versions), by_source, rows)

@@ -1,0 +1,46 @@
+import random
+
+from afterword import Memory
+from afterword.exports import export, restore
+from afterword.retrieval.bundles import track_record
+
+ADVICE = "Warm the cache before a launch."
+
+
+def rows(memory, **options):
+    (hit,) = memory.recall(ADVICE, kinds=["lesson"], **options)
+    return hit.bundle.track_record, hit.bundle.earlier_track_record
+
+
+def test_a_count_that_is_carried_forward_is_the_same_as_one_made_afresh(embedded, monkeypatch):
+    chance, lesson, reports, seen = random.Random(0), embedded.interpret(ADVICE), [], {}
+    for step in range(60):
+        if step % 20 == 19:
+            lesson = embedded.revise(lesson, ADVICE + "!" * step, reason="Again.", wording_only=step > 20)
+        elif reports and chance.random() < 0.2:
+            embedded.correct(reports.pop(chance.randrange(len(reports))), reason="Misreported.")
+        else:
+            reporter = embedded.acting(trusted_with_outcomes=chance.random() < 0.7)
+            circumstances = {
+                "source": chance.choice([None, *"abcdef"]),
+                "context": {"domain": chance.choice("xyz")},
+            }
+            reports.append(reporter.feedback(lesson, chance.choice(["helped", "harmed"]), **circumstances))
+        seen[embedded.position] = rows(embedded)
+        past = chance.choice(list(seen))
+        assert step % 4 or rows(embedded, as_of=past) == seen[past]
+
+    assert len(set(seen.values())) > 20
+    for position, carried in seen.items():
+        monkeypatch.setattr(track_record, "_counted", {})
+        assert rows(embedded, as_of=position) == carried
+
+
+def test_two_copies_of_a_ledger_that_go_separate_ways_keep_their_own_counts(local, tmp_path):
+    lesson = local.interpret(ADVICE)
+    export(local, tmp_path / "export.jsonl")
+    with Memory.open(tmp_path / "copy") as copy:
+        restore(copy, tmp_path / "export.jsonl")
+        local.feedback(lesson, "helped", source="run")
+        copy.feedback(lesson, "harmed", source="run")
+        assert [rows(memory)[0][0].helped for memory in (local, copy)] == [1, 0]
