@@ -18,7 +18,7 @@ from afterword.projections.state import UNTOUCHED, Entry, Status
 from afterword.projections.view import View
 
 HAPPENED_ANYWAY = ("proposal", "intervention")
-_COMMON = ("text", "session", "source", "subject", "context", "meta", "key", "reach")
+_COMMON = frozenset({"text", "session", "source", "subject", "context", "meta", "key", "reach"})
 
 
 class Tally(Model):
@@ -130,7 +130,7 @@ def record_of(view: View, entry: Entry) -> Record:
 
 
 def records_of(view: View, entries: Iterable[Entry]) -> list[Record]:
-    return [Record.model_validate(fields) for fields in record_fields(view, entries)]
+    return list(map(Record.__pydantic_validator__.validate_python, record_fields(view, entries)))
 
 
 def record_fields(view: View, entries: Iterable[Entry]) -> Iterator[dict[str, Any]]:
@@ -158,29 +158,28 @@ def wording(text: str) -> str:
 
 def _own_fields(view: View, entry: Entry) -> dict[str, Any]:
     event, full_id, recorded_at = entry.event, entry.id, from_micros(entry.event.recorded_at)
-    fields: dict[str, Any] = {}
     details = from_json(_defaults(event.kind))
+    fields = {
+        "id": full_id,
+        "short_id": chain.short_id(full_id),
+        "scope": view.scope,
+        "position": event.position,
+        "kind": event.kind,
+        "status": entry.status,
+        "at": recorded_at if event.at == event.recorded_at else from_micros(event.at),
+        "recorded_at": recorded_at,
+        "actor": event.actor,
+        "method": event.method,
+        "details": details,
+    }
     for name, value in entry.payload.items():
         (fields if name in _COMMON else details)[name] = value
+    fields["text"] = fields.get("text") or text_of(entry)
+    fields["reach"] = "session" if event.session_only else "scope"
     if event.verdict:
         details |= {"verdict": event.verdict, "ruling": event.ruling}
     if event.outcomes:
         details["self_reported"] = event.self_reported
-    fields.update(
-        id=full_id,
-        short_id=chain.short_id(full_id),
-        scope=view.scope,
-        position=event.position,
-        kind=event.kind,
-        text=text_of(entry),
-        status=entry.status,
-        at=recorded_at if event.at == event.recorded_at else from_micros(event.at),
-        recorded_at=recorded_at,
-        actor=event.actor,
-        reach="session" if event.session_only else "scope",
-        method=event.method,
-        details=details,
-    )
     return fields
 
 

@@ -1,8 +1,6 @@
 """What the fold knows of each event, and the status that follows from it."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -66,8 +64,7 @@ class State(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 UNTOUCHED = State()
 
 
-@dataclass
-class Entry:
+class Entry(msgspec.Struct, eq=False, gc=False):
     """An event, and its state from position `since` on. Never changed once made."""
 
     event: Envelope
@@ -75,6 +72,7 @@ class Entry:
     state: State
     since: int
     body: bytes | None  # the stored payload, which the fold never reads
+    _parsed: dict[str, Any] | None = None
 
     @property
     def position(self) -> int:
@@ -88,10 +86,12 @@ class Entry:
     def id(self) -> str:
         return chain.event_id(self.event.position, self.hash)
 
-    @cached_property
+    @property
     def payload(self) -> dict[str, Any]:
         """The fields that were given. Empty once erased."""
-        return from_json(self.body) if self.body else {}
+        if self._parsed is None:
+            self._parsed = from_json(self.body) if self.body else {}
+        return self._parsed
 
     @property
     def status(self) -> Status:

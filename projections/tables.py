@@ -97,7 +97,7 @@ def row_of(scope: int, entry: Entry, until: int) -> Row:
     event, state = entry.event, entry.state
     stored_state = None if state is UNTOUCHED else _encode_state(state)
     return (
-        *(scope, event.position, until, entry.since, stored_state, state.erased),
-        *(entry.status, event.kind, event.actor, event.at, event.session, event.subject, event.key),
+        scope, event.position, until, entry.since, stored_state, state.erased,
+        entry.status, event.kind, event.actor, event.at, event.session, event.subject, event.key,
         1 if entry.waiting else None,
-    )
+    )  # fmt: skip

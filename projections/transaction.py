@@ -78,7 +78,9 @@ class Transaction:
         """Appends `content`, with `links` as further fields of its envelope. A retry gives the first entry."""
         body, salt = content.payload(), os.urandom(chain.SALT_BYTES)
         recorded_at = max(times.now(), self._recorded_at)
-        links.setdefault("source", self.token("source", content.source or content.session))
+        session, source, subject, key = content.session, content.source, content.subject, content.key
+        if source or session:
+            links.setdefault("source", self.token("source", source or session))
         event = Envelope(
             v=SCHEMA_VERSION,
             position=self.position + 1,
@@ -87,9 +89,9 @@ class Transaction:
             at=times.to_micros(content.at) if content.at else recorded_at,
             recorded_at=recorded_at,
             digest=chain.digest(salt, body),
-            session=self.token("session", content.session),
-            subject=self.token("subject", content.subject),
-            key=self.token("key", content.key),
+            session=session and self.token("session", session),
+            subject=subject and self.token("subject", subject),
+            key=key and self.token("key", key),
             self_reported=bool(links.get("outcomes")) and not author.trusted_with_outcomes,
             **links,
         )

@@ -10,6 +10,7 @@ from typing import Any
 from pydantic import SkipValidation, ValidationError
 
 from afterword.ledger import limits
+from afterword.ledger.collector import collector_paused
 from afterword.ledger.errors import AfterwordError, InvalidInput
 from afterword.ledger.kinds import catalogue
 from afterword.ledger.kinds.fields import Ref, Text, explain
@@ -39,6 +40,10 @@ class Writing(Verbs):
         batch = list(islice(observations, limits.BATCH + 1))
         if len(batch) > limits.BATCH:
             raise InvalidInput(f"observations: a batch holds at most {limits.BATCH:,}")
+        with collector_paused():
+            return self._observe_all(batch)
+
+    def _observe_all(self, batch: list[Mapping[str, Any]]) -> list[Record]:
         contents: list[Observation] = []
         try:
             contents.extend(map(parse_observation, batch))
@@ -54,7 +59,6 @@ class Writing(Verbs):
             return entries
 
         entries, view = self._scope.write(append_all)
-        contents.clear()  # or the garbage collector would walk them again and again
         return records_of(view, entries)
 
     @verb("write", fields=catalogue.INTERPRETATIONS)

@@ -146,20 +146,21 @@ class EventSourcing:
         @dataclass(frozen=True)
         class Observed(DomainEvent):
             text: str
+            meta: dict
 
         settings = {"PERSISTENCE_MODULE": "eventsourcing.sqlite", "SQLITE_DBNAME": str(folder / "events.db")}
         self.application = Application(env=settings | {"SQLITE_LOCK_TIMEOUT": "60"})
+        self.numbers = count()
 
     def append_many(self, texts):
         for batch in batches(texts):
-            events = [
-                Observed(originator_id=uuid.uuid4(), originator_version=1, timestamp=datetime.now(UTC), text=text)
-                for text in batch
-            ]
-            self.application.events.put(events)
+            self._put((text, {"lot": next(self.numbers) % 100}) for text in batch)
 
     def append(self, text):
-        self.append_many([text])
+        self._put([(text, {})])
+
+    def _put(self, said):
+        self.application.events.put([Observed(uuid.uuid4(), 1, datetime.now(UTC), *one) for one in said])
 
     def read_back(self):
         start = 1

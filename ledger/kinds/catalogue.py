@@ -1,7 +1,7 @@
 """The kinds of event by name."""
 
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds import interpretations, measurements, observations
@@ -61,4 +61,4 @@ def parse(kinds: Mapping[str, type[_C]], default: str, fields: Mapping[str, Any]
         for name, value in fields.items()
         if name != "kind" and (value is not None or name not in schema.model_fields)
     }
-    return schema.model_validate(given)
+    return cast(_C, schema.__pydantic_validator__.validate_python(given))

@@ -59,7 +59,7 @@ def _not_blank(text: str) -> str:
 def _plain_json(value: Any, depth: int = 1) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{value} is not a finite number")
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         if depth > limits.META_DEPTH:
             raise ValueError(f"is nested more than {limits.META_DEPTH} deep")
         for item in value.values() if isinstance(value, dict) else value:
