@@ -5,13 +5,13 @@ import sqlite3
 import threading
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
 from filelock import lock_descriptor, unlock_descriptor
-from sqlalchemy import URL, ClauseElement, Engine, create_engine, event, exc
+from sqlalchemy import URL, ClauseElement, Engine, PoolProxiedConnection, create_engine, event, exc
 
 from afterword.ledger.errors import StoreError
 from afterword.ledger.statements import Connection, Row
@@ -49,11 +49,11 @@ class Database:
     @contextmanager
     def connect(self) -> Iterator[Connection]:
         try:
-            pooled = self.engine.raw_connection()
+            pooled = self._take()
             try:
                 yield Connection(pooled.cursor(), self.engine.dialect)
             finally:
-                pooled.close()  # rolls back whatever was left open
+                self._give_back(pooled)
         except self._failures as error:
             raise self.failure(error) from error
 
@@ -84,6 +84,12 @@ class Database:
 
     def close(self) -> None:
         self.engine.dispose()
+
+    def _take(self) -> PoolProxiedConnection:
+        return self.engine.raw_connection()
+
+    def _give_back(self, pooled: PoolProxiedConnection) -> None:
+        pooled.close()  # rolls back whatever was left open
 
 
 class Postgres(Database):
@@ -123,6 +129,8 @@ class Sqlite(Database):
         self._if_damaged = if_damaged
         self._lock_file = f"{path}.lock"
         self._thread_locks: dict[int, threading.Lock] = {}
+        # Going through the pool costs more than most reads, so the last connection used stays out of it.
+        self._spare: list[PoolProxiedConnection] = []
 
     def failure(self, error: BaseException) -> StoreError:
         failure = super().failure(error)
@@ -163,6 +171,24 @@ class Sqlite(Database):
             busy, *_ = connection.cursor.fetchall()[0]
         if busy:
             raise StoreError(f"a long read of {self.name} keeps erased text in its log; opening it again retries")
+
+    def close(self) -> None:
+        with suppress(IndexError):
+            while True:
+                self._spare.pop().close()
+        super().close()
+
+    def _take(self) -> PoolProxiedConnection:
+        try:
+            return self._spare.pop()
+        except IndexError:
+            return super()._take()
+
+    def _give_back(self, pooled: PoolProxiedConnection) -> None:
+        if self._spare or pooled.in_transaction:
+            pooled.close()
+        else:
+            self._spare.append(pooled)
 
 
 _OPEN: WeakSet[Database] = WeakSet()
