@@ -1,11 +1,12 @@
 """The floor below which recall says nothing."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from afterword.retrieval.index.column import Mask, Scores
-from afterword.retrieval.index.contents import CODE_OF
+from afterword.retrieval.index.contents import CODE_OF, Contents
 from afterword.retrieval.matching import Matcher
 from afterword.retrieval.policy import Policy
 from afterword.retrieval.relevance import Candidates
@@ -17,33 +18,37 @@ _TERMS_IN_A_LESSON = 3  # in effect: lessons are short and distinct, so a few hu
 _FOR_KEYWORDS, _FOR_UNKNOWN_WORDS, _FOR_NAME = 0.5, 0.2, 0.14
 
 
-def similarity_needed(matcher: Matcher, candidates: Candidates, shown: Mask, policy: Policy) -> Scores:
+class Crowding(NamedTuple):
+    """From 0 to 1. Messages are counted apart, so that a long chat log does not hide a lesson."""
+
+    messages: float
+    others: float
+
+
+def crowding_of(contents: Contents, shown: Mask) -> Crowding:
+    as_of = len(shown) - 1
+    messages = int(np.count_nonzero(shown & (contents.kinds.values[: as_of + 1] == CODE_OF["message"])))
+    others = int(np.count_nonzero(shown)) - messages
+    mean_length = contents.terms_up_to.values[as_of] / max(contents.records_up_to.values[as_of], 1)
+    return Crowding(_crowding(messages * mean_length), _crowding(others * min(mean_length, _TERMS_IN_A_LESSON)) / 2)
+
+
+def similarity_needed(matcher: Matcher, candidates: Candidates, crowded: Crowding, policy: Policy) -> Scores:
     """For each candidate, the similarity at which it is clearly on the topic.
 
     Among many records, one resembles any query by chance. So the floor rises with their number, and further
-    if the query has words that the scope has never used. Shared keywords bring it down again. Messages are
-    counted apart, so that a long chat log does not hide a lesson.
+    if the query has words that the scope has never used. Shared keywords bring it down again.
     """
     if matcher.question.speakers:
         # A name says that the query belongs here, and was taken out of it before it was embedded.
         return np.full(len(candidates.positions), policy.floor - _FOR_NAME)
-    are_messages = matcher.contents.kinds.values[: len(shown)] == CODE_OF["message"]
-    messages = int(np.count_nonzero(shown & are_messages))
-    others = int(np.count_nonzero(shown)) - messages
-    contents, as_of = matcher.contents, matcher.as_of
-    mean_length = contents.terms_up_to.values[as_of] / max(contents.records_up_to.values[as_of], 1)
-    crowding = np.where(
-        are_messages[candidates.positions],
-        _crowding(messages * mean_length),
-        _crowding(others * min(mean_length, _TERMS_IN_A_LESSON)) / 2,
-    )
+    crowding = np.where(matcher.contents.kinds.values[candidates.positions] == CODE_OF["message"], *crowded)
     unknown = 1 - matcher.weights.sum()
     rise = policy.floor_rise + _FOR_UNKNOWN_WORDS * unknown - _FOR_KEYWORDS * candidates.coverage
     return np.asarray(policy.floor + crowding * np.minimum(rise, 1.25 * policy.floor_rise))
 
 
 def _crowding(terms: float) -> float:
-    """From 0 to 1."""
     return min(math.log(max(terms / _FEW_TERMS, 1), _MANY_TERMS / _FEW_TERMS), 1)
 
 

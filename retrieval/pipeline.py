@@ -1,21 +1,25 @@
 """The one pipeline behind recall, its explanations and its replay. It writes nothing."""
 
+import math
 from dataclasses import dataclass, field
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from afterword.projections.view import View
+from afterword.retrieval.aside import aside
 from afterword.retrieval.chunks import passages
 from afterword.retrieval.diversity import choose
 from afterword.retrieval.eligibility import Eligibility, eligibility
-from afterword.retrieval.floor import above_floor, similarity_needed
+from afterword.retrieval.floor import Crowding, above_floor, crowding_of, similarity_needed
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
 from afterword.retrieval.index.contents import KINDS
 from afterword.retrieval.index.following import Index
 from afterword.retrieval.leads import follow_leads
 from afterword.retrieval.matching import Matcher, candidates
 from afterword.retrieval.policy import FEATURES, Policy, policy_set_by
-from afterword.retrieval.question import Question, read_question
+from afterword.retrieval.question import part, read_question
 from afterword.retrieval.relevance import Candidates, describe, relevance_of
 from afterword.retrieval.request import Request
 from afterword.retrieval.standing import standing
@@ -28,8 +32,7 @@ _CLOSE, _AS_CLOSE = 0.4, 0.6
 _NEAR_FLOOR = 0.85  # nor does it count below this share of the floor
 
 
-@dataclass(frozen=True)
-class Ranked:
+class Ranked(NamedTuple):
     """A hit as numbers. Its score is its relevance times each factor."""
 
     position: int
@@ -89,36 +92,41 @@ def rank(
 
     `consider` is a position to score as a candidate even if no search proposes it.
     """
-    policy, baseline = policy or live_policy(index, view), index.model.baseline
     count = max(breadth, 2 * request.k)
     with index.lock:
-        contents = index.contents
-        question = read_question(
-            request.query, request.at, lambda word: contents.speakers_called(word, view.position)
-        )
-        embedded = index.model.embed_soon(_to_embed(question)) if view.position and request.query.strip() else None
-        ranking = Ranking(policy, policy.version, index.pending(view.position))
-        eligible = eligibility(contents, view, request)
-        if embedded is None:
-            return ranking
-        matcher = Matcher(contents, index.vectors, question, baseline, view.position)
-        by_keyword = matcher.nearest_in_keywords(count, eligible.searched)
-    vector = embedded().sum(axis=0)
-    matcher.vector = vector / np.linalg.norm(vector)
+        contents, vectors, pending = index.contents, index.vectors, index.pending(view.position)
+        parted = part(request.query, request.at, lambda word: contents.speakers_called(word, view.position))
+    passages_asked, baseline = _to_embed(parted.topic), index.model.baseline
+
+    def without_the_vector() -> tuple[Ranking, Eligibility, Matcher, Positions, Crowding]:
+        in_force = policy or live_policy(index, view)
+        with index.lock:
+            eligible = eligibility(contents, view, request)
+            matcher = Matcher(contents, vectors, read_question(parted), baseline, view.position)
+            by_keyword = matcher.nearest_in_keywords(count, eligible.searched)
+            crowding = crowding_of(contents, eligible.shown)
+        return Ranking(in_force, in_force.version, pending), eligible, matcher, by_keyword, crowding
+
+    if not (view.position and request.query.strip()):
+        return without_the_vector()[0]
+    meanwhile = aside(without_the_vector)
+    vector = index.model.embed(passages_asked).sum(axis=0)
+    ranking, eligible, matcher, by_keyword, crowding = meanwhile()
+    matcher.vector = vector / math.sqrt(vector @ vector)
     with index.lock:
         positions = candidates(matcher, by_keyword, count, eligible.shown, eligible.searched)
         if consider is not None:
             positions = distinct(np.append(positions, consider))
         if len(positions):
             ranking.candidates = describe(matcher, positions, eligible.current)
-            ranking.needed = similarity_needed(matcher, ranking.candidates, eligible.shown, policy)
+            ranking.needed = similarity_needed(matcher, ranking.candidates, crowding, ranking.policy)
             _finish(ranking, matcher, view, request, eligible, baseline)
     return ranking
 
 
-def _to_embed(question: Question) -> list[str]:
+def _to_embed(topic: str) -> list[str]:
     """A long query is read at its start and its end, where people say what they want."""
-    parts = passages(question.topic)
+    parts = passages(topic)
     if len(parts) > _QUERY_PASSAGES:
         return parts[: _QUERY_PASSAGES // 2] + parts[-_QUERY_PASSAGES // 2 :]
     return parts
@@ -143,30 +151,31 @@ def _finish(
         (relevance / relevance[0] - _CLOSE) / (_AS_CLOSE - _CLOSE), (on_topic - _NEAR_FLOOR) / (1 - _NEAR_FLOOR)
     ).clip(0, 1)
     factors = standing(contents, view, request, policy, positions, matcher.question.kinds, closeness)
-    scores = relevance * np.prod(list(factors.values()), axis=0)
+    table = np.array(list(factors.values()))
+    scores = relevance * table.prod(axis=0)
     ranking.finalists = Finalists(positions, matched, relevance, factors, scores)
 
     kinds = [KINDS[code] for code in contents.kinds.values[positions].tolist()]
     vectors = matcher.vectors.first_passages(positions)
     chosen = choose(scores, vectors, kinds, closeness > 0, request.k, policy, baseline)
-    places = sorted(chosen, key=lambda place: -scores[place] * chosen[place])
-    factors_by_hit = np.array(list(factors.values())).T[places].tolist()
-    ranking.hits = [
-        Ranked(
-            position=int(positions[place]),
-            score=float(scores[place]) * chosen[place],
-            relevance=float(relevance[place]),
-            matched=int(found.positions[matched[place]]),
-            similarity=float(similarity[place]),
-            has_neighbours=bool(found.has_neighbours[matched[place]]),
-            parts={name: part for name, part in zip(FEATURES, own_parts, strict=True) if part},
-            factors={
-                name: factor
-                for name, factor in (*zip(factors, own_factors, strict=True), ("repetition", chosen[place]))
-                if factor != 1
-            },
+    own_scores = scores.tolist()
+    places = sorted(chosen, key=lambda place: -own_scores[place] * chosen[place])
+    among = matched[places]
+    columns = (
+        *(positions[places], relevance[places], similarity[places], table.T[places]),
+        *(found.positions[among], found.has_neighbours[among], parts[among]),
+    )
+    rows = zip(places, *(column.tolist() for column in columns), strict=True)
+    for place, position, relevant, similar, own_factors, match, has_neighbours, own_parts in rows:
+        named = (*zip(factors, own_factors, strict=True), ("repetition", chosen[place]))
+        hit = Ranked(
+            position=position,
+            score=own_scores[place] * chosen[place],
+            relevance=relevant,
+            matched=match,
+            similarity=similar,
+            has_neighbours=has_neighbours,
+            parts=dict(compress(zip(FEATURES, own_parts, strict=True), own_parts)),
+            factors={name: factor for name, factor in named if factor != 1},
         )
-        for place, own_parts, own_factors in zip(
-            places, parts[matched[places]].tolist(), factors_by_hit, strict=True
-        )
-    ]
+        ranking.hits.append(hit)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
 from afterword.retrieval import words
 from afterword.retrieval.periods import Period, periods
@@ -36,13 +37,27 @@ _INTENTS = [
 _NO_TOPIC = frozenset(words.terms("say tell talk discuss mention happen work know remember ask think"))
 
 
-@dataclass(frozen=True)
-class Question:
-    topic: str  # what is embedded: names and dates blur a vector, and are matched as fields instead
-    has_topic: bool
-    terms: list[str]
+class Parted(NamedTuple):
+    """A query, with its names and dates set apart: they blur a vector, and are matched as fields instead."""
+
+    query: str
+    rest: str
     names: list[str]  # the words that name a speaker, as terms
     speakers: list[list[int]]  # for each person named, in order, the speakers that it may be
+    periods: list[Period]
+
+    @property
+    def topic(self) -> str:
+        """What is embedded."""
+        return self.rest if self.rest == self.query or words.terms(self.rest) else self.query
+
+
+@dataclass(frozen=True)
+class Question:
+    has_topic: bool
+    terms: list[str]
+    names: list[str]
+    speakers: list[list[int]]
     about_user: bool
     periods: list[Period]
     wants_time: bool
@@ -51,7 +66,7 @@ class Question:
     kinds: frozenset[str]  # those that suit its intent
 
 
-def read_question(query: str, now: datetime, speakers_called: Callable[[str], list[int]]) -> Question:
+def part(query: str, now: datetime, speakers_called: Callable[[str], list[int]]) -> Parted:
     names: list[str] = []
     speakers: list[list[int]] = []
 
@@ -68,13 +83,15 @@ def read_question(query: str, now: datetime, speakers_called: Callable[[str], li
         return ""
 
     named_periods, undated = periods(query, now)
-    topic = " ".join(_NAME.sub(take_name, undated).split())
-    topic_terms = words.terms(topic)
-    if not topic_terms:
-        topic = query
+    rest = " ".join(_NAME.sub(take_name, undated).split())
+    return Parted(query, rest, names, speakers, named_periods)
+
+
+def read_question(parted: Parted) -> Question:
+    query, rest, names, speakers, named_periods = parted
+    topic_terms = words.terms(rest)
     terms = list(dict.fromkeys(topic_terms or words.terms(query)))
     return Question(
-        topic=topic,
         has_topic=not _NO_TOPIC.issuperset(topic_terms),
         terms=sorted(terms, key=words.is_identifier, reverse=True)[:_MOST_TERMS],
         names=names,

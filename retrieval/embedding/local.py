@@ -2,9 +2,9 @@
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache, partial
+from functools import partial
 from hashlib import file_digest
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from tokenizers import Tokenizer, Truncation
 
 from afterword.ledger.errors import ModelError
 from afterword.ledger.logs import get_logger
+from afterword.retrieval.aside import aside
 from afterword.retrieval.embedding.model import Model
 
 _log = get_logger(__name__)
@@ -28,8 +29,7 @@ _WEIGHTS = [
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _MOST_TOKENS = 512
-
-_Work = Callable[[], NDArray[np.float32]]
+_INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
 class LocalModel(Model):
@@ -57,16 +57,12 @@ class LocalModel(Model):
         if len(texts) < 4:
             return np.array([self._encode_one(text) for text in texts])
         with ThreadPoolExecutor(os.cpu_count()) as pool:
-            begun = [_begin(pool, partial(self._encode_one, text)) for text in texts]
+            begun = [aside(partial(self._encode_one, text), pool) for text in texts]
             return np.array([result() for result in begun])
 
-    def embed_soon(self, texts: Sequence[str]) -> _Work:
-        # On another core, the weights also do not sweep the caller's code and data out of its cache.
-        return _begin(_query_pool(os.getpid()), super().embed_soon(texts))
-
     def _encode_one(self, text: str) -> NDArray[np.float32]:
-        ids = np.array([self._tokenizer.encode(text, encode_special_tokens=True).ids], dtype=np.int64)
-        known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        ids = self._tokenizer.encode(text, encode_special_tokens=True).ids
+        known = dict(zip(_INPUTS, np.array([[ids], [[1] * len(ids)], [[0] * len(ids)]], np.int64), strict=True))
         try:
             output = self._session.run(None, {name: known[name] for name in self._inputs})[0][0]
         except Exception as error:
@@ -74,19 +70,6 @@ class LocalModel(Model):
         if output.ndim == 2:
             output = output[0] if self._first_token_only else output.sum(axis=0)
         return np.asarray(output, dtype=np.float32)
-
-
-@cache
-def _query_pool(_process: int) -> ThreadPoolExecutor:
-    """A forked child has none of its parent's threads, and so needs a pool of its own."""
-    return ThreadPoolExecutor(os.cpu_count(), "afterword-query")
-
-
-def _begin(pool: ThreadPoolExecutor, work: _Work) -> _Work:
-    try:
-        return pool.submit(work).result
-    except RuntimeError:  # pools take no more work once the main thread has ended, but other threads go on
-        return work
 
 
 def hub_folder(repository: str) -> Path:

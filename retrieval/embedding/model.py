@@ -1,8 +1,9 @@
 """What recall needs of an embedding model."""
 
+import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,14 +34,10 @@ class Model(ABC):
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One row of length 1 for each text."""
         vectors = self.encode(texts)
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
-        if len(vectors) != len(texts) or not (np.isfinite(lengths).all() and lengths.all()):
+        squares = np.vecdot(vectors, vectors)
+        if len(vectors) != len(texts) or not all(0 < square < math.inf for square in squares.tolist()):
             raise ModelError(f"the embedding model {self.name} did not give a usable vector for every text")
-        return np.asarray(vectors / lengths, dtype=np.float32)
-
-    def embed_soon(self, texts: Sequence[str]) -> Callable[[], NDArray[np.float32]]:
-        """`embed`, for a caller that has other work to do before it calls for the result."""
-        return partial(self.embed, texts)
+        return np.asarray(vectors / np.sqrt(squares)[:, None], dtype=np.float32)
 
     @cached_property
     def width(self) -> int:
