@@ -4,6 +4,7 @@ Only patterns are used. Nothing is checked against a service, and nothing is mas
 since commit hashes and ids look random too.
 """
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from functools import cache
@@ -91,7 +92,7 @@ class Masker:
 
 def mask_tool_output(fields: Mapping[str, Any]) -> Mapping[str, Any]:
     """An observation's fields, masked if a tool spoke them. `meta["masked"]` then says how many there were."""
-    if str(fields.get("speaker")).strip().lower() != "tool":
+    if not _is_tool_output(fields):
         return fields
     masker = Masker()
     masked = {**fields, **{name: masker(fields[name]) for name in fields.keys() - {"key", "session", "source"}}}
@@ -99,6 +100,21 @@ def mask_tool_output(fields: Mapping[str, Any]) -> Mapping[str, Any]:
     if not masker.count or not isinstance(meta, dict):
         return fields
     return masked | {"meta": meta | {"masked": masker.count}}
+
+
+def mask_version(fields: Mapping[str, Any]) -> Mapping[str, Any]:
+    """As `mask_tool_output`, for a record's next version, which has carried over the count of the last."""
+    masked = mask_tool_output(fields)
+    meta = masked.get("meta")
+    if not (_is_tool_output(fields) and isinstance(meta, dict) and "masked" in meta):
+        return masked
+    count = json.dumps(masked, skipkeys=True, default=lambda _link: None).count(MASK)
+    rest = {name: value for name, value in meta.items() if name != "masked"}
+    return {**masked, "meta": rest | {"masked": count} if count else rest}
+
+
+def _is_tool_output(fields: Mapping[str, Any]) -> bool:
+    return str(fields.get("speaker")).strip().lower() == "tool"
 
 
 @cache

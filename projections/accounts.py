@@ -28,11 +28,16 @@ def report(tx: Transaction, author: Author, target: Ref, feedback: Feedback) -> 
 
 
 def correct(
-    tx: Transaction, author: Author, target: Ref, correction: Correction, replacement: Mapping[str, Any]
+    tx: Transaction,
+    author: Author,
+    target: Ref,
+    correction: Correction,
+    replacement: Mapping[str, Any],
+    screen: commands.Screen,
 ) -> Entry:
     """Corrects anything. Feedback that takes the place of other feedback gets an episode of its own."""
     before = tx.position
-    entry = commands.correct(tx, author, target, correction, replacement)
+    entry = commands.correct(tx, author, target, correction, replacement, screen)
     if entry.position > before and entry.event.replacement and tx.find(target).kind == "feedback":
         _add_episode(tx, author, tx.entries.get(entry.event.replacement))
     return entry

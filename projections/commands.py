@@ -1,6 +1,6 @@
 """What each way of writing appends: callers' ids become links, and earlier fields carry over."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from afterword.ledger.envelope import Outcome
@@ -18,6 +18,9 @@ from afterword.projections.attribution import attribute
 from afterword.projections.records import basis
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
+
+# Sees all the fields of a next version, given and carried over, and gives those to be stored.
+Screen = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 
 def record(tx: Transaction, author: Author, content: Statement, **options: Any) -> Entry:
@@ -52,17 +55,22 @@ def respond(tx: Transaction, author: Author, target: Ref, content: Content, **op
 
 
 def revise(
-    tx: Transaction, author: Author, target: Ref, changes: Mapping[str, Any], *, wording_only: bool = False
+    tx: Transaction, author: Author, target: Ref, changes: Mapping[str, Any], screen: Screen, *, wording_only: bool
 ) -> Entry:
     earlier = tx.find(target)
     rules.may_revise(earlier, cites_anew=bool(changes.get("evidence")))
     if wording_only and (other := changes.keys() - {"text", "reason", "key", "at", "session", "meta"}):
         raise InvalidInput(f"a change of wording only cannot change {', '.join(sorted(other))}")
-    return _next_version(tx, author, earlier, changes, wording_only=wording_only)
+    return _next_version(tx, author, earlier, changes, screen, wording_only=wording_only)
 
 
 def correct(
-    tx: Transaction, author: Author, target: Ref, correction: Correction, replacement: Mapping[str, Any]
+    tx: Transaction,
+    author: Author,
+    target: Ref,
+    correction: Correction,
+    replacement: Mapping[str, Any],
+    screen: Screen,
 ) -> Entry:
     """Withdraws the target as wrong. Given any `replacement` fields, a version with those takes its place."""
     wrong = tx.find(target)
@@ -71,7 +79,7 @@ def correct(
         fields = {"key": correction.key and f"{correction.key:.900}/replacement", **replacement}
         if wrong.kind not in catalogue.INTERPRETATIONS:
             fields.setdefault("at", from_micros(wrong.event.at))  # the same happening, told rightly
-        replaced_by = _next_version(tx, author, wrong, fields).position
+        replaced_by = _next_version(tx, author, wrong, fields, screen).position
     entry = tx.append(author, correction, about=(wrong.position,), replacement=replaced_by)
     if entry.event.replacement != replaced_by and not entry.state.erased:
         raise Conflict(f"key: {correction.key!r:.80} was used for {entry.id}, with other content")
@@ -94,13 +102,13 @@ def _retire_groups(tx: Transaction, author: Author, retired: Iterable[int]) -> N
 
 
 def _next_version(
-    tx: Transaction, author: Author, earlier: Entry, changes: Mapping[str, Any], **options: Any
+    tx: Transaction, author: Author, earlier: Entry, changes: Mapping[str, Any], screen: Screen, **options: Any
 ) -> Entry:
     if earlier.state.erased:
         raise Conflict(f"the {earlier.kind} {earlier.id} is erased")
     if fixed := changes.keys() & {"kind", "supersedes"}:
         raise InvalidInput(f"{min(fixed)}: a version keeps it; use `interpret(..., supersedes=[...])`")
-    fields = {**_carried_over(tx, earlier), **changes}
+    fields = screen({**_carried_over(tx, earlier), **changes})
     options |= {"revision": True, "supersedes": (earlier.position,)}
     if earlier.kind == "feedback":
         feedback = catalogue.parse({"feedback": Feedback}, "feedback", fields)

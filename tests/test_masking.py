@@ -90,3 +90,19 @@ def test_other_appends_are_kept_as_given_and_never_load_the_detector(tmp_path):
         "print(record.text, 'detect_secrets' in sys.modules)"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True) == "PASSWORD=fake-1 False\n"
+
+
+@pytest.mark.parametrize("verb", ["revise", "correct"])
+def test_a_later_version_of_tool_output_is_masked_and_counted_afresh(local, tmp_path, verb):
+    def next_version(text, **fields):
+        getattr(local, verb)(local.history(first)[-1], text=text, reason="Run again", **fields)
+        latest = local.history(first)[-1]
+        return latest.text, latest.meta
+
+    first = local.observe("DB_PASSWORD=fake-otter-1", speaker="tool", meta={"tool": "env"})
+    two = "DB_PASSWORD={} API_KEY={}"
+    assert next_version(two.format(MASK, "fake-otter-2")) == (two.format(MASK, MASK), {"tool": "env", "masked": 2})
+    assert next_version("Nothing is set.") == ("Nothing is set.", {"tool": "env"})
+    assert not any(b"fake-otter" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+    assert next_version("PASSWORD=fake-1", speaker="user") == ("PASSWORD=fake-1", {"tool": "env"})
+    assert next_version("PASSWORD=fake-2", speaker="tool")[0] == f"PASSWORD={MASK}"

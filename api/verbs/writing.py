@@ -18,7 +18,7 @@ from afterword.ledger.kinds.housekeeping import Alias
 from afterword.ledger.kinds.measurements import Measurement
 from afterword.ledger.kinds.observations import Observation
 from afterword.ledger.kinds.responses import Correction, Defeater, Feedback, Withdrawal
-from afterword.masking import mask_tool_output
+from afterword.masking import mask_tool_output, mask_version
 from afterword.projections import accounts, commands
 from afterword.projections.records import Record, records_of
 from afterword.projections.state import Entry
@@ -79,7 +79,8 @@ class Writing(Verbs):
         changes = fields if text is None else {"text": text, **fields}
         if not changes.keys() - {"key"}:
             raise InvalidInput("give the new text, or another field to change")
-        return self._write(commands.revise, record, changes | {"reason": reason}, wording_only=wording_only)
+        changes = changes | {"reason": reason}
+        return self._write(commands.revise, record, changes, mask_version, wording_only=wording_only)
 
     @verb("write", fields={**catalogue.RECORDS, "feedback": Feedback})
     def correct(
@@ -98,7 +99,7 @@ class Writing(Verbs):
         """
         own = replacement if replacement.keys() <= {"at", "source", "meta"} else {}
         correction = Correction(reason=reason, session=session, key=key, **own)
-        return self._write(accounts.correct, record, correction, {} if own else replacement)
+        return self._write(accounts.correct, record, correction, {} if own else replacement, mask_version)
 
     @verb("write", fields=Withdrawal)
     def withdraw(self, record: Ref, *, reason: str, **fields: Any) -> Record:
