@@ -74,6 +74,8 @@ def correct(
 ) -> Entry:
     """Withdraws the target as wrong. Given any `replacement` fields, a version with those takes its place."""
     wrong = tx.find(target)
+    if (first := _with_key(tx, correction.key)) and first.state.erased:
+        return first
     replaced_by = None
     if replacement:
         fields = {"key": correction.key and f"{correction.key:.900}/replacement", **replacement}
@@ -81,7 +83,7 @@ def correct(
             fields.setdefault("at", from_micros(wrong.event.at))  # the same happening, told rightly
         replaced_by = _next_version(tx, author, wrong, fields, screen).position
     entry = tx.append(author, correction, about=(wrong.position,), replacement=replaced_by)
-    if entry.event.replacement != replaced_by and not entry.state.erased:
+    if entry.event.replacement != replaced_by:
         raise Conflict(f"key: {correction.key!r:.80} was used for {entry.id}, with other content")
     return entry
 
@@ -104,11 +106,17 @@ def _retire_groups(tx: Transaction, author: Author, retired: Iterable[int]) -> N
 def _next_version(
     tx: Transaction, author: Author, earlier: Entry, changes: Mapping[str, Any], screen: Screen, **options: Any
 ) -> Entry:
-    if earlier.state.erased:
+    first = _with_key(tx, changes.get("key"))
+    if first and first.state.erased:
+        return first
+    retried = first if first and first.event.supersedes == (earlier.position,) else None
+    # Once the earlier version is erased, only the first result still holds what was carried over from it.
+    origin = retried if earlier.state.erased else earlier
+    if origin is None:
         raise Conflict(f"the {earlier.kind} {earlier.id} is erased")
     if fixed := changes.keys() & {"kind", "supersedes"}:
         raise InvalidInput(f"{min(fixed)}: a version keeps it; use `interpret(..., supersedes=[...])`")
-    fields = screen({**_carried_over(tx, earlier), **changes})
+    fields = screen({**_carried_over(tx, origin, retried), **changes})
     options |= {"revision": True, "supersedes": (earlier.position,)}
     if earlier.kind == "feedback":
         feedback = catalogue.parse({"feedback": Feedback}, "feedback", fields)
@@ -119,9 +127,17 @@ def _next_version(
     return record(tx, author, content, cites_anew="evidence" in changes, **options)
 
 
-def _carried_over(tx: Transaction, earlier: Entry) -> dict[str, Any]:
+def _with_key(tx: Transaction, key: str | None) -> Entry | None:
+    return None if key is None else tx.entries.with_key(str(tx.token("key", key)))
+
+
+def _carried_over(tx: Transaction, earlier: Entry, retried: Entry | None) -> dict[str, Any]:
+    """Links to erased records are dropped, except those that a retry must repeat."""
+    repeated = (*retried.event.about, *retried.event.contradicts) if retried else ()
+
     def ids(positions: tuple[int, ...]) -> list[str]:
-        return [one.id for one in map(tx.entries.get, positions) if not one.state.erased]
+        linked = map(tx.entries.get, positions)
+        return [one.id for one in linked if not one.state.erased or one.position in repeated]
 
     event = earlier.event
     fields = {name: value for name, value in earlier.payload.items() if name not in ("key", "reason")}

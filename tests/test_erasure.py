@@ -222,3 +222,29 @@ def test_the_night_keeps_no_checksum_of_erased_words(local, tmp_path):
     assert checksums()
     local.erase(secret, reason="Asked")
     assert not checksums()
+
+
+@pytest.mark.parametrize("verb", ["revise", "correct"])
+@pytest.mark.parametrize("gone", [[0], [1], [0, 1]])
+def test_a_keyed_retry_writes_nothing_whichever_versions_were_erased(local, verb, gone):
+    def write():
+        return getattr(local, verb)(first, text="A colleague has an allergy.", reason="Anonymous", key="k")
+
+    first = local.observe(SECRET)
+    written, versions = write(), local.history(first)
+    for number in gone:
+        local.erase(versions[number], reason="Asked")
+    position = local.position
+    assert (write(), local.position) == (local.get(written), position)
+
+
+def test_a_retry_is_told_from_other_content_though_what_it_linked_to_is_erased(local):
+    other = local.observe("Sneezed", kind="episode")
+    first = local.observe(SECRET, kind="episode", related=[other])
+    second = local.revise(first, "Treated an allergy", reason="Anonymous", key="k")
+    for gone in (other, first):
+        local.erase(gone, reason="Asked")
+        assert local.revise(first, "Treated an allergy", reason="Anonymous", key="k").id == second.id
+        for key in ("k", "another"):
+            with pytest.raises(Conflict):
+                local.revise(first, "Treated a cold", reason="Anonymous", key=key)

@@ -13,7 +13,7 @@ from afterword.ledger import limits
 from afterword.ledger.collector import collector_paused
 from afterword.ledger.errors import AfterwordError, InvalidInput
 from afterword.ledger.kinds import catalogue
-from afterword.ledger.kinds.fields import Ref, Text, explain
+from afterword.ledger.kinds.fields import Name, Ref, Text, explain
 from afterword.ledger.kinds.housekeeping import Alias
 from afterword.ledger.kinds.measurements import Measurement
 from afterword.ledger.kinds.observations import Observation
@@ -70,16 +70,23 @@ class Writing(Verbs):
 
     @verb("write", fields=catalogue.RECORDS)
     def revise(
-        self, record: Ref, text: str | None = None, *, reason: Text, wording_only: bool = False, **fields: Any
+        self,
+        record: Ref,
+        text: str | None = None,
+        *,
+        reason: Text,
+        wording_only: bool = False,
+        key: Name | None = None,
+        **fields: Any,
     ) -> Record:
         """Make a record's next version. Fields that are not given carry over.
 
         It must earn its own support, unless the change is of `wording_only`.
         """
         changes = fields if text is None else {"text": text, **fields}
-        if not changes.keys() - {"key"}:
+        if not changes:
             raise InvalidInput("give the new text, or another field to change")
-        changes = changes | {"reason": reason}
+        changes = changes | {"reason": reason, "key": key}
         return self._write(commands.revise, record, changes, mask_version, wording_only=wording_only)
 
     @verb("write", fields={**catalogue.RECORDS, "feedback": Feedback})
