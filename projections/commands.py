@@ -61,7 +61,8 @@ def revise(
     rules.may_revise(earlier, cites_anew=bool(changes.get("evidence")))
     if wording_only and (other := changes.keys() - {"text", "reason", "key", "at", "session", "meta"}):
         raise InvalidInput(f"a change of wording only cannot change {', '.join(sorted(other))}")
-    return _next_version(tx, author, earlier, changes, screen, wording_only=wording_only)
+    ruling = () if "evidence" in changes else _ruling_that_holds(tx, earlier)
+    return _next_version(tx, author, earlier, changes, screen, wording_only=wording_only, inputs=ruling)
 
 
 def correct(
@@ -125,6 +126,14 @@ def _next_version(
         raise InvalidInput(f"the {earlier.kind} {earlier.id} takes no replacement")
     content = catalogue.parse(catalogue.RECORDS, earlier.kind, fields)
     return record(tx, author, content, cites_anew="evidence" in changes, **options)
+
+
+def _ruling_that_holds(tx: Transaction, version: Entry) -> tuple[int, ...]:
+    """The last ruling on it, or on a version that it has its evidence from, unless that was to dispute it."""
+    responses = tx.entries.linked(version.position, "about") if version.state.ruled else []
+    if rulings := [one.event for one in responses if one.event.ruling and one.event.verdict]:
+        return () if rulings[-1].verdict == "disputed" else (rulings[-1].position,)
+    return version.event.inputs
 
 
 def _with_key(tx: Transaction, key: str | None) -> Entry | None:

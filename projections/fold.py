@@ -85,8 +85,11 @@ class _Step:
 
         sources = set[str]().union(*(one.sources for one in evidence + earlier)) - {self.event.source}
         doubts = {cause for one in evidence for cause in _doubts(one.state)}
+        still_open = {cause for one in earlier for cause in one.state.disputes}
         if not evidence:  # only sound evidence ends a dispute, and none is not sound
-            doubts = {cause for one in earlier for cause in one.state.disputes}
+            doubts = still_open
+        elif doubts and earlier and self.event.inputs:  # a revision, naming the ruling that answered its doubts
+            doubts = still_open | {cause for cause in doubts if cause > self.event.inputs[0]}
         return state | {"inherited": tuple(sorted(sources)), "disputes": tuple(sorted(doubts))}
 
     def supersede(self, position: int) -> None:

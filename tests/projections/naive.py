@@ -20,6 +20,8 @@ class Node:
     replacement: "Node | None" = None
     verdict: str | None = None
     verdict_used: list = field(default_factory=list)
+    judged_at: int = 0
+    cleared_at: int = 0  # when a ruling last ended its disputes, or those of a version that it revises
 
     def sources(self):
         return {self.source}.union(*(node.sources() for node in self.evidence + self.earlier)) - {None}
@@ -39,8 +41,12 @@ class Naive:
         if node.reworded:
             (same,) = node.earlier
             node.disputed, node.verdict, node.verdict_used = same.disputed, same.verdict, same.verdict_used
+            node.judged_at = same.judged_at
         elif node.evidence:
             node.disputed = any(e.wrong or e.erased or e.disputed or e.verdict == "disputed" for e in node.evidence)
+            if node.disputed and node.cleared_at:
+                judged_since = [e for e in node.evidence if e.judged_at > node.cleared_at]
+                node.disputed = node.earlier[0].disputed or any(e.verdict == "disputed" for e in judged_since)
         else:
             node.disputed = any(one.disputed for one in node.earlier)
         self.nodes.append(node)

@@ -65,7 +65,9 @@ class Ledger(RuleBasedStateMachine):
         old = self.choose(number, "lesson")
         allowed = self.naive.status(old) not in ("erased", "withdrawn", "superseded")
         if made := self.attempt(allowed, self.memory.revise, old, "Next", reason="Why", wording_only=reworded):
-            self.naive.add(Node(made.id, "lesson", old.source, old.evidence, [old], reworded))
+            self.naive.add(
+                Node(made.id, "lesson", old.source, old.evidence, [old], reworded, cleared_at=old.cleared_at)
+            )
 
     @rule(number=pick, signal=st.sampled_from(["helped", "helped", "harmed", "used"]), source=sources)
     def feedback(self, number, signal, source):
@@ -97,7 +99,9 @@ class Ledger(RuleBasedStateMachine):
         allowed = self.naive.status(lesson) not in ("erased", "withdrawn")
         if self.attempt(allowed, self.memory._write, commands.respond, lesson, Verdict(reason="So"), **links):
             lesson.verdict, lesson.verdict_used = verdict, used
-            lesson.disputed &= not ruling
+            lesson.judged_at = self.memory.position
+            if ruling:
+                lesson.disputed, lesson.cleared_at = False, 0 if verdict == "disputed" else lesson.judged_at
 
     @rule(number=pick)
     def erase(self, number):
