@@ -1,4 +1,4 @@
-"""Feedback that tells what happened becomes an episode of the advice too, so that the next recall has it."""
+"""Keeps feedback and episodes in step. Feedback that tells what happened becomes an episode of the advice too."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,7 +8,7 @@ from afterword.ledger.kinds.fields import Ref
 from afterword.ledger.kinds.observations import Episode
 from afterword.ledger.kinds.responses import Correction, Feedback
 from afterword.ledger.times import from_micros
-from afterword.projections import commands
+from afterword.projections import attempts, commands
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
 
@@ -38,8 +38,27 @@ def correct(
     """Corrects anything. Feedback that takes the place of other feedback gets an episode of its own."""
     before = tx.position
     entry = commands.correct(tx, author, target, correction, replacement, screen)
-    if entry.position > before and entry.event.replacement and tx.find(target).kind == "feedback":
-        _add_episode(tx, author, tx.entries.get(entry.event.replacement))
+    if entry.position > before:
+        later = tx.entries.get(entry.event.replacement) if entry.event.replacement else None
+        if later and later.kind == "feedback":
+            _add_episode(tx, author, later)
+        attempts.follow(tx, author, tx.find(target), later)
+    return entry
+
+
+def revise(
+    tx: Transaction,
+    author: Author,
+    target: Ref,
+    changes: Mapping[str, Any],
+    screen: commands.Screen,
+    *,
+    wording_only: bool,
+) -> Entry:
+    before = tx.position
+    entry = commands.revise(tx, author, target, changes, screen, wording_only=wording_only)
+    if entry.position > before:
+        attempts.follow(tx, author, tx.find(target), entry)
     return entry
 
 

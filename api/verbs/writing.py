@@ -87,7 +87,7 @@ class Writing(Verbs):
         if not changes:
             raise InvalidInput("give the new text, or another field to change")
         changes = changes | {"reason": reason, "key": key}
-        return self._write(commands.revise, record, changes, mask_version, wording_only=wording_only)
+        return self._write(accounts.revise, record, changes, mask_version, wording_only=wording_only)
 
     @verb("write", fields={**catalogue.RECORDS, "feedback": Feedback})
     def correct(
@@ -95,8 +95,8 @@ class Writing(Verbs):
         record: Ref,
         *,
         reason: str,
-        session: str | None = None,
-        key: str | None = None,
+        session: Name | None = None,
+        key: Name | None = None,
         **replacement: Any,
     ) -> Record:
         """Say that a record or a piece of feedback was wrong. All that rests on it changes status at once.
