@@ -248,3 +248,12 @@ def test_a_retry_is_told_from_other_content_though_what_it_linked_to_is_erased(l
         for key in ("k", "another"):
             with pytest.raises(Conflict):
                 local.revise(first, "Treated a cold", reason="Anonymous", key=key)
+
+
+def test_a_procedure_goes_with_the_session_that_worded_it_and_later_episodes_stay(local):
+    attempt = {"task": "Treat an allergy", "steps": ["Give the nasal spray"], "outcome": "success"}
+    procedure = local.learn(**attempt, session="visit").procedure
+    later = local.learn(**attempt, session="later")
+    assert procedure.id in [one.id for one in local.erase(session="visit", reason="Asked").erased]
+    assert local.get(later).steps == attempt["steps"]
+    assert local.learn(**attempt, session="again").procedure.status == "provisional"
