@@ -39,6 +39,10 @@ class Model(ABC):
             raise ModelError(f"the embedding model {self.name} did not give a usable vector for every text")
         return np.asarray(vectors / np.sqrt(squares)[:, None], dtype=np.float32)
 
+    def embed_accepted(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """`embed`, with a row of NaN for a text that the model refuses while it takes others."""
+        return self.embed(texts)
+
     @cached_property
     def width(self) -> int:
         return int(self.embed(["width"]).shape[1])

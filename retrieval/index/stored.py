@@ -9,12 +9,15 @@ from numpy.typing import NDArray
 from sqlalchemy import bindparam, delete, select, text
 
 from afterword.ledger.database import Database
+from afterword.ledger.logs import get_logger
 from afterword.projections.state import Entry
 from afterword.retrieval.embedding.model import Model
 from afterword.retrieval.index.column import Mask
 from afterword.retrieval.index.contents import mark_of
 from afterword.retrieval.tables import vectors
 from afterword.retrieval.wording import passages_of
+
+_log = get_logger(__name__)
 
 Block = NDArray[Any]  # a row for each passage, in order of position
 
@@ -45,11 +48,15 @@ def embed(model: Model, entries: list[Entry]) -> Block:
     texts = [(entry, passage) for entry in entries for passage in passages_of(entry.payload)]
     block = np.zeros(len(texts), block_type(model.width))
     if texts:
-        embedded = model.embed([passage for _, passage in texts])
+        embedded = model.embed_accepted([passage for _, passage in texts])
         codes = np.rint(embedded * (127 / np.abs(embedded).max(axis=1, keepdims=True)))
         block["position"] = [entry.position for entry, _ in texts]
         block["mark"] = [mark_of(entry.hash) for entry, _ in texts]
-        block["code"], block["scale"] = codes, 1 / np.linalg.norm(codes, axis=1)
+        block["code"], block["scale"] = np.nan_to_num(codes), 1 / np.linalg.norm(codes, axis=1)
+    if refused := {texts[row][0].position: texts[row][0].id for row in np.flatnonzero(np.isnan(block["scale"]))}:
+        # Nothing of them is stored, so the next process asks again.
+        _log.warning("the model refuses these records; only keywords find them", records=" ".join(refused.values()))
+        return _only(block, ~np.isin(block["position"], list(refused)))
     return block
 
 
