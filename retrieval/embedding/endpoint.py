@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 
 import httpx2
 import numpy as np
@@ -12,6 +13,11 @@ from afterword.retrieval.embedding.model import Model
 
 _BATCH = 32  # the least that common servers accept by default
 _TIMEOUT = httpx2.Timeout(120, connect=10)
+_ABOUT_THE_INPUT = (400, 413, 422)
+
+
+class _Refused(ModelError):
+    """The endpoint blames what was sent."""
 
 
 class EndpointModel(Model):
@@ -31,16 +37,31 @@ class EndpointModel(Model):
         self._clients: dict[int, httpx2.Client] = {}
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        batches = (texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH))
         try:
-            rows = [row for batch in batches for row in self._ask(batch)]
+            rows = [row for batch in _batches(texts) for row in self._ask(batch)]
             return np.array(rows, dtype=np.float32).reshape(len(texts), -1)
         except httpx2.HTTPStatusError as error:
-            raise ModelError(f"the embedding model {self.name} answered {error.response.status_code}") from None
+            status = error.response.status_code
+            failure = _Refused if status in _ABOUT_THE_INPUT else ModelError
+            raise failure(f"the embedding model {self.name} answered {status}") from None
         except httpx2.HTTPError as error:
             raise ModelError(f"the embedding model {self.name} is out of reach: {type(error).__name__}") from None
         except (ValueError, KeyError, TypeError) as error:
             raise ModelError(f"the embedding model {self.name} gave no vector for some text") from error
+
+    def embed_accepted(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        return np.concatenate([self._sift(batch) for batch in _batches(texts)])
+
+    def _sift(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """A text is at fault only if it is refused alone, both before and after a harmless one is taken."""
+        with suppress(_Refused):
+            return self.embed(texts)
+        if half := len(texts) // 2:
+            return np.concatenate([self._sift(texts[:half]), self._sift(texts[half:])])
+        harmless = self.embed(["width"])
+        with suppress(_Refused):
+            return self.embed(texts)
+        return np.full_like(harmless, np.nan)
 
     def _ask(self, texts: Sequence[str]) -> list[list[float]]:
         key = os.environ.get("AFTERWORD_MODEL_KEY", "").strip()
@@ -57,3 +78,7 @@ class EndpointModel(Model):
         if process not in self._clients:
             self._clients[process] = httpx2.Client(timeout=_TIMEOUT)
         return self._clients[process]
+
+
+def _batches(texts: Sequence[str]) -> list[Sequence[str]]:
+    return [texts[start : start + _BATCH] for start in range(0, len(texts), _BATCH)]
