@@ -17,18 +17,12 @@ from afterword.workers.night.bookkeeping import last_report
 
 _LONG_WAIT = 1_000  # records to embed, which the next recall would notice
 _LATEST_RECALLS = 100  # briefings and reminders name no model
-_MOST_NAMED = 20
 _MISSED_NIGHTS = timedelta(days=2)
 
 _EMBEDDED = (
     select(vectors.c.model, func.max(vectors.c.last))
     .where(vectors.c.scope == bindparam("scope"))
     .group_by(vectors.c.model)
-)
-_BLOCKS = select(vectors.c.width, vectors.c.block).where(
-    vectors.c.scope == bindparam("scope"),
-    vectors.c.model == bindparam("model"),
-    vectors.c.last.between(bindparam("a"), bindparam("z")),
 )
 _RECORDS_AFTER = select(func.count()).where(
     in_scope,
@@ -37,7 +31,6 @@ _RECORDS_AFTER = select(func.count()).where(
     among(states.c.kind + "", "kinds"),  # as an expression, because most rows match and the index would be slower
     states.c.erased.is_(None),
 )
-_RECORDS_BETWEEN = _RECORDS_AFTER.with_only_columns(states.c.position).where(states.c.position <= bindparam("z"))
 
 
 def index_lag(exam: Examination) -> Iterator[Finding]:
@@ -45,51 +38,23 @@ def index_lag(exam: Examination) -> Iterator[Finding]:
     reached: dict[str, int] = dict(exam.scope.store.vectors.run(_EMBEDDED, scope=exam.view.head.id))
     latest = receipts.listed(exam.scope, limit=_LATEST_RECALLS, newest_first=True)
     recall = next((receipt for receipt in latest if receipt.model), None)
-    model = (
-        recall.model if recall and recall.model in reached else max(reached, key=reached.__getitem__, default="")
-    )
-    after, refused = reached.get(model, 0), []
+    furthest = max(reached, key=reached.__getitem__, default="")
+    model = recall.model if recall and recall.model in reached else furthest
+    after = reached.get(model, 0)
     if model.startswith(("http://", "https://")):  # only an endpoint refuses a text
+        from afterword.workers.doctor.refusals import refusals
+
         if recall and recall.model == model and not recall.pending:
-            after = max(after, recall.position)
-        refused = list(_without_vectors(exam, model, min(after, exam.view.position)))
+            after = max(after, recall.position)  # the last records may be among the refused
+        yield from refusals(exam, model, after)
     ((pending,),) = exam.view.run(_RECORDS_AFTER, after=after, kinds=list(RECORDS))
-    if refused:
-        yield Finding(
-            check="index",
-            level="warning",
-            summary=f"Records that the model {model} refused, which only keywords find: {len(refused):,}.",
-            advice="Reword them, or change the endpoint's limits. Each new process asks for them again.",
-            records=tuple(entry.id for entry in exam.view.entries(refused[:_MOST_NAMED]).values()),
-            numbers={"refused": len(refused)},
-        )
-    if refused and not pending:
-        return
     yield Finding(
         check="index",
         level="warning" if pending >= _LONG_WAIT else "note" if pending else "ok",
-        summary=f"Records not embedded yet: {pending:,}." if pending else "Every record is embedded.",
+        summary=f"Records not embedded yet: {pending:,}." if pending else "No record waits to be embedded.",
         advice="The next recall embeds them, or `afterword index` does it now." if pending else None,
         numbers={"pending": pending},
     )
-
-
-def _without_vectors(exam: Examination, model: str, up_to: int) -> Iterator[int]:
-    """It reads the vectors themselves, as nothing else remembers a refusal."""
-    import numpy as np
-
-    from afterword.retrieval.index import stored
-
-    for first, last in stored.spans(1, up_to):
-        span = {"scope": exam.view.head.id, "model": model, "a": first, "z": stored.end_of_span(last)}
-        lacking = {
-            position
-            for (position,) in exam.view.run(_RECORDS_BETWEEN, after=first - 1, z=last, kinds=list(RECORDS))
-        }
-        for width, block in exam.scope.store.vectors.run(_BLOCKS, **span):
-            row = stored.block_type(width)
-            lacking -= set(np.frombuffer(block, row, len(block) // row.itemsize)["position"].tolist())
-        yield from sorted(lacking)
 
 
 def worker_lag(exam: Examination) -> Iterator[Finding]:
