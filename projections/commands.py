@@ -80,8 +80,6 @@ def correct(
     replaced_by = None
     if replacement:
         fields = {"key": correction.key and f"{correction.key:.900}/replacement", **replacement}
-        if wrong.kind not in catalogue.INTERPRETATIONS:
-            fields.setdefault("at", from_micros(wrong.event.at))  # the same happening, told rightly
         replaced_by = _next_version(tx, author, wrong, fields, screen).position
     entry = tx.append(author, correction, about=(wrong.position,), replacement=replaced_by)
     if entry.event.replacement != replaced_by:
@@ -150,6 +148,8 @@ def _carried_over(tx: Transaction, earlier: Entry, retried: Entry | None) -> dic
 
     event = earlier.event
     fields = {name: value for name, value in earlier.payload.items() if name not in ("key", "reason")}
+    if earlier.kind not in catalogue.INTERPRETATIONS:
+        fields["at"] = from_micros((retried or earlier).event.at)  # the same happening, told again
     if earlier.kind in catalogue.INTERPRETATIONS:
         # Erased evidence too: the doubt that it casts must not end with a mere revision.
         fields["evidence"] = [tx.entries.get(position) for position in event.evidence]
