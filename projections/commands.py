@@ -1,6 +1,7 @@
 """What each way of writing appends: callers' ids become links, and earlier fields carry over."""
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from typing import Any
 
 from afterword.ledger.envelope import Outcome
@@ -116,6 +117,9 @@ def _next_version(
     if fixed := changes.keys() & {"kind", "supersedes"}:
         raise InvalidInput(f"{min(fixed)}: a version keeps it; use `interpret(..., supersedes=[...])`")
     fields = screen({**_carried_over(tx, origin, retried), **changes})
+    if earlier.event.self_reported and not changes.keys() & {"signal", "treated"}:
+        # Putting another field right does not vouch for a model's word.
+        author = replace(author, trusted_with_outcomes=False)
     options |= {"revision": True, "supersedes": (earlier.position,)}
     if earlier.kind == "feedback":
         feedback = catalogue.parse({"feedback": Feedback}, "feedback", fields)
