@@ -70,7 +70,7 @@ def _in_ascii(foreign: re.Match[str]) -> str:
     )
 
 
-@lru_cache(maxsize=65_536)
+@lru_cache(maxsize=16_384)
 def _terms_of(token: str) -> tuple[str, ...]:
     token = _CLITIC.sub("", token).replace("'", "")
     whole = token.lower()

@@ -1,5 +1,6 @@
 """An array that grows."""
 
+import mmap
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ Positions = NDArray[np.integer[Any]]
 Scores = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
+STEP = 1_024  # rows that are copied or converted at once
+_LARGE = 2**17  # bytes
+
 
 class Column:
     def __init__(self, dtype: DTypeLike, first: Any = ()) -> None:
@@ -16,6 +20,13 @@ class Column:
         self._room = self.values
         self._dtype = np.dtype(dtype)
         self.extend(list(first) if isinstance(first, tuple) else first)
+
+    @classmethod
+    def unfilled(cls, dtype: DTypeLike, length: int) -> "Column":
+        made = cls(dtype)
+        made.reserve(length)
+        made.values = made._room[:length]
+        return made
 
     def __len__(self) -> int:
         return len(self.values)
@@ -27,12 +38,25 @@ class Column:
             self._room[start:end] = more
             self.values = self._room[:end]
 
+    def only(self, kept: Mask) -> "Column":
+        made = Column(self._dtype)
+        made.reserve(len(self))
+        for start in range(0, len(self), STEP):
+            made.extend(self.values[start : start + STEP][kept[start : start + STEP]])
+        return made
+
     def reserve(self, length: int) -> None:
         if length > len(self._room):
-            # The spare half costs no memory until it is written to.
-            self._room = np.empty(length + length // 2, self._dtype)
+            self._room = _room_for(length + length // 2, self._dtype)
             self._room[: len(self)] = self.values
             self.values = self._room[: len(self)]
+
+
+def _room_for(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
+    """A mapping of its own costs no memory until it is written to, and leaves no hole in the heap when it goes."""
+    if (size := length * dtype.itemsize) < _LARGE:
+        return np.empty(length, dtype)
+    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
 
 
 def largest(scores: Scores, count: int) -> Positions:

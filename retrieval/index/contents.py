@@ -74,8 +74,8 @@ class Contents:
     def position(self) -> int:
         return len(self.kinds) - 1
 
-    def holds_any(self, positions: list[int]) -> bool:
-        return any(self.kinds.values[position] for position in positions if position <= self.position)
+    def held(self, positions: list[int]) -> list[int]:
+        return [position for position in positions if position <= self.position and self.kinds.values[position]]
 
     def speakers_called(self, word: str, as_of: int) -> list[int]:
         return [speaker for speaker in self.called.get(word, ()) if speaker <= as_of]
@@ -120,13 +120,13 @@ class Contents:
             if previous:
                 self.rows.values["next"][previous] = position
         self.rows.values[position] = (
-            *(mark_of(entry.hash), first, previous, 0, self._speaker(payload.get("speaker"), position)),
+            *(mark_of(entry.hash), first, previous, 0, self.code_of_speaker(payload.get("speaker"), position)),
             _quality(payload) if event.kind == "episode" else 0,
             "conditions" in payload or "preconditions" in payload,
             *manner_of(payload.get("text", "")),
         )
 
-    def _speaker(self, name: str | None, position: int) -> int:
+    def code_of_speaker(self, name: str | None, position: int) -> int:
         if name is None:
             return 0
         name = name.casefold()

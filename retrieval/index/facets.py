@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -30,6 +31,15 @@ class Facet:
     def extend(self, found: list[tuple[int, Scalar]]) -> None:
         self.positions.extend([position for position, _ in found])
         self.codes.extend([self._code(value) for _, value in found])
+
+    def without(self, erased: Mask) -> "Facet":
+        kept = ~erased.take(self.positions.values)
+        if kept.all():
+            return self
+        codes = self.codes.values[kept]
+        used = np.bincount(codes, minlength=len(self.values)) > 0
+        values = list(compress(self.values, used.tolist()))
+        return Facet(values, self.positions.only(kept), Column(np.int32, used.cumsum()[codes] - 1))
 
     def matching(self, test: Any) -> Positions:
         codes = self.codes.values

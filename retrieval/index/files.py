@@ -3,10 +3,12 @@
 import ast
 import os
 import shutil
+import struct
 import tempfile
 import zlib
 from dataclasses import dataclass
 from hashlib import sha256
+from io import BufferedReader, BufferedWriter
 from pathlib import Path
 from typing import Any
 
@@ -21,14 +23,14 @@ from afterword.retrieval.index.contents import KINDS, Contents
 _log = get_logger(__name__)
 
 # Raise the number when terms, passages or the arrays change: files of another format are then passed over.
-_FORMAT = f"1 {KINDS} {Stemmer.version()}"
-_CHECKSUM_BYTES = 4
+_FORMAT = f"2 {KINDS} {Stemmer.version()}"
+_HEADER = struct.Struct("<QI")  # the outline's length and checksum
 
 
 @dataclass
 class Saved:
     contents: Contents
-    compressed: bytes
+    compressed: Column
     trained_on: int
 
 
@@ -38,10 +40,8 @@ class IndexFile:
 
     def read(self) -> Saved | None:
         try:
-            stored = memoryview(self._path.read_bytes())
-            if stored[:_CHECKSUM_BYTES] != _checksum(stored[_CHECKSUM_BYTES:]):
-                raise ValueError("its checksum is wrong")
-            return msgspec.msgpack.decode(stored[_CHECKSUM_BYTES:], type=Saved, dec_hook=_column)
+            with self._path.open("rb") as file:
+                return _read(file)
         except FileNotFoundError:
             return None
         except (OSError, ValueError, msgspec.DecodeError) as error:
@@ -51,11 +51,10 @@ class IndexFile:
     def write(self, saved: Saved) -> None:
         """A failure costs only time at the next start, so it is logged and not raised."""
         try:
-            body = msgspec.msgpack.encode(saved, enc_hook=_plain)
             self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self._path.parent, ignore_cleanup_errors=True) as aside:
                 with Path(aside, "new").open("wb") as file:
-                    file.writelines((_checksum(body), body))
+                    _write(file, saved)
                 os.replace(file.name, self._path)
         except (OSError, OverflowError) as error:
             _log.warning("cannot save the index file", path=str(self._path), cause=str(error))
@@ -74,14 +73,31 @@ def _safe_name(name: str) -> str:
     return sha256(name.encode()).hexdigest()[:24]
 
 
-def _checksum(body: bytes | memoryview) -> bytes:
-    return zlib.crc32(body).to_bytes(_CHECKSUM_BYTES)
+def _write(file: BufferedWriter, saved: Saved) -> None:
+    """An outline, then each column's bytes straight from memory: a copy would outlast the save in the heap."""
+    arrays = []
+
+    def outline_of(column: Column) -> tuple[str, int, int]:
+        arrays.append(column.values)
+        return repr(np.lib.format.dtype_to_descr(column.values.dtype)), len(column), zlib.crc32(column.values.data)
+
+    outline = msgspec.msgpack.encode(saved, enc_hook=outline_of)
+    file.writelines((_HEADER.pack(len(outline), zlib.crc32(outline)), outline, *(array.data for array in arrays)))
 
 
-def _plain(column: Column) -> tuple[str, bytes]:
-    return repr(np.lib.format.dtype_to_descr(column.values.dtype)), column.values.tobytes()
+def _read(file: BufferedReader) -> Saved:
+    def column_of(_type: type, outline: Any) -> Column:
+        described, length, checksum = outline
+        column = Column.unfilled(np.lib.format.descr_to_dtype(ast.literal_eval(described)), length)
+        file.readinto(column.values.view(np.uint8).data)
+        _check(column.values.data, checksum)
+        return column
+
+    length, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
+    _check(outline := file.read(min(length, os.fstat(file.fileno()).st_size)), checksum)
+    return msgspec.msgpack.decode(outline, type=Saved, dec_hook=column_of)
 
 
-def _column(_type: type, plain: Any) -> Column:
-    dtype = np.lib.format.descr_to_dtype(ast.literal_eval(plain[0]))
-    return Column(dtype, np.frombuffer(plain[1], dtype))
+def _check(stored: bytes | memoryview, checksum: int) -> None:
+    if zlib.crc32(stored) != checksum:
+        raise ValueError("its checksum is wrong")

@@ -13,6 +13,7 @@ from afterword.retrieval.embedding.model import Model
 from afterword.retrieval.index import stored
 from afterword.retrieval.index.contents import Contents
 from afterword.retrieval.index.files import IndexFile, Saved, remove_files
+from afterword.retrieval.index.forgetting import forget
 from afterword.retrieval.index.vectors import Vectors
 from afterword.retrieval.purging import purge
 
@@ -89,18 +90,26 @@ class Index:
             page = view.at(min(after + log.PAGE, view.position))
             born = list(page.births(after))
             erased = [place for entry in born if entry.kind == "erasure" for place in entry.event.about]
-            if self.contents.holds_any(erased):
-                self._start_from(None)
-                purge(self.scope, erased)
-                continue
             changed = list(page.changes(after))
+            held = self.contents.held(erased)
             try:
+                if held:
+                    self._forget(held)
                 self.contents.extend(born, changed)
+                if held:
+                    purge(self.scope, erased)
             except BaseException:
                 self._start_from(None)  # half a page would be wrong for good
                 raise
             if page.position // _SETTLE_AFTER > after // _SETTLE_AFTER:
                 self.contents.keywords.settle()
+
+    def _forget(self, positions: list[int]) -> None:
+        erased = np.zeros(self.contents.position + 1, dtype=bool)
+        erased[positions] = True
+        forget(self.contents, erased)
+        self.vectors = self.vectors.without(erased)
+        self._saved_at, self._restorable = 0, None
 
     def _is_start_of(self, view: View) -> bool:
         position = self.contents.position

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.retrieval.index.column import Column, Positions
+from afterword.retrieval.index.column import Column, Mask, Positions, distinct
 
 _COUNT_BITS = 8
 _MOST_COUNTED = 2**_COUNT_BITS - 1
@@ -69,6 +69,14 @@ class Keywords:
         self.counts = Column(np.uint8, np.insert(self.counts.values, places, new.counts))
         self.digests, self.starts = Column(np.uint64, digests), Column(np.int64, sizes.cumsum())
         self.recent = {}
+
+    def forget(self, erased: Mask) -> None:
+        self.settle()
+        kept, starts = ~erased.take(self.positions.values), self.starts.values
+        starts = starts - np.flatnonzero(~kept).searchsorted(starts)
+        self.digests = self.digests.only(starts[1:] > starts[:-1])
+        self.starts = Column(np.int64, distinct(starts))
+        self.positions, self.counts = self.positions.only(kept), self.counts.only(kept)
 
 
 def _digest(term: str) -> int:

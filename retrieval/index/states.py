@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.projections.state import UNTOUCHED, Entry, Status
-from afterword.retrieval.index.column import Column, Positions, distinct
+from afterword.retrieval.index.column import Column, Mask, Positions, distinct
 
 STATUSES: tuple[Status, ...] = get_args(Status)
 _COUNTS = ("helped", "harmed", "self_helped", "self_harmed", "used")
@@ -54,6 +54,14 @@ class States:
                 self.latest.values[position], self.offers.values[position] = len(self.log), state[0]
                 self.log.extend([(position, earlier, *state)])
                 self.since.extend([entry.since])
+
+    def forget(self, erased: Mask) -> None:
+        kept = ~erased.take(self.log.values["position"])
+        renumbered = kept.cumsum() - 1
+        self.offers.values[erased], self.latest.values[erased] = Offer.NEVER, 0
+        self.latest.values[:] = renumbered[self.latest.values]
+        self.log, self.since = self.log.only(kept), self.since.only(kept)
+        self.log.values["earlier"] = renumbered[self.log.values["earlier"]]
 
     def of(self, positions: Positions, as_of: int) -> NDArray[Any]:
         rows, since = self.latest.values[positions], self.since.values

@@ -36,6 +36,7 @@ _ENDING_BETWEEN = (
     .where(*_ONE[:3], vectors.c.last.between(bindparam("a"), bindparam("z")))
     .order_by(vectors.c.last)
 )
+_ROUNDING = 1e-5
 BLOCK_SPAN = 512  # a block never crosses a multiple of this position
 
 
@@ -80,6 +81,7 @@ class StoredVectors:
             block = _only(block, (block["position"] >= first) & (block["position"] <= last))
             positions = block["position"]
             block = _only(block, (marks[positions] == block["mark"]) & ~seen[positions - first])
+            block = _undamaged(block)
             seen[block["position"] - first] = True
             found.append(block)
         return joined(found, self._type)
@@ -120,6 +122,14 @@ def remove(database: Database, scope: int, is_doomed: Callable[[NDArray[Any]], M
 
 def _unpacked(stored: bytes, row_type: np.dtype[Any]) -> Block:
     return np.frombuffer(b"" if len(stored) % row_type.itemsize else stored, row_type)
+
+
+def _undamaged(block: Block) -> Block:
+    """A scale makes its code's length 1, and so is a checksum of it. A damaged record is embedded again."""
+    codes = block["code"].astype(np.float32)
+    with np.errstate(all="ignore"):
+        sound = np.abs(np.sqrt(np.vecdot(codes, codes)) * block["scale"] - 1) < _ROUNDING
+    return block if sound.all() else block[~np.isin(block["position"], block["position"][~sound])]
 
 
 def _only(block: Block, kept: Mask) -> Block:

@@ -6,14 +6,13 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.retrieval.index.column import Column, Mask, Positions, Scores, distinct, largest
+from afterword.retrieval.index.column import STEP, Column, Mask, Positions, Scores, distinct, largest
 
 EXACT_UP_TO = 10_000  # passages. Past this, a compressed scan proposes and the stored vectors decide
 _SCORED_DIRECTLY = 1_500  # a filter that leaves fewer records than this needs no index
 _OVERFETCH = 3
 _TRAINING_SAMPLE = 4_096
 _RETRAIN_AT_GROWTH = 4
-_STEP = 16_384  # rows turned into floats at once
 
 
 class Vectors:
@@ -53,14 +52,29 @@ class Vectors:
         self._scales.extend(block["scale"])
         self._owners.extend(block["position"])
 
-    def compressed(self) -> bytes:
+    def without(self, erased: Mask) -> "Vectors":
+        """A copy, since a recall may be under way in this one. `erased` is by position."""
+        kept, made = ~erased.take(self._owners.values), Vectors(self.width)
+        made._codes, made._scales, made._owners = (
+            column.only(kept) for column in (self._codes, self._scales, self._owners)
+        )
+        made._starts = Column(np.int32, made._owners.values.searchsorted(np.arange(len(self._starts))))
+        if self.trained_on:
+            made._search, made.trained_on = faiss.clone_index(self._search), self.trained_on
+            made._search.remove_ids(np.flatnonzero(~kept))
+            # FAISS leaves old codes in the unused part of its last block, so that block is made again.
+            left = made._search.ntotal
+            made._search.remove_ids(np.arange(left - left % made._search.bbs, left))
+        return made
+
+    def compressed(self) -> Column:
         """The part that is slow to make again."""
         self._bring_search_up()
-        return faiss.serialize_index(self._search).tobytes() if self.trained_on else b""
+        return Column(np.uint8, faiss.serialize_index(self._search) if self.trained_on else ())
 
-    def restore(self, compressed: bytes, trained_on: int) -> None:
+    def restore(self, compressed: Column, trained_on: int) -> None:
         if trained_on:
-            self._search = faiss.deserialize_index(np.frombuffer(compressed, np.uint8))
+            self._search = faiss.deserialize_index(compressed.values)
             self.trained_on = trained_on
 
     def similarities(self, query: Scores, positions: Positions) -> tuple[Scores, Scores]:
@@ -115,8 +129,8 @@ class Vectors:
         faiss.omp_set_num_threads(1)  # OpenMP's threads would hang a forked child
         if len(self) > max(EXACT_UP_TO, self.trained_on * _RETRAIN_AT_GROWTH):
             self._train()
-        for start in range(self._search.ntotal, len(self), _STEP):
-            self._search.add(self._floats(np.arange(start, min(start + _STEP, len(self)))))
+        for start in range(self._search.ntotal, len(self), STEP):
+            self._search.add(self._floats(np.arange(start, min(start + STEP, len(self)))))
 
     def _train(self) -> None:
         per_code = next(size for size in (4, 3, 2, 1) if self.width % size == 0)

@@ -132,3 +132,17 @@ def test_a_forked_child_can_recall(local):
         finally:
             os._exit(2)
     assert os.waitpid(child, 0)[1] == 0
+
+
+def test_a_damaged_stored_vector_is_embedded_again_once(local, embedded):
+    fill(local)
+    before = answer(local)
+    with local._scope.store.vectors.transaction() as connection:
+        block = bytearray(connection.cursor.execute("SELECT block FROM vectors").fetchall()[0][0])
+        block[-100] ^= 0x10
+        connection.cursor.execute("UPDATE vectors SET block = ?", [bytes(block)])
+    embedded.clear()
+    for _ in range(2):
+        keeping.forget_all()
+        assert answer(local) == before
+    assert [text for text in embedded if "Where" not in text] == [TEXTS[-1]]
