@@ -3,20 +3,23 @@
 from collections.abc import Callable
 from datetime import timedelta
 from itertools import islice, zip_longest
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.bundles.assembly import bundled_fields
 from afterword.retrieval.bundles.caveats import conditions_of
-from afterword.retrieval.bundles.surroundings import Surroundings
-from afterword.retrieval.policy import Policy
+from afterword.retrieval.policy import default_policy
 from afterword.retrieval.request import Request
 from afterword.retrieval.results import Hit
+from afterword.retrieval.summaries import Summaries
 from afterword.retrieval.utility import utility_of
 
 # What is disputed waits for a query that needs it, and then comes with its correction.
 _SOUND = ("supported", "limited", "provisional", "inconclusive")
+_READ_AT_ONCE = 12
 
 
 class _Section(NamedTuple):
@@ -40,12 +43,40 @@ _SECTIONS = (
     _Section("a standing decision", ("decision",), 5, _recency),
     _Section("a recent session", ("capsule",), 3, _recency),
 )
+_SECTION_OF = {kind: section for section in _SECTIONS for kind in section.kinds}
 
 
-def brief(view: View, request: Request, policy: Policy, subject: str | None = None) -> list[Hit]:
+class _Candidate(NamedTuple):
+    merit: tuple[Any, ...]
+    position: int
+    kind: str
+    subject: str | None
+    session: str | None
+    session_only: bool
+
+
+def _candidate(entry: Entry) -> _Candidate | None:
+    event, utility = entry.event, utility_of(entry.state, default_policy())
+    if entry.status not in _SOUND or entry.state.dormant or utility < 0:
+        return None
+    merit = _SECTION_OF[event.kind].merit(entry, utility)
+    return _Candidate(merit, event.position, event.kind, event.subject, event.session, event.session_only)
+
+
+_CANDIDATES = Summaries(tuple(_SECTION_OF), _candidate)
+
+
+def brief(scope: Scope, view: View, request: Request, subject: str | None = None) -> list[Hit]:
     """The sections take turns, so that a tight budget keeps the best of each."""
-    columns = [_choose(view, request, policy, section, subject) for section in _SECTIONS]
-    reasons = {kind: section.reason for section in _SECTIONS for kind in section.kinds}
+    session = None if request.session is None else view.token("session", request.session)
+    subjects = None if subject is None else {None, *view.subject_tokens(subject)}
+    candidates = [
+        one
+        for one in _CANDIDATES.of(scope, view).values()
+        if (subjects is None or one.subject in subjects) and (not one.session_only or one.session == session)
+    ]
+    policy = default_policy()
+    columns = [_choose(view, request, section, candidates) for section in _SECTIONS]
     entries = [entry for row in zip_longest(*columns) for entry in row if entry]
     hits = []
     for entry, fields in zip(entries, bundled_fields(view, entries, request.session, request.context), strict=True):
@@ -54,7 +85,7 @@ def brief(view: View, request: Request, policy: Policy, subject: str | None = No
         ranking = {
             "score": score,
             "confidence": (1 + utility) / 2,
-            "reasons": [reasons[entry.kind]],
+            "reasons": [_SECTION_OF[entry.kind].reason],
             "age": max(request.at - fields["at"], timedelta(0)),
             "fit": fields["bundle"].conditions,
             "breakdown": {"relevance": 1, "similarity": 0, "parts": {}, "factors": {"outcomes": score}},
@@ -63,19 +94,17 @@ def brief(view: View, request: Request, policy: Policy, subject: str | None = No
     return hits
 
 
-def _choose(view: View, request: Request, policy: Policy, section: _Section, subject: str | None) -> list[Entry]:
-    around = Surroundings(view, request.session)
-    subjects = None if subject is None else {None, *view.subject_tokens(subject)}
+def _choose(view: View, request: Request, section: _Section, candidates: list[_Candidate]) -> list[Entry]:
+    kinds = section.kinds
+    ranked = sorted([one for one in candidates if one.kind in kinds], key=attrgetter("merit"), reverse=True)
 
-    def belongs(entry: Entry) -> bool:
-        return (
-            around.may_show(entry)
-            and not entry.state.dormant
-            and (subjects is None or entry.event.subject in subjects)
-            and utility_of(entry.state, policy) >= 0
-            and all(one.fit != "unmet" for one in conditions_of(view.entry, entry, request.context))
-        )
+    def applies(entry: Entry) -> bool:
+        conditions = conditions_of(view.entry, entry, request.context)
+        return not entry.state.erased and all(one.fit != "unmet" for one in conditions)
 
-    entries = view.select(kinds=section.kinds, statuses=_SOUND)
-    entries.sort(key=lambda entry: section.merit(entry, utility_of(entry.state, policy)), reverse=True)
-    return list(islice(filter(belongs, entries), section.most))
+    best_first = (
+        entry
+        for start in range(0, len(ranked), _READ_AT_ONCE)
+        for entry in view.entries(one.position for one in ranked[start : start + _READ_AT_ONCE]).values()
+    )
+    return list(islice(filter(applies, best_first), section.most))

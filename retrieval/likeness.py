@@ -6,7 +6,7 @@ Doubt leaves two procedures apart: a twin costs little, but a wrong merge credit
 
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache
 
 from afterword.retrieval.words import terms
 
@@ -36,7 +36,7 @@ def same_procedure(task: str, steps: Sequence[str], other_task: str, other_steps
     """The same steps in the same order, give or take grammar and the words of the task that they share."""
     mine, theirs = _flattened(steps), _flattened(other_steps)
     my_task, their_task = set(_words(task)), set(_words(other_task))
-    qualifiers = set(_words(_QUALIFIERS))
+    qualifiers = _vocabulary(_QUALIFIERS)
     if (my_task ^ their_task) & qualifiers:
         return False
     shared = (my_task & their_task) - qualifiers
@@ -44,6 +44,15 @@ def same_procedure(task: str, steps: Sequence[str], other_task: str, other_steps
         return len(mine) >= _DISTINCTIVE or len(shared) * 2 >= len(my_task | their_task)
     shorter, longer = sorted((mine, theirs), key=len)
     return len(steps) == len(other_steps) and _only_adds(shorter, longer, shared)
+
+
+def step_words(steps: Sequence[str]) -> set[str]:
+    return set(_flattened(steps))
+
+
+def essential_words(task: str, steps: Sequence[str]) -> set[str]:
+    """Any procedure that is the same has all of these among its `step_words`."""
+    return step_words(steps).difference(_words(task))
 
 
 def _only_adds(shorter: list[str], longer: list[str], allowed: set[str]) -> bool:
@@ -60,7 +69,7 @@ def _only_adds(shorter: list[str], longer: list[str], allowed: set[str]) -> bool
 def is_empty(advice: str) -> bool:
     """True of "implement [target]" and of "do it properly": they would fit any task, and help with none."""
     words = set(_words(_PLACEHOLDER.sub(" ", advice)))
-    return words <= set(_words(_GENERIC)) or (has_placeholder(advice) and len(words) < 2)
+    return words <= _vocabulary(_GENERIC) or (has_placeholder(advice) and len(words) < 2)
 
 
 def has_placeholder(text: str) -> bool:
@@ -71,12 +80,16 @@ def _flattened(steps: Sequence[str]) -> list[str]:
     return [word for step in steps for word in _words(_STEP_NUMBER.sub("", step))]
 
 
-@lru_cache(maxsize=16_384)
 def _words(text: str) -> tuple[str, ...]:
     """Unlike search terms, these keep small words such as "before" and "to", on which a step can turn."""
     words = _WORD.findall(_ARTICLE.sub("", _NOT.sub(" not", text)))
     stems = [_stem(word) for word in words if word.lower() not in _FILLERS]
     return tuple(_usual_words().get(stem, stem) for stem in stems)
+
+
+@cache
+def _vocabulary(words: str) -> frozenset[str]:
+    return frozenset(_words(words))
 
 
 @cache

@@ -8,6 +8,7 @@ from afterword.projections.scope import Scope
 from afterword.retrieval import receipts
 from afterword.retrieval.index import stored
 from afterword.retrieval.index.files import remove_files
+from afterword.retrieval.summaries import forget_erased
 
 
 def purge(scope: Scope, positions: Collection[int]) -> None:
@@ -19,4 +20,5 @@ def purge(scope: Scope, positions: Collection[int]) -> None:
     doomed[list(positions)] = True
     stored.remove(scope.store.vectors, scope.view().head.id, lambda some: doomed.take(some, mode="clip"))
     remove_files(scope.store.cache, scope.name)
+    forget_erased(scope)
     receipts.blank(scope, receipts.showing_any(scope, positions))

@@ -10,10 +10,12 @@ from afterword.ledger.kinds.observations import Episode
 from afterword.ledger.kinds.responses import Defeater, Feedback
 from afterword.projections import commands
 from afterword.projections.records import text_of, wording
+from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
 from afterword.projections.view import View
-from afterword.retrieval.likeness import has_placeholder, is_empty, same_procedure
+from afterword.retrieval.likeness import essential_words, has_placeholder, is_empty, same_procedure, step_words
+from afterword.retrieval.summaries import Summaries, born_after
 
 METHOD = "learn/1"
 
@@ -23,6 +25,9 @@ _OF_THE_PROCEDURE = ("preconditions", "postconditions", "when_not_to_use", "defe
 # A superseded version can still be followed, and must not come back as a new record for that.
 _MATCHABLE = ("provisional", "supported", "limited", "inconclusive", "disputed", "superseded")
 
+_WORDINGS = Summaries(("lesson",), lambda entry: wording(text_of(entry)))
+_STEP_WORDS = Summaries(("procedure",), lambda entry: step_words(entry.payload.get("steps", ())))
+
 
 class Written(NamedTuple):
     episode: Entry
@@ -30,20 +35,42 @@ class Written(NamedTuple):
     procedure: Entry | None
 
 
-def learn(tx: Transaction, author: Author, attempt: Attempt) -> Written:
-    """Matching happens under the write lock, so that two at once cannot make twins."""
+class _Likely(NamedTuple):
+    """Up to some position, the only records whose words could match. Words never change, though statuses do."""
+
+    up_to: int
+    positions: list[int]
+
+
+def learn(scope: Scope, author: Author, attempt: Attempt) -> tuple[Written, View]:
+    """The search comes first, so that no writer waits for it."""
     _refuse_empty_advice(attempt)
-    tx.flush()
-    view = View(tx.connection, "", tx.head)
+    likely = _search(scope, attempt)
+    return scope.write(lambda tx: _write(tx, author, attempt, likely))
+
+
+def _search(scope: Scope, attempt: Attempt) -> _Likely:
+    view, found = scope.view(), []
+    if wordings := set(map(wording, attempt.lessons)):
+        found += [n for n, known in _WORDINGS.of(scope, view).items() if known in wordings]
+    if attempt.steps and attempt.procedure is None:
+        essential = essential_words(attempt.task or "", attempt.steps)
+        found += [n for n, known in _STEP_WORDS.of(scope, view).items() if essential <= known]
+    return _Likely(view.position, found)
+
+
+def _write(tx: Transaction, author: Author, attempt: Attempt, likely: _Likely) -> Written:
+    """Matching happens under the write lock, and takes in all since the search, so two at once make no twins."""
+    view = tx.view()
     first = view.with_key(attempt.key) if attempt.key else None
     if first:
         if first.state.erased:
             return Written(first, [], None)
         view = view.at(first.position - 1)  # a retry matches what the first call did, and so repeats it
 
-    procedure = _known_procedure(tx, view, attempt)
-    known = _candidates(view, attempt, "lesson") if attempt.lessons else []
-    by_wording = {wording(text_of(one)): one for one in reversed(known)}
+    known = _candidates(view, attempt, likely)
+    procedure = _known_procedure(tx, attempt, known)
+    by_wording = {wording(text_of(one)): one for one in reversed(known) if one.kind == "lesson"}
     lessons = {text: by_wording.get(wording(text)) for text in attempt.lessons}
     related = [*attempt.related, *filter(None, (procedure, *lessons.values()))]
     content = Episode(**_given(attempt, *Episode.model_fields) | {"related": related})
@@ -122,7 +149,7 @@ def _refuse_empty_advice(attempt: Attempt) -> None:
         raise InvalidInput(f"{field}: {text!r:.80} would fit anything; say what was done, and to what")
 
 
-def _known_procedure(tx: Transaction, view: View, attempt: Attempt) -> Entry | None:
+def _known_procedure(tx: Transaction, attempt: Attempt, known: list[Entry]) -> Entry | None:
     if attempt.procedure is not None:
         named = tx.find(attempt.procedure)
         if named.kind != "procedure":
@@ -130,18 +157,20 @@ def _known_procedure(tx: Transaction, view: View, attempt: Attempt) -> Entry | N
         if given := _given(attempt, "preconditions", "postconditions"):
             raise InvalidInput(f"{min(given)}: revise the procedure to change them")
         return named
-    candidates = _candidates(view, attempt, "procedure") if attempt.steps else []
+    candidates = [one for one in known if one.kind == "procedure"] if attempt.steps else []
     return next((one for one in candidates if _is_procedure(one, attempt)), None)
 
 
-def _candidates(view: View, attempt: Attempt, kind: str) -> list[Entry]:
+def _candidates(view: View, attempt: Attempt, likely: _Likely) -> list[Entry]:
     """Those of no other subject that the attempt's readers could see: current ones first, oldest first."""
     subjects = {None} if attempt.subject is None else {None, *view.subject_tokens(attempt.subject)}
     confined_to = attempt.session if attempt.reach == "session" else None
+    positions = [*likely.positions, *born_after(view, likely.up_to, ("lesson", "procedure"))]
     found = [
         entry
-        for entry in view.select(kinds=[kind], statuses=_MATCHABLE)
-        if entry.event.subject in subjects
+        for entry in view.entries(sorted(n for n in positions if n <= view.position)).values()
+        if entry.status in _MATCHABLE
+        and entry.event.subject in subjects
         and (not entry.event.session_only or entry.payload["session"] == confined_to)
     ]
     return sorted(found, key=lambda entry: entry.status == "superseded")

@@ -29,7 +29,7 @@ class Learning(Verbs):
 
         given = {**fields, "task": task, "text": fields.get("text") or task}
         attempt = catalogue.parse({"episode": Attempt}, "episode", given)
-        written, view = self._scope.write(lambda tx: learning.learn(tx, self._author, attempt))
+        written, view = learning.learn(self._scope, self._author, attempt)
         return Learnt(
             **next(record_fields(view, [written.episode])),
             drawn=tuple(records_of(view, written.lessons)),

@@ -33,11 +33,10 @@ class Prompting(Verbs):
         """
         from afterword.retrieval.briefing import brief
         from afterword.retrieval.delivery import deliver
-        from afterword.retrieval.policy import default_policy
 
         view = self._scope.view(as_of)
         request = Request(query="", at=now_in(view), session=session, context=context or {}, budget=budget)
-        hits = brief(view, request, default_policy(), subject)
+        hits = brief(self._scope, view, request, subject)
         return deliver(self._scope, self._author, view, request, hits, briefing=True)
 
     @verb("read")

@@ -12,10 +12,10 @@ from afterword.projections.tables import in_scope, states
 from afterword.projections.view import View
 from afterword.retrieval.bundles.parts import DomainRecord
 from afterword.retrieval.bundles.surroundings import Surroundings
+from afterword.retrieval.summaries import LATEST_ERASURE
 
 TrackRecord = tuple[DomainRecord, ...]
 
-_LATEST_ERASURE = select(func.max(states.c.position)).where(in_scope, states.c.kind == "erasure")
 _LATEST_CHANGE_OF_A_REPORT = select(func.max(states.c.since)).where(
     in_scope,
     states.c.since > states.c.position,
@@ -54,7 +54,7 @@ def _last_outcome(versions: list[Entry]) -> int:
 
 def _rows_of(view: View, groups: list[list[Entry]]) -> list[TrackRecord]:
     # Erasing a report takes its domain away, even in the past and where the report goes on counting.
-    ledger = view.reader, view.scope, view.run(_LATEST_ERASURE)[0][0]
+    ledger = view.reader, view.scope, view.run(LATEST_ERASURE)[0][0]
     keys = [(ledger, *(one.hash for one in versions)) for versions in groups]
     counts = [_counted.get(key, _NOTHING) for key in keys]
     stale = [n for n, versions in enumerate(groups) if counts[n].up_to != _last_outcome(versions)]

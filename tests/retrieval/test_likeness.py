@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.retrieval.likeness import is_empty, same_procedure
+from afterword.retrieval.likeness import essential_words, is_empty, same_procedure, step_words
 
 TASK = "Repair the billing pipeline"
 
@@ -26,6 +26,8 @@ def same(first, second):
 )
 def test_the_same_steps_in_other_grammar_are_one_procedure(first, second):
     assert same(first, second)
+    for mine, theirs in ((first, second), (second, first)):
+        assert essential_words(TASK, mine.split(";")) <= step_words(theirs.split(";"))
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from afterword import Conflict, InvalidInput
+from afterword.workers import learning
 
 TASK = "Repair the nightly import"
 ATTEMPT = {
@@ -38,6 +39,22 @@ def test_attempts_at_the_same_moment_make_one_procedure(embedded):
     with ThreadPoolExecutor(6) as pool:
         made = list(pool.map(lambda n: embedded.learn(TASK, **ATTEMPT, session=f"run-{n}"), range(6)))
     assert len({episode.procedure.id for episode in made}) == 1
+
+
+def test_what_is_written_or_withdrawn_between_the_search_and_the_lock_counts(embedded, monkeypatch):
+    stale, search, meanwhile = embedded.interpret(ATTEMPT["lessons"][0]), learning._search, []
+
+    def overtaken(*arguments):
+        likely = search(*arguments)
+        monkeypatch.setattr(learning, "_search", search)
+        embedded.withdraw(stale, reason="Old")
+        meanwhile.append(embedded.learn(TASK, **ATTEMPT))
+        return likely
+
+    monkeypatch.setattr(learning, "_search", overtaken)
+    late = embedded.learn(TASK, **ATTEMPT)
+    assert late.procedure.id == meanwhile[0].procedure.id
+    assert late.drawn[0].id == meanwhile[0].drawn[0].id != stale.id
 
 
 def test_a_retry_writes_nothing_and_other_content_is_a_conflict(memory):
