@@ -25,7 +25,7 @@ def remind(target: Target, action: dict[str, str], session: str, skip: list[str]
         return answer["text"], answer["shown"]
     with _postgres(target.location) if "://" in target.location else _sqlite(target.location) as query:
         lessons = Lessons(query, target.scope or "default")
-        found = lessons.bearing_on(Action(**action), session, skip)
+        found = lessons.bearing_on(Action(**action), lessons.advice(), session, skip)
     if found:
         # The verb finds the same lessons at the same position, and it stores the receipt.
         background.start("receipt", target, arguments | {"as_of": lessons.position})

@@ -41,11 +41,14 @@ class Reminding(Verbs):
         of lessons that it has already been shown.
         """
         from afterword.retrieval.reminders.actions import Action
+        from afterword.retrieval.reminders.kept import ADVICE
         from afterword.retrieval.reminders.lessons import Lessons, reminder
 
         view = self._scope.view(as_of)
         lessons = Lessons(self._scope.store.ledger.run_sql, self._scope.name, view.position)
-        found = lessons.bearing_on(Action(command, file, text, error, folder), session, skip)
+        found = lessons.bearing_on(
+            Action(command, file, text, error, folder), ADVICE.of(self._scope, view), session, skip
+        )
         if not found:
             return Reminder(text="")
         # The step itself is not kept: commands, edits and errors can hold secrets.

@@ -84,10 +84,17 @@ class Action:
 
     def from_folder(self, text: str) -> str:
         """In lower case, and with paths named from the folder, because those above it say nothing."""
+        if "\\" in self.folder_signs:
+            text = text.replace("\\", "/")
+        return text.lower().replace(self.folder_signs[0], "") if self.folder_signs else text.lower()
+
+    @cached_property
+    def folder_signs(self) -> list[str]:
+        """What `from_folder` replaces: the folder, and on Windows the backslash."""
         folder = self.folder.lower().rstrip("/\\")
         if "\\" in folder:
-            folder, text = folder.replace("\\", "/"), text.replace("\\", "/")
-        return text.lower().replace(f"{folder}/", "") if folder else text.lower()
+            return [folder.replace("\\", "/") + "/", "\\"]
+        return [f"{folder}/"] if folder else []
 
     @cached_property
     def topics(self) -> list[set[str]]:

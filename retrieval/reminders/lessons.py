@@ -1,11 +1,11 @@
 """Reading lessons from the read tables with a bare driver, and wording a reminder of them.
 
-The SQL is written out because importing SQLAlchemy alone would use up a hook's time. No copy of the lessons is
-kept anywhere, so one that was corrected, withdrawn or erased is gone from the very next call.
+The SQL is written out because importing SQLAlchemy alone would use up a hook's time. Whatever is shown is read
+afresh, so a lesson that was corrected, withdrawn or erased is gone from the very next call.
 """
 
 import json
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from afterword.ledger import chain
@@ -13,21 +13,27 @@ from afterword.retrieval import block
 from afterword.retrieval.prompts.quoting import quote
 from afterword.retrieval.reminders.actions import Action
 from afterword.retrieval.reminders.matching import bearing
+from afterword.retrieval.reminders.screening import Advice, screen
 
 Query = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]  # parameters are marked `?`
 
+KINDS = ("lesson", "preference")
+STATUSES = ("provisional", "supported", "limited", "inconclusive")
 MOST = 3
 _LONGEST = 2_800  # characters in a lesson with its caveats; a longer one is left to recall
 
 _HEAD = "SELECT id, position FROM scopes WHERE name = ?"
-_STANDING = """
+_ADVICE = f"""
+    SELECT s.position, p.payload FROM states s JOIN payloads p ON p.scope = s.scope AND p.position = s.position
+    WHERE s.scope = ? AND s.since <= ? AND s.until > ? AND s.kind IN {KINDS} AND s.status IN {STATUSES}
+"""
+_AT = """
     SELECT s.position, s.kind, s.status, s.state, e.hash, e.envelope, p.payload FROM states s
     JOIN events e ON e.scope = s.scope AND e.position = s.position
     JOIN payloads p ON p.scope = s.scope AND p.position = s.position
     WHERE s.scope = ? AND s.since <= ? AND s.until > ? AND s.status NOT IN ('withdrawn', 'superseded', 'erased')
+    AND s.position IN ({})
 """
-_ADVICE = f"{_STANDING} AND s.kind IN ('lesson', 'preference') AND s.status != 'disputed'"
-_AT = f"{_STANDING} AND s.position = ?"
 _VERSION = """
     SELECT s.state, e.envelope FROM states s JOIN events e ON e.scope = s.scope AND e.position = s.position
     WHERE s.scope = ? AND s.since <= ? AND s.until > ? AND s.position = ?
@@ -65,13 +71,18 @@ class Lessons:
         self._scope, head = next(iter(query(_HEAD, (scope,))), (0, 0))
         self.position: int = head if position is None else position
 
-    def bearing_on(self, action: Action, session: str | None, skip: Collection[str] = ()) -> list[Lesson]:
-        scored = [
-            (score, row)
-            for row in self._rows(_ADVICE)
-            if (score := bearing(action, row.fields["text"], row.fields.get("trigger") or ""))
-            and _is_current(row, session)
-        ]
+    def advice(self) -> dict[int, Advice]:
+        """All that is of `KINDS` and `STATUSES`, by position."""
+        rows = self._query(_ADVICE, (self._scope, self.position, self.position))
+        payloads = json.loads(b"[%b]" % b",".join(payload for _, payload in rows))  # far quicker than one by one
+        return {position: Advice(fields) for (position, _), fields in zip(rows, payloads, strict=True)}
+
+    def bearing_on(
+        self, action: Action, advice: Mapping[int, Advice], session: str | None, skip: Collection[str] = ()
+    ) -> list[Lesson]:
+        scores = {n: bearing(action, advice[n].text, advice[n].trigger) for n in screen(action, advice)}
+        rows = self._rows(*(position for position, score in scores.items() if score))
+        scored = [(scores[row.position], row) for row in rows if _is_current(row, session)]
         scored.sort(key=lambda one: (one[0], one[1].status == "supported", one[1].position), reverse=True)
         # Cut before skipping, or a repeated command would work its way down to the weakest matches.
         best = [
@@ -81,7 +92,7 @@ class Lessons:
 
     def at(self, positions: Iterable[int], session: str | None) -> list[Lesson]:
         """Those that a receipt names, less any that have been erased."""
-        rows = [row for position in positions for row in self._rows(_AT, position)]
+        rows = [row for position in positions for row in self._rows(position)]
         return [Lesson(row.id, 0.0, self._wording(row, session)) for row in rows]
 
     def _wording(self, row: _Row, session: str | None) -> str:
@@ -96,7 +107,7 @@ class Lessons:
                     doubts += [
                         one.fields["text"] for one in self._seen(position, session) if one.kind == "defeater"
                     ]
-        verdicts = self._rows(_AT, row.state["verdict_event"]) if row.status == "limited" else []
+        verdicts = self._rows(row.state["verdict_event"]) if row.status == "limited" else []
         parts = {
             "Applies when": [fields["trigger"]] if fields.get("trigger") else [],
             "Only if": conditions
@@ -120,10 +131,11 @@ class Lessons:
         return sorted(found)
 
     def _seen(self, position: int, session: str | None) -> list[_Row]:
-        return [row for row in self._rows(_AT, position) if _in_reach(row, session)]
+        return [row for row in self._rows(position) if _in_reach(row, session)]
 
-    def _rows(self, sql: str, *more: int) -> list[_Row]:
-        rows = self._query(sql, (self._scope, self.position, self.position, *more))
+    def _rows(self, *positions: int) -> list[_Row]:
+        listed = ",".join(f"{position:d}" for position in positions)  # a driver limits how many parameters it takes
+        rows = self._query(_AT.format(listed), (self._scope, self.position, self.position)) if listed else []
         return [
             _Row(position, kind, status, json.loads(state or "{}"), event_hash, envelope, json.loads(payload))
             for position, kind, status, state, event_hash, envelope, payload in rows

@@ -1,6 +1,7 @@
-"""Whether a lesson bears on an action."""
+"""Whether a lesson bears on an action. Each way in which it can must also get through `screening`."""
 
 import re
+from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
 from afterword.retrieval.reminders import mentions
@@ -79,10 +80,18 @@ def _is_named(step: Step, mention: mentions.Mention) -> bool:
 
 def _warns_off(step: Step, wording: str) -> bool:
     """From its subcommand or a rare flag, without naming the program: "never commit", "no `--no-verify`"."""
-    subcommands = step.operands[:1] if step.program in _EVERYDAY and not step.only_reads else []
-    if any(word.isalpha() and word not in _VAGUE and mentions.rules_out(wording, word) for word in subcommands):
+    if any(mentions.rules_out(wording, word) for word in telling_subcommands(step)):
         return True
-    return any(flag.count("-") > 2 and flag in wording for flag in step.flags) and mentions.is_negative(wording)
+    return any(flag in wording for flag in rare_flags(step)) and mentions.is_negative(wording)
+
+
+def telling_subcommands(step: Step) -> list[str]:
+    subcommands = step.operands[:1] if step.program in _EVERYDAY and not step.only_reads else []
+    return [word for word in subcommands if word.isalpha() and word not in _VAGUE]
+
+
+def rare_flags(step: Step) -> list[str]:
+    return [flag for flag in step.flags if flag.count("-") > 2]
 
 
 def _writes_banned_code(action: Action, wording: str) -> bool:
@@ -120,29 +129,37 @@ def _is_path(path: str, named: str) -> bool:
 
 
 def _quotes_error(action: Action, wording: str) -> bool:
-    """They share a phrase, or a name such as `ECONNREFUSED` or `ERR_OSSL_EVP_UNSUPPORTED`."""
-    if any(
-        code in action.error
-        for code in re.findall(r"\b(?:E[A-Z]{5,}|[A-Z]{2,}(?:_[A-Z]+)+|[A-Z]+\d{3,})\b", wording)
-    ):
+    """They share a name or a phrase."""
+    if any(name in action.error for name in mentions.error_names(wording)):
         return True
     return any(len(set(phrase) - _VAGUE) >= 2 for phrase in phrases(wording) & action.error_phrases)
 
 
 def _shares_topic(action: Action, text: str, trigger: str) -> bool:
-    """A step holds all that the trigger says, or the lesson holds most of what the step says."""
-    # Most lessons have no word in common with it, and to stem them all would take too long.
     wording = f"{trigger} {text}".lower()
-    if not any(term[:4] in wording for topic in action.topics for term in topic - _VAGUE):
+    if not any(beginning in wording for beginning in beginnings(action)):
         return False
-    cue = _telling(set(terms(mentions.prose(trigger))))
-    said = cue | _telling(set(terms(mentions.prose(text))))
-    for topic in map(_telling, action.topics):
-        shared = topic & said
-        if (cue and cue <= topic) or (len(shared) >= 2 and 2 * len(shared) > len(topic)):
+    cue = gist(trigger)
+    return covers(map(telling, action.topics), cue, cue | gist(text))
+
+
+def beginnings(action: Action) -> set[str]:
+    """Most lessons have no word in common with it, and to stem them all would take too long."""
+    return {term[:4] for topic in action.topics for term in topic - _VAGUE}
+
+
+def covers(topics: Iterable[set[str]], cue: Collection[str], said: Collection[str]) -> bool:
+    """A step holds all that the trigger says, or the lesson holds most of what the step says."""
+    for topic in topics:
+        shared = len(topic.intersection(said))
+        if (cue and topic.issuperset(cue)) or (shared >= 2 and 2 * shared > len(topic)):
             return True
     return False
 
 
-def _telling(found: set[str]) -> set[str]:
+def gist(wording: str) -> set[str]:
+    return telling(set(terms(mentions.prose(wording))))
+
+
+def telling(found: set[str]) -> set[str]:
     return {term for term in found - _VAGUE if len(term) > 1 and term.isalpha()}

@@ -16,6 +16,9 @@ _PHRASE_END = re.compile(r"[`'\"()\n|&;]|[,.:!?](?:\s|$)|\s[-–—]\s")
 _PATH = re.compile(r"[\w.*@-]*(?:/[\w.*@-]*)+|[\w.*-]*\.[a-z][\w-]*|\b[a-z]+file\b")
 _SIGN_OF_A_PATH = re.compile(r"/|\.[a-z]|file")
 _CODE = re.compile(r"`([^`\n]{3,80})`|(\b\w+(?:[._]\w+)+|\b\w+\((?=\)))")
+_SIGN_OF_CODE = re.compile(r"[`(_]|\.\w")
+_SIGN_OF_AN_EDIT = re.compile(_EDIT)
+_ERROR_NAME = re.compile(r"\b(?:E[A-Z]{5,}|[A-Z]{2,}(?:_[A-Z]+)+|[A-Z]+\d{3,})\b")
 _ADVERBS = frozenset(("here", "directly", "instead", "without", "unless", "not", "never", "only", "anymore"))
 
 
@@ -46,7 +49,8 @@ def commands(wording: str, program: str) -> Iterator[Mention]:
 def paths(wording: str) -> list[str]:
     if not _SIGN_OF_A_PATH.search(wording):  # most have none, and this is far quicker to find
         return []
-    return [path.rstrip(".").removeprefix("./") for path in _PATH.findall(wording)]
+    words = filter(_SIGN_OF_A_PATH.search, wording.split())
+    return [path.rstrip(".").removeprefix("./") for word in words for path in _PATH.findall(word)]
 
 
 def is_negative(wording: str) -> bool:
@@ -60,12 +64,18 @@ def prose(wording: str) -> str:
 
 def left_alone(wording: str) -> list[str]:
     """What it says not to edit, in its own words."""
-    return [" ".join(_up_to_prose(found.split(), skip_first=True)) for found in _NO_EDITS.findall(wording)]
+    things = _NO_EDITS.findall(wording) if _SIGN_OF_AN_EDIT.search(wording) else []
+    return [" ".join(_up_to_prose(thing.split(), skip_first=True)) for thing in things]
 
 
 def banned_code(wording: str) -> list[str]:
-    spans = _CODE.finditer(wording)
+    spans = _CODE.finditer(wording) if _SIGN_OF_CODE.search(wording) else ()
     return [(span[1] or span[2]).removesuffix(")") for span in spans if _against(wording[: span.start()])]
+
+
+def error_names(wording: str) -> list[str]:
+    """Such as `ECONNREFUSED` or `ERR_OSSL_EVP_UNSUPPORTED`."""
+    return _ERROR_NAME.findall(wording)
 
 
 def rules_out(wording: str, word: str) -> bool:
