@@ -3,6 +3,8 @@
 import pytest
 
 from afterword.ledger.statements import Connection
+from afterword.retrieval.bundles.assembly import bundled_fields
+from afterword.retrieval.reminders.lessons import Lessons
 
 
 @pytest.fixture
@@ -62,3 +64,45 @@ def test_the_review_queue_reads_no_messages_and_needs_no_query_for_each_record(l
     challenge_some()
     assert len(rows_read(local.review_queue)) == len(few)
     assert len(local.review_queue()) == 10
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda memory: memory.learn("Revive a node", lessons=["Drain it first"], steps=["Cordon the node"]),
+        lambda memory: memory.briefing(),
+        lambda memory: memory.remind(command="kubectl drain"),
+    ],
+    ids=["learn", "briefing", "remind"],
+)
+def test_a_call_reads_no_more_for_the_advice_that_it_has_no_use_for(embedded, rows_read, monkeypatch, call):
+    monkeypatch.setattr(Lessons, "advice", None)  # which reads by another way, uncounted
+    call(embedded)
+    reads = []
+    for batch in range(2):
+        for number in range(15):
+            embedded.learn(
+                "Water a fern", lessons=f"Fern {batch}-{number} droops", steps=[f"Fill can {batch}-{number}"]
+            )
+        call(embedded)
+        embedded.observe("Hello.")
+        reads.append(sum(rows_read(call, embedded)))
+    assert reads[0] == reads[1]
+
+
+def test_a_bundle_needs_no_query_for_each_version(embedded, rows_read):
+    def bundle(record):
+        view = embedded._scope.view()
+        return bundled_fields(view, [view.find(record)], None, {})[0]["bundle"]
+
+    first = latest = embedded.interpret("Retry once.")
+    embedded.challenge(first, "It doubles the charge.")
+    queries = []
+    for _ in range(2):
+        for number in range(15):
+            latest = embedded.revise(
+                latest, f"Retry {number} times.", reason="Again.", wording_only=number % 4 == 0
+            )
+        queries.append([len(rows_read(bundle, one)) for one in (first, latest)])
+    assert queries[0] == queries[1]
+    assert bundle(latest).defeaters == ("It doubles the charge.",)

@@ -9,7 +9,9 @@ from afterword.ledger.statements import among
 from afterword.projections.state import Entry
 from afterword.projections.tables import as_of, in_scope, links, states
 from afterword.projections.view import View
+from afterword.retrieval.bundles.lines import likely_versions
 
+_STEPS = 4  # along a line of versions, after which it is likely to be long
 _INCOMING = (
     select(links.c.target, links.c.position)
     .where(links.c.scope == bindparam("scope"), among(links.c.target, "targets"))
@@ -28,6 +30,8 @@ class Surroundings:
         self.view = view
         self._session = None if session is None else view.token("session", session)
         self._entries = {entry.position: entry for entry in known}
+        self._with_versions: set[int] = set()
+        self._lineages: dict[int, list[int]] = {}
 
     def __getitem__(self, position: int) -> Entry:
         return self._entries[position]
@@ -52,13 +56,15 @@ class Surroundings:
         return found
 
     def load_versions(self, positions: Iterable[int]) -> None:
-        """Those entries, and their earlier and later versions: one query for each step along the longest chain."""
-        seen: set[int] = set()
-        level = set(positions)
+        """Those entries, and their earlier and later versions."""
+        level, steps = set(positions) - self._with_versions, 0
         while level:
-            seen |= level
-            entries = self.load(level)
-            level = {n for entry in entries for n in (*entry.event.supersedes, *entry.state.successors)} - seen
+            self._with_versions |= level
+            if not self._entries.keys() >= level:
+                steps += 1
+                self.load([*level, *likely_versions(self.view, level)] if steps % _STEPS == 0 else level)
+            level = {n for at in level for n in (*self[at].event.supersedes, *self[at].state.successors)}
+            level -= self._with_versions
 
     def current(self, positions: Iterable[int]) -> list[Entry]:
         """What now stands for each entry and may be shown, oldest first. Needs `load_versions`."""
@@ -71,10 +77,12 @@ class Surroundings:
 
     def lineage(self, entry: Entry) -> list[int]:
         """It and the versions that it came from, back to any that was found wrong. Needs `load_versions`."""
-        seen: set[int] = set()
-        level = {entry.position}
-        while level:
-            seen |= level
-            earlier = {n for position in level for n in self[position].event.supersedes} - seen
-            level = {position for position in earlier if not self[position].state.wrong}
-        return sorted(seen)
+        if entry.position not in self._lineages:
+            seen, waiting = {entry.position}, list(entry.event.supersedes)
+            while waiting:
+                position = waiting.pop()
+                if position not in seen and not self[position].state.wrong:
+                    seen.add(position)
+                    waiting += self[position].event.supersedes
+            self._lineages[entry.position] = sorted(seen)
+        return self._lineages[entry.position]
