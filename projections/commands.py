@@ -135,7 +135,7 @@ def _ruling_that_holds(tx: Transaction, version: Entry) -> tuple[int, ...]:
     responses = tx.entries.linked(version.position, "about") if version.state.ruled else []
     if rulings := [one.event for one in responses if one.event.ruling and one.event.verdict]:
         return () if rulings[-1].verdict == "disputed" else (rulings[-1].position,)
-    return version.event.inputs
+    return version.event.inputs if version.event.supersedes else ()
 
 
 def _with_key(tx: Transaction, key: str | None) -> Entry | None:

@@ -106,3 +106,10 @@ def test_a_later_version_of_tool_output_is_masked_and_counted_afresh(local, tmp_
     assert not any(b"fake-otter" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
     assert next_version("PASSWORD=fake-1", speaker="user") == ("PASSWORD=fake-1", {"tool": "env"})
     assert next_version("PASSWORD=fake-2", speaker="tool")[0] == f"PASSWORD={MASK}"
+
+
+def test_learning_from_tool_output_masks_all_that_is_drawn_from_it(local, tmp_path):
+    secret = "DB_PASSWORD=fake-otter-1"
+    learnt = local.learn(f"Set {secret}", speaker="tool", lessons=[f"Quote {secret}"], steps=[f"Export {secret}"])
+    assert learnt.meta == {"masked": 4}
+    assert not any(b"fake-otter" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())

@@ -9,6 +9,7 @@ from afterword.ledger.kinds.interpretations import Lesson, Procedure
 from afterword.ledger.kinds.observations import Episode
 from afterword.ledger.kinds.responses import Defeater, Feedback
 from afterword.projections import commands
+from afterword.projections.attempts import METHOD, SIGNALS
 from afterword.projections.records import text_of, wording
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
@@ -17,9 +18,6 @@ from afterword.projections.view import View
 from afterword.retrieval.likeness import essential_words, has_placeholder, is_empty, same_procedure, step_words
 from afterword.retrieval.summaries import Summaries, born_after
 
-METHOD = "learn/1"
-
-_SIGNALS = {"success": "helped", "failure": "harmed"}
 _CIRCUMSTANCES = ("at", "session", "source", "subject", "context", "meta")
 _OF_THE_PROCEDURE = ("preconditions", "postconditions", "when_not_to_use", "defeaters")
 # A superseded version can still be followed, and must not come back as a new record for that.
@@ -74,7 +72,8 @@ def _write(tx: Transaction, author: Author, attempt: Attempt, likely: _Likely) -
     lessons = {text: by_wording.get(wording(text)) for text in attempt.lessons}
     related = [*attempt.related, *filter(None, (procedure, *lessons.values()))]
     content = Episode(**_given(attempt, *Episode.model_fields) | {"related": related})
-    drawing = _Drawing(tx, author, attempt, commands.record(tx, author, content))
+    followed = (procedure.position,) if procedure else ()
+    drawing = _Drawing(tx, author, attempt, commands.record(tx, author, content, inputs=followed))
 
     drawn = [found or drawing.lesson(number, text) for number, (text, found) in enumerate(lessons.items())]
     if procedure:
@@ -120,7 +119,7 @@ class _Drawing:
         responses: list[Feedback | Defeater] = [
             Defeater(text=text, **self._fields(f"defeater/{number}")) for number, text in enumerate(warnings)
         ]
-        if signal := _SIGNALS.get(attempt.outcome):
+        if signal := SIGNALS.get(attempt.outcome):
             responses.append(Feedback.model_validate({"signal": signal, **self._fields("outcome")}))
         for response in responses:
             private = isinstance(response, Defeater) and self.episode.event.session_only

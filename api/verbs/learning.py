@@ -7,6 +7,7 @@ from pydantic import Field
 from afterword.ledger.kinds import catalogue
 from afterword.ledger.kinds.attempts import Attempt
 from afterword.ledger.kinds.fields import Text
+from afterword.masking import mask_tool_output
 from afterword.projections.records import Record, record_fields, record_of, records_of
 from afterword.verbs.base import Verbs, verb
 
@@ -28,7 +29,7 @@ class Learning(Verbs):
         from afterword.workers import learning
 
         given = {**fields, "task": task, "text": fields.get("text") or task}
-        attempt = catalogue.parse({"episode": Attempt}, "episode", given)
+        attempt = catalogue.parse({"episode": Attempt}, "episode", mask_tool_output(given))
         written, view = learning.learn(self._scope, self._author, attempt)
         return Learnt(
             **next(record_fields(view, [written.episode])),

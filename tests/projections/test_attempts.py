@@ -15,7 +15,9 @@ def tally(memory, procedure):
 
 
 @pytest.mark.parametrize("verb", ["correct", "revise"])
-@pytest.mark.parametrize("outcomes", ["success failure success", "failure success partial failure"])
+@pytest.mark.parametrize(
+    "outcomes", ["success failure success", "failure success partial failure", "partial partial failure success"]
+)
 def test_a_procedures_outcome_is_that_of_the_episodes_latest_version(local, procedure, verb, outcomes):
     first, *later = outcomes.split()
     episode = local.learn(**ATTEMPT, outcome=first, session="tue")
