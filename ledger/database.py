@@ -1,5 +1,6 @@
 """One SQLite file or one PostgreSQL database, and what differs between the two."""
 
+import math
 import os
 import sqlite3
 import threading
@@ -12,11 +13,13 @@ from weakref import WeakSet
 
 from filelock import lock_descriptor, unlock_descriptor
 from sqlalchemy import URL, ClauseElement, Engine, PoolProxiedConnection, create_engine, event, exc
+from sqlalchemy.pool import ConnectionPoolEntry
 
 from afterword.ledger.errors import StoreError
 from afterword.ledger.statements import Connection, Row
 
 _LOCK_SECONDS = 120
+_TRUSTED_SECONDS = 1
 
 
 class Database:
@@ -26,7 +29,12 @@ class Database:
     def __init__(self, engine: Engine, name: str) -> None:
         self.engine = engine
         self.name = name  # for messages, so with no password
-        self._failures = (engine.dialect.loaded_dbapi.Error, exc.DBAPIError, exc.TimeoutError)
+        self._failures = (
+            engine.dialect.loaded_dbapi.Error,
+            exc.DBAPIError,
+            exc.InvalidRequestError,
+            exc.TimeoutError,
+        )
         _OPEN.add(self)
 
     def run(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
@@ -98,11 +106,24 @@ class Postgres(Database):
             url.set(drivername="postgresql+psycopg"),
             paramstyle="format",
             isolation_level="AUTOCOMMIT",
-            pool_pre_ping=True,
             pool_size=10,
             # A plan prepared while a table was small stays in use when it is large.
             connect_args={"prepare_threshold": None, "connect_timeout": url.query.get("connect_timeout", 10)},
         )
+
+        @event.listens_for(engine, "checkout")
+        def check(connection: Any, record: ConnectionPoolEntry, _proxy: object) -> None:
+            """As `pool_pre_ping`, which would double a recall's round trips. Here only an idle one is pinged."""
+            last, record.info["used"] = record.info.get("used", math.inf), time.monotonic()
+            try:
+                # Neither waits. A server that has hung up sent its reason first, and then the end.
+                connection.pgconn.consume_input()
+                connection.pgconn.consume_input()
+                if time.monotonic() - last > _TRUSTED_SECONDS:
+                    connection.execute("")
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise exc.DisconnectionError from error
+
         super().__init__(engine, url.set(query={}).render_as_string(hide_password=True))
 
 

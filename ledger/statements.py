@@ -10,7 +10,17 @@ from itertools import chain
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from sqlalchemy import Boolean, ClauseElement, ColumnElement, Dialect, Insert, Integer, bindparam
+from sqlalchemy import (
+    Boolean,
+    ClauseElement,
+    ColumnElement,
+    Dialect,
+    Insert,
+    Integer,
+    Select,
+    bindparam,
+    literal_column,
+)
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
@@ -45,6 +55,29 @@ def _among_on_postgresql(element: _Among, compiler: SQLCompiler, **options: Any)
         # A subquery hides how many there are. Told that, the planner would rather walk the whole scope.
         values = f"(SELECT {values}::bigint[])::bigint[]"
     return f"{column} = ANY({values})"
+
+
+class _ForEach(ClauseElement):
+    def __init__(self, query: Select[Any], column: ColumnElement[int], parameter: str) -> None:
+        self.query, self.column, self.parameter = query, column, parameter
+
+
+def for_each(query: Select[Any], column: ColumnElement[int], parameter: str) -> ClauseElement:
+    """The query's rows where `column` is `among` distinct numbers, always found by one look-up for each."""
+    return _ForEach(query, column, parameter)
+
+
+@compiles(_ForEach, "sqlite")
+def _for_each_on_sqlite(element: _ForEach, compiler: SQLCompiler, **options: Any) -> str:
+    return compiler.process(element.query.where(among(element.column, element.parameter)), **options)
+
+
+@compiles(_ForEach, "postgresql")
+def _for_each_on_postgresql(element: _ForEach, compiler: SQLCompiler, **options: Any) -> str:
+    # The planner takes any scope for a small one, and would rather walk it. OFFSET leaves it no choice.
+    values = compiler.process(bindparam(element.parameter), **options)
+    one = compiler.process(element.query.where(element.column == literal_column("wanted")), **options)
+    return f"SELECT found.* FROM unnest({values}::bigint[]) AS wanted, LATERAL ({one} OFFSET 0) AS found"
 
 
 _COMPILED: dict[str, WeakKeyDictionary[ClauseElement, _Compiled]] = {

@@ -3,7 +3,7 @@
 from sqlalchemy import bindparam, select
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, RECORDS
-from afterword.ledger.statements import among
+from afterword.ledger.statements import for_each
 from afterword.projections.records import Record, record_fields
 from afterword.projections.state import Entry, Status
 from afterword.projections.tables import as_of, in_scope, state_of, states
@@ -16,8 +16,10 @@ _TOUCHED = select(states.c.position).where(
     states.c.since <= bindparam("as_of"),
     states.c.position + 0 <= bindparam("earlier"),  # as an expression, so that the index of changes is used
 )
-_STANDINGS = select(states.c.position, states.c.kind, states.c.status, states.c.state).where(
-    in_scope, among(states.c.position, "positions"), as_of
+_STANDINGS = for_each(
+    select(states.c.position, states.c.kind, states.c.status, states.c.state).where(in_scope, as_of),
+    states.c.position,
+    "positions",
 )
 
 

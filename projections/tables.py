@@ -8,7 +8,7 @@ from sqlalchemy import BigInteger, Column, Index, Integer, LargeBinary, Table, T
 from afterword.ledger import limits
 from afterword.ledger.envelope import decode_envelope
 from afterword.ledger.log import payload_of_event
-from afterword.ledger.statements import Row, among
+from afterword.ledger.statements import Row, for_each
 from afterword.ledger.tables import events, metadata, payloads
 from afterword.projections.state import UNTOUCHED, Entry, State
 
@@ -71,7 +71,7 @@ ENTRIES = select(
         payloads, payload_of_event
     )
 )
-ENTRIES_AT = ENTRIES.where(in_scope, among(states.c.position, "positions"), as_of)
+ENTRIES_AT = for_each(ENTRIES.where(in_scope, as_of), states.c.position, "positions")
 # With a test that its index cannot answer, such as `as_of`, SQLite would walk the whole scope.
 BY_KEY = select(states.c.position).where(in_scope, states.c.key == bindparam("key")).limit(1)
 

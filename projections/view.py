@@ -1,7 +1,7 @@
 """A scope as it stood at one position."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date, datetime
 from functools import cached_property
 from typing import Annotated, Any
@@ -12,7 +12,7 @@ from sqlalchemy import ColumnElement, bindparam, exists, select
 from afterword.ledger import chain, limits, log
 from afterword.ledger.errors import InvalidInput, StoreError
 from afterword.ledger.kinds.fields import Ref
-from afterword.ledger.statements import among
+from afterword.ledger.statements import among, for_each
 from afterword.ledger.subjects import normalise_subject
 from afterword.ledger.times import parse_time, to_micros
 from afterword.projections.references import resolve
@@ -40,15 +40,17 @@ _BIRTHS = ENTRIES.where(
 _CHANGES = ENTRIES.where(
     in_scope, states.c.since > states.c.position, states.c.since.between(bindparam("a"), bindparam("z"))
 ).order_by(states.c.since, states.c.position)
-_LINKS = select(links.c.target, links.c.position).where(
+_TO_TARGET = select(links.c.target, links.c.position).where(
     links.c.scope == bindparam("scope"),
-    among(links.c.target, "targets"),
     links.c.relation == bindparam("relation"),
     links.c.position <= bindparam("as_of"),
 )
-_LINKS_FROM_KINDS = _LINKS.where(
-    exists().where(in_scope, states.c.position == links.c.position, as_of, among(states.c.kind, "kinds"))
+# As a subquery on an expression, so that the links are read first and the states only looked up.
+_FROM_KINDS = exists().where(
+    in_scope, states.c.position == links.c.position, as_of, among(states.c.kind + "", "kinds")
 )
+_LINKS = for_each(_TO_TARGET, links.c.target, "targets")
+_LINKS_FROM_KINDS = for_each(_TO_TARGET.where(_FROM_KINDS), links.c.target, "targets")
 
 
 class View:
@@ -105,7 +107,7 @@ class View:
         """Each new state that an event past `after` gave to an earlier entry, in order of `since`."""
         return self._pages(_CHANGES, after)
 
-    def linked(self, targets: Iterable[int], relation: str, kinds: Sequence[str] = ()) -> dict[int, list[int]]:
+    def linked(self, targets: Iterable[int], relation: str, kinds: Collection[str] = ()) -> dict[int, list[int]]:
         """For each target, the positions that link to it: as evidence, about, contradicts or outcome.
 
         Outcomes are filed under `Entry.claim`.
@@ -137,7 +139,8 @@ class View:
         column = states.c
         tests: list[ColumnElement[bool]] = [in_scope, as_of]
         if kinds:
-            tests.append(among(column.kind, "kinds"))
+            # One kind's index is in order, so a limit need not read them all.
+            tests.append(column.kind == kinds[0] if len(kinds) == 1 else among(column.kind, "kinds"))
         if statuses:
             tests.append(among(column.status, "statuses"))
         if subject is not None:
@@ -160,7 +163,7 @@ class View:
             narrow = None  # its index is in order, so a limit need not read the whole session
         elif subject is not None:
             narrow = among(indexed.subject, "subjects")
-        elif kinds and "message" not in kinds:
+        elif len(kinds) > 1 and "message" not in kinds:
             narrow = among(indexed.kind, "kinds")
         position = column.position if narrow is None else indexed.position
         bounds = [position > after, position < (limits.POSITION if before is None else before)]

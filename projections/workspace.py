@@ -54,7 +54,7 @@ class Workspace:
         return self._latest[position]
 
     def load(self, positions: Iterable[int]) -> None:
-        if missing := [position for position in positions if position not in self._latest]:
+        if missing := [position for position in set(positions) if position not in self._latest]:
             rows = self._connection.run(ENTRIES_AT, scope=self._scope, positions=missing, as_of=STILL - 1)
             self._latest.update((entry.position, entry) for entry in map(entry_of, rows))
 

@@ -14,6 +14,7 @@ from afterword import Memory, NewerStore, StoreError, migrations
 from afterword.ledger.store import Store
 from afterword.ledger.tables import metadata
 from afterword.projections.tables import ENTRIES_AT
+from afterword.projections.view import _LINKS
 from tests.tampering import raw_sql
 
 
@@ -68,15 +69,22 @@ def test_sqlite_finds_entries_by_an_index_and_not_by_walking_the_scope(local, co
     assert f"states_by_{column}" in plan[0][-1]
 
 
-def test_postgresql_reads_only_the_rows_asked_for_in_a_scope_newer_than_its_statistics(postgres):
+@pytest.mark.parametrize("query", [ENTRIES_AT, _LINKS], ids=["entries", "links"])
+def test_postgresql_reads_only_the_rows_asked_for_in_a_scope_newer_than_its_statistics(postgres, query):
+    def fill(memory):
+        seen = memory.observe_many([{"text": "Seen."}] * 5000)
+        memory.interpret("Concluded.", evidence=seen)
+        return memory._scope.view()
+
     url = postgres.new_database()
     with Memory.open(url, scope="old") as old, psycopg.connect(url, autocommit=True) as connection:
         connection.execute("ALTER TABLE states SET (autovacuum_enabled = false)")
-        old.observe_many([{"text": "Old."}] * 5000)
-        connection.execute("ANALYZE")
-        new = old.acting(scope="new")
-        new.observe_many([{"text": "New."}] * 5000)
-        compiled = ENTRIES_AT.compile(dialect=old._scope.store.ledger.engine.dialect)
-        given = {"scope": new._scope.view().head.id, "positions": list(range(1, 5000, 50)), "as_of": 5000}
-        plan = connection.execute(f"EXPLAIN ANALYZE {compiled}", [given[name] for name in compiled.positiontup])
+        fill(old)
+        connection.execute("VACUUM ANALYZE")
+        view, wanted = fill(old.acting(scope="new")), list(range(1, 5000, 50))
+        connection.execute("VACUUM")
+        compiled = query.compile(dialect=view.reader.engine.dialect)
+        given = {"scope": view.head.id, "as_of": 5001, "relation": "evidence"}
+        values = [given.get(name, wanted) for name in compiled.positiontup]
+        plan = connection.execute(f"EXPLAIN ANALYZE {compiled}", values)
         assert not [line for (line,) in plan if "Rows Removed" in line]

@@ -3,26 +3,11 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
-from sqlalchemy import bindparam, select
-
-from afterword.ledger.statements import among
 from afterword.projections.state import Entry
-from afterword.projections.tables import as_of, in_scope, links, states
 from afterword.projections.view import View
 from afterword.retrieval.bundles.lines import likely_versions
 
 _STEPS = 4  # along a line of versions, after which it is likely to be long
-_INCOMING = (
-    select(links.c.target, links.c.position)
-    .where(links.c.scope == bindparam("scope"), among(links.c.target, "targets"))
-    .where(links.c.relation == bindparam("relation"))
-    # As a subquery, so that the links are read first and the states only looked up.
-    .where(
-        select(states.c.position)
-        .where(in_scope, states.c.position == links.c.position, as_of, among(states.c.kind + "", "kinds"))
-        .exists()
-    )
-)
 
 
 class Surroundings:
@@ -47,13 +32,9 @@ class Surroundings:
 
     def incoming(self, targets: Iterable[int], relation: str, kinds: Collection[str]) -> dict[int, list[Entry]]:
         """For each target, the entries of those kinds that link to it, whatever their status."""
-        wanted = list(set(targets))
-        rows = self.view.run(_INCOMING, targets=wanted, relation=relation, kinds=list(kinds)) if wanted else []
-        self.load(position for _, position in rows)
-        found: dict[int, list[Entry]] = defaultdict(list)
-        for target, position in sorted(rows):
-            found[target].append(self[position])
-        return found
+        linked = self.view.linked(targets, relation, kinds)
+        self.load(position for positions in linked.values() for position in positions)
+        return defaultdict(list, {target: [self[n] for n in positions] for target, positions in linked.items()})
 
     def load_versions(self, positions: Iterable[int]) -> None:
         """Those entries, and their earlier and later versions."""
