@@ -10,7 +10,6 @@ Positions = NDArray[np.integer[Any]]
 Scores = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
-STEP = 1_024  # rows that are copied or converted at once
 _LARGE = 2**17  # bytes
 
 
@@ -41,8 +40,17 @@ class Column:
     def only(self, kept: Mask) -> "Column":
         made = Column(self._dtype)
         made.reserve(len(self))
-        for start in range(0, len(self), STEP):
-            made.extend(self.values[start : start + STEP][kept[start : start + STEP]])
+        for step in self._steps():
+            made.extend(self.values[step][kept[step]])
+        return made
+
+    def with_inserted(self, places: Positions, more: NDArray[Any]) -> "Column":
+        """As `np.insert`, for places that are in order."""
+        made = Column(self._dtype)
+        made.reserve(len(self) + len(more))
+        for step in self._steps():
+            within = slice(*places.searchsorted((step.start, step.stop)))
+            made.extend(np.insert(self.values[step], places[within] - step.start, more[within]))
         return made
 
     def reserve(self, length: int) -> None:
@@ -50,6 +58,11 @@ class Column:
             self._room = _room_for(length + length // 2, self._dtype)
             self._room[: len(self)] = self.values
             self.values = self._room[: len(self)]
+
+    def _steps(self) -> list[slice]:
+        """Up to and including the end. A copy of the whole would stay in the heap long after its use."""
+        rows = max(_LARGE // self._dtype.itemsize, 1)
+        return [slice(start, start + rows) for start in range(0, len(self) + 1, rows)]
 
 
 def _room_for(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:

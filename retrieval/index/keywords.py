@@ -65,8 +65,8 @@ class Keywords:
         sizes[1 + digests.searchsorted(old_digests)] += np.diff(old_starts)
         sizes[1 + digests.searchsorted(new_digests)] += new_sizes
 
-        self.positions = Column(np.int32, np.insert(self.positions.values, places, new.positions))
-        self.counts = Column(np.uint8, np.insert(self.counts.values, places, new.counts))
+        self.positions = self.positions.with_inserted(places, new.positions)
+        self.counts = self.counts.with_inserted(places, new.counts)
         self.digests, self.starts = Column(np.uint64, digests), Column(np.int64, sizes.cumsum())
         self.recent = {}
 

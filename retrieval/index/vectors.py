@@ -6,13 +6,14 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.retrieval.index.column import STEP, Column, Mask, Positions, Scores, distinct, largest
+from afterword.retrieval.index.column import Column, Mask, Positions, Scores, distinct, largest
 
 EXACT_UP_TO = 10_000  # passages. Past this, a compressed scan proposes and the stored vectors decide
 _SCORED_DIRECTLY = 1_500  # a filter that leaves fewer records than this needs no index
 _OVERFETCH = 3
 _TRAINING_SAMPLE = 4_096
 _RETRAIN_AT_GROWTH = 4
+_STEP = 1_024  # rows turned into floats at once
 
 
 class Vectors:
@@ -70,7 +71,16 @@ class Vectors:
     def compressed(self) -> Column:
         """The part that is slow to make again."""
         self._bring_search_up()
-        return Column(np.uint8, faiss.serialize_index(self._search) if self.trained_on else ())
+        written = Column(np.uint8)
+
+        def write(part: bytes) -> int:
+            written.extend(np.frombuffer(part, np.uint8))
+            return len(part)
+
+        if self.trained_on:
+            written.reserve(len(self) * self._search.code_size)
+            faiss.write_index(self._search, faiss.PyCallbackIOWriter(write))  # type: ignore[attr-defined]
+        return written
 
     def restore(self, compressed: Column, trained_on: int) -> None:
         if trained_on:
@@ -129,8 +139,8 @@ class Vectors:
         faiss.omp_set_num_threads(1)  # OpenMP's threads would hang a forked child
         if len(self) > max(EXACT_UP_TO, self.trained_on * _RETRAIN_AT_GROWTH):
             self._train()
-        for start in range(self._search.ntotal, len(self), STEP):
-            self._search.add(self._floats(np.arange(start, min(start + STEP, len(self)))))
+        for start in range(self._search.ntotal, len(self), _STEP):
+            self._search.add(self._floats(np.arange(start, min(start + _STEP, len(self)))))
 
     def _train(self) -> None:
         per_code = next(size for size in (4, 3, 2, 1) if self.width % size == 0)
