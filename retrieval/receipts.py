@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from hashlib import sha256
+from itertools import takewhile
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -13,13 +14,14 @@ from sqlalchemy import ColumnElement, bindparam, select, text, update
 from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.kinds.fields import Model
+from afterword.ledger.statements import for_each
 from afterword.ledger.times import from_micros, now, to_micros
 from afterword.projections.scope import Scope
 from afterword.projections.transaction import Author
 from afterword.retrieval.request import Request
 from afterword.retrieval.tables import receipts
 
-_ID = re.compile(r"r([0-3][0-9a-f]{15})")
+_ID = re.compile(r"r[0-3][0-9a-f]{15}")
 _RANDOM_BITS = 10
 _PAGE = 2_000
 _NO_WORDS: dict[str, Any] = {"query": "", "session": None, "context": {}, "where": {}}
@@ -30,7 +32,7 @@ _ADD = text(
     " VALUES (:scope, :number, :actor, :audit, :session, :shown, :receipt) "
     "ON CONFLICT (scope, number) DO NOTHING RETURNING number"
 )
-_ONE = select(receipts.c.receipt).where(_in_scope, receipts.c.number == bindparam("number"))
+_NUMBERED = for_each(select(receipts.c.number, receipts.c.receipt).where(_in_scope), receipts.c.number, "numbers")
 _OUTLINES = (
     select(receipts.c.number, receipts.c.actor, receipts.c.shown)
     .where(receipts.c.scope == bindparam("scope"), receipts.c.audit == 0)
@@ -106,7 +108,7 @@ def write(scope: Scope, new: Iterable[Receipt]) -> int:
 
 def get(scope: Scope, receipt: str) -> Receipt:
     match = _ID.fullmatch(receipt.strip().lower())
-    found = _numbered(scope, int(match[1], 16)) if match else []
+    found = with_ids(scope, [match[0]]) if match else []
     if not found:
         raise NotFound(f"no receipt has the id {receipt!r:.60} in this scope")
     return found[0]
@@ -152,6 +154,17 @@ def listed(
     return [Receipt.model_validate_json(stored) for (stored,) in scope.store.receipts.run(query.limit(limit))]
 
 
+def ids(scope: Scope, since: datetime | None, until: datetime) -> Iterator[str]:
+    """Oldest first, auditors' too. It parses none of them."""
+    end = _first_number(to_micros(until) + 1)
+    numbers = (number for number, _ in _summaries(scope, _first_number(to_micros(since)) - 1 if since else 0))
+    return map(_id_of, takewhile(lambda number: number < end, numbers))
+
+
+def with_ids(scope: Scope, known: Iterable[str]) -> list[Receipt]:
+    return _numbered(scope, [int(one[1:], 16) for one in known])
+
+
 class Outline(NamedTuple):
     """The part of a receipt that can be read without parsing it."""
 
@@ -177,7 +190,7 @@ def every(scope: Scope) -> Iterator[Receipt]:
 def showing_any(scope: Scope, positions: Collection[int]) -> list[Receipt]:
     wanted = set(map(str, positions))
     numbers = [number for number, shown in _summaries(scope) if not wanted.isdisjoint(shown.split())]
-    return [receipt for number in numbers for receipt in _numbered(scope, number)]
+    return _numbered(scope, numbers)
 
 
 def without_words(receipt: Receipt) -> Receipt:
@@ -196,13 +209,12 @@ def _id_of(number: int) -> str:
     return f"r{number:016x}"
 
 
-def _numbered(scope: Scope, number: int) -> list[Receipt]:
-    rows = scope.store.receipts.run(_ONE, scope=scope.name, number=number)
-    return [Receipt.model_validate_json(stored) for (stored,) in rows]
+def _numbered(scope: Scope, numbers: list[int]) -> list[Receipt]:
+    rows = sorted(scope.store.receipts.run(_NUMBERED, scope=scope.name, numbers=numbers))
+    return [Receipt.model_validate_json(stored) for _, stored in rows]
 
 
-def _summaries(scope: Scope) -> Iterator[tuple[int, str]]:
-    after = 0
+def _summaries(scope: Scope, after: int = 0) -> Iterator[tuple[int, str]]:
     while rows := scope.store.receipts.run(_SUMMARIES, scope=scope.name, after=after, page=_PAGE):
         yield from rows
         after = rows[-1][0]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from hashlib import sha256
+from itertools import islice
 
 from pydantic import ValidationError
 
@@ -20,7 +21,8 @@ from afterword.retrieval import receipts
 from afterword.retrieval.receipts import Receipt
 from afterword.workers.night.shift import Job, Shift
 
-_BATCH = 5_000
+_BATCH = 1_000
+_EVENTS_AT_ONCE = 10
 # Receipts are stored in about the order of their times, by processes whose clocks about agree.
 _LATENESS = timedelta(hours=1)
 
@@ -39,18 +41,18 @@ USAGE = Job("usage", 1, fold_usage)
 
 def _unchained(shift: Shift, reached: datetime | None) -> Iterator[list[Receipt]]:
     since = reached - _LATENESS if reached else None
-    recent = shift.view.select(kinds=["usage"], since=since)
-    chained = {receipt for event in recent for receipt in event.payload.get("receipts", ())}
-    # An erased event no longer names its receipts, so all up to its time are taken as counted.
-    if forgotten := [event.event.at for event in recent if event.state.erased]:
-        since = from_micros(max(forgotten) + 1)
-    after = 0
-    while page := receipts.listed(
-        shift.scope, since=since, until=shift.now, after=after, limit=_BATCH, audits=True
-    ):
-        after = page[-1].number
-        if batch := [receipt for receipt in page if receipt.id not in chained]:
-            yield batch
+    chained: set[str] = set()
+    first, after = since, 0
+    # A few at a time, as each lists thousands of records.
+    while recent := shift.view.select(kinds=["usage"], since=since, after=after, limit=_EVENTS_AT_ONCE):
+        after = recent[-1].position
+        for event in recent:
+            chained.update(event.payload.get("receipts", ()))
+            if event.state.erased:  # it no longer names its receipts, so all up to its time are taken as counted
+                first = from_micros(event.event.at + 1)
+    waiting = (one for one in receipts.ids(shift.scope, first, shift.now) if one not in chained)
+    while batch := list(islice(waiting, _BATCH)):
+        yield receipts.with_ids(shift.scope, batch)
 
 
 def _append(shift: Shift, batch: Sequence[Receipt], reached: datetime, tx: Transaction) -> Entry:
