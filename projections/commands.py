@@ -38,7 +38,7 @@ def record(tx: Transaction, author: Author, content: Statement, **options: Any) 
     elif isinstance(content, Measurement) and content.record is not None:
         links |= attribute(tx, content, tx.find(content.record))
     entry = tx.append(author, content, **links | options)
-    if not entry.event.wording_only:
+    if entry.event.supersedes and not entry.event.wording_only:
         _retire_groups(tx, author, entry.event.supersedes)
     return entry
 

@@ -85,14 +85,14 @@ class Matcher:
     def keywords(self, positions: Positions) -> tuple[Scores, Positions]:
         """By term and record: BM25's part for how often, and the last earlier record to hold the term."""
         wanted = positions.astype(np.int32)
-        counts = np.zeros((len(self._postings), len(wanted)), dtype=np.float32)
-        earlier = np.zeros(counts.shape, dtype=np.int32)
+        slots, found, earlier = np.zeros((3, len(self._postings), len(wanted)), dtype=np.int32)
+        counts = np.zeros(slots.shape, dtype=np.uint8)
         for term, postings in enumerate(self._postings):
-            slots = postings.positions.searchsorted(wanted)
-            holds = postings.positions.take(slots, mode="clip") == wanted
-            counts[term] = postings.counts.take(slots, mode="clip") * holds
-            earlier[term] = postings.positions.take(slots - 1, mode="clip") * (slots > 0)
-        return self._bm25(counts, positions), earlier
+            slots[term] = own = postings.positions.searchsorted(wanted)
+            postings.positions.take(own, mode="clip", out=found[term])
+            postings.positions.take(own - 1, mode="clip", out=earlier[term])
+            postings.counts.take(own, mode="clip", out=counts[term])
+        return self._bm25(counts * (found == wanted), positions), earlier * (slots > 0)
 
     def mentions_names(self, positions: Positions) -> Mask:
         found = np.zeros(len(positions), dtype=bool)
@@ -119,7 +119,7 @@ class Matcher:
                 found |= (times >= start) & (times < end + _TOLD_WITHIN)
         return found
 
-    def _bm25(self, counts: Scores, positions: Positions) -> Scores:
+    def _bm25(self, counts: Positions, positions: Positions) -> Scores:
         lengths = self.contents.lengths.values.take(positions) / self._mean_length
         damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * lengths)
         return np.asarray(counts * np.float32(1 + _SATURATION) / (counts + damping))

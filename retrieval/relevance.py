@@ -53,11 +53,11 @@ def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidate
     similarity, opening = matcher.similarities(everyone)
     meaning, meaning_near = similarity[own], similarity[near]
     by_term, earlier = matcher.keywords(everyone)
-    own_terms = by_term[:, own]
+    own_terms = by_term.take(own, axis=1)
     holds = own_terms > 0
     keywords = matcher.weights @ by_term
     is_reply = (contents.rows.values["asking"][around[0]] > 0) & (around[0] != positions)
-    is_first = ~is_turn | (contents.rows.values["session"][earlier[:, own]] != session)
+    is_first = ~is_turn | (contents.rows.values["session"][earlier.take(own, axis=1)] != session)
 
     features = {
         "meaning": meaning,
@@ -68,8 +68,8 @@ def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidate
         "identifier": matcher.identifiers @ holds / max(matcher.identifiers.sum(), 1),
         "first_mention": matcher.weights @ (holds & is_first),
         "best_nearby": np.maximum(meaning, meaning_near.max(axis=0)),
-        "meaning_nearby": meaning_near[:3].mean(axis=0),
-        "keywords_nearby": matcher.weights @ np.maximum(own_terms, by_term[:, near].max(axis=1)),
+        "meaning_nearby": (meaning_near[0] + meaning_near[1] + meaning_near[2]) / 3,
+        "keywords_nearby": matcher.weights @ np.maximum(own_terms, by_term.take(near, axis=1).max(axis=1)),
         "keywords_in_session": matcher.weights @ _best_in_session(own_terms, session),
         "answers_meaning": is_reply * np.maximum(meaning_near[0] - meaning, 0),
         "answers_keywords": is_reply * (keywords[near[0]] - keywords[own]),
@@ -83,7 +83,7 @@ def describe(matcher: Matcher, positions: Positions, current: Mask) -> Candidate
         "brevity": rows["brevity"] * is_turn,
         "tells_time": rows["has_time"] & is_turn,
         "reply": is_reply,
-        "length": np.log2(np.clip(contents.lengths.values[positions] / 64, 1, 8)),
+        "length": np.log2(np.minimum(np.maximum(contents.lengths.values[positions] / 64, 1), 8)),
         "opens_session": session == positions,
     }
     table = np.zeros((len(FEATURES), len(positions)), dtype=np.float32)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from afterword.projections.state import State
+from afterword.projections.state import UNTOUCHED, State
 from afterword.retrieval.policy import Policy
 
 
@@ -14,5 +14,7 @@ def utility(tally: Any, policy: Policy) -> Any:
 
 
 def utility_of(state: State, policy: Policy) -> float:
+    if state is UNTOUCHED:
+        return 0.0
     tally = {name: getattr(state, name) for name in ("helped", "harmed", "self_helped", "self_harmed")}
     return float(utility(tally, policy))

@@ -9,6 +9,7 @@ that peers.py left in WORK.
 import argparse
 import gc
 import tempfile
+import threading
 import time
 from collections import Counter
 from functools import wraps
@@ -20,13 +21,11 @@ from timing import filler, print_figures, queries_about, seconds
 
 RECALL = {
     "checking the ledger's head": ["afterword.retrieval.recall.ready"],
-    "reading the query": ["afterword.retrieval.pipeline.read_question"],
-    "filters and keywords, while the model runs": [
-        "afterword.retrieval.pipeline.eligibility",
-        "afterword.retrieval.matching.Matcher.__init__",
-        "afterword.retrieval.matching.Matcher.nearest_in_keywords",
+    "reading the query": ["afterword.retrieval.pipeline.part"],
+    "the model, while another core filters and matches keywords": [
+        "afterword.retrieval.pipeline.aside",
+        "afterword.retrieval.embedding.model.Model.embed",
     ],
-    "waiting for the model": ["concurrent.futures.Future.result"],
     "FAISS, and rescoring what it proposes": ["afterword.retrieval.pipeline.candidates"],
     "features of relevance": ["afterword.retrieval.pipeline.describe"],
     "floor, standing and diversity": [
@@ -67,6 +66,8 @@ class Stopwatch:
         return call
 
     def turn(self, entered: str | None):
+        if threading.current_thread() is not threading.main_thread():
+            return
         now = time.perf_counter()
         self.spent[self.within[-1] if entered else self.within.pop()] += now - self.since
         self.within += [entered] if entered else []

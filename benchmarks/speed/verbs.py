@@ -34,6 +34,7 @@ from afterword.cli import afterword
 from afterword.exports import export, restore
 from afterword.mcp.server import create_server
 from afterword.mcp.tools import TOOLS
+from afterword.retrieval.index import keeping
 from afterword.verbs.base import VERBS
 
 sys.path.append(str(Path(__file__).parents[2]))
@@ -59,10 +60,12 @@ def median_ms(work, arguments=dict) -> float:
 
 def through_python(calls: Calls) -> dict[str, float]:
     arguments = calls.verbs()
-    # Erasing drops the index, which the next recall would be timed making again.
     names = sorted(VERBS, key=lambda name: (name == "erase", name))
     figures = {name: median_ms(getattr(calls.memory, name), arguments.get(name, dict)) for name in names}
-    return figures | {"index, after an erasure": 1000 * seconds(calls.memory.index)}
+    figures["index, after an erasure"] = 1000 * seconds(calls.memory.index)
+    keeping.forget_all()
+    shutil.rmtree(calls.memory._scope.store.cache)
+    return figures | {"index, with no file": 1000 * seconds(calls.memory.index)}
 
 
 def through_desk(calls: Calls) -> dict[str, float]:
