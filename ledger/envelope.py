@@ -55,6 +55,7 @@ class Envelope(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, fo
     shown: tuple[tuple[int, int], ...] = ()  # usage: a record, and how many more times it was shown
 
     # A worker's stamp: its method and version, the position that it read up to, and what it weighed.
+    # Unstamped, the one input is the ruling that a revision keeps, or the procedure that an episode followed.
     method: str | None = None
     read: int | None = None
     inputs: tuple[int, ...] = ()

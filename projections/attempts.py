@@ -1,5 +1,8 @@
 """The outcome that `learn` gave a procedure follows its episode, when that is revised or corrected."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from afterword.ledger.kinds.responses import Correction, Feedback
 from afterword.ledger.times import from_micros
 from afterword.projections import commands
@@ -8,7 +11,9 @@ from afterword.projections.transaction import Author, Transaction
 
 METHOD = "learn/1"
 SIGNALS = {"success": "helped", "failure": "harmed"}
-_CIRCUMSTANCES = ("session", "source", "subject", "context", "meta")
+CIRCUMSTANCES = ("session", "source", "subject", "context", "meta")
+# A later version's session is only where it was written, so it never moves the outcome.
+_MOVING = ("source", "subject", "context")
 
 
 def follow(tx: Transaction, author: Author, earlier: Entry, later: Entry | None) -> None:
@@ -16,12 +21,22 @@ def follow(tx: Transaction, author: Author, earlier: Entry, later: Entry | None)
     if earlier.kind != "episode":
         return
     report, version = _outcome_of(tx, earlier)
-    feedback = _feedback(later) if later else None
     if report:
+        if later is None and (later := _standing_after(tx, earlier)):
+            earlier = later  # this caller has changed nothing in it
+        feedback = _feedback(author, report.payload, earlier, later) if later else None
         _put_right(tx, author, report, later, feedback)
-    elif later and feedback and (followed := set(version.event.inputs) & set(later.event.about)):
-        procedure = tx.entries.get(followed.pop())
-        commands.respond(tx, author, procedure, feedback, method=METHOD, evidence=(later.position,))
+    elif later and (followed := set(version.event.inputs) & set(later.event.about)):
+        told = earlier.payload | {"session": version.payload.get("session")}
+        if feedback := _feedback(author, told, earlier, later):
+            procedure = tx.entries.get(followed.pop())
+            commands.respond(tx, author, procedure, feedback, method=METHOD, evidence=(later.position,))
+
+
+def _standing_after(tx: Transaction, episode: Entry) -> Entry | None:
+    while episode.state.successors:
+        episode = tx.entries.get(episode.state.successors[-1])
+    return episode if episode.is_current else None
 
 
 def _outcome_of(tx: Transaction, episode: Entry) -> tuple[Entry | None, Entry]:
@@ -37,14 +52,18 @@ def _put_right(
     tx: Transaction, author: Author, report: Entry, later: Entry | None, feedback: Feedback | None
 ) -> None:
     state = report.state
-    if state.erased or state.successors or (state.withdrawn and not tx.entries.get(state.withdrawn).event.method):
-        return  # a caller has corrected or erased the outcome itself
+    taken_back = tx.entries.get(state.withdrawn).event if state.withdrawn else None
+    by_a_caller = taken_back and not taken_back.method and report.position in taken_back.about
+    if state.erased or state.successors or by_a_caller:
+        return
     procedure, replacement = tx.entries.get(report.event.about[0]), None
     if later and feedback and procedure.position in later.event.about:
         if report.status == "recorded" and _repeats(feedback, report):
             return
         links = {"evidence": (later.position,), "supersedes": (report.position,), "revision": True}
-        teller = _teller(author, report, feedback)
+        # An outcome that stays the same is still its first teller's word.
+        same = feedback.signal == report.event.signal
+        teller = Author(author.actor, not report.event.self_reported) if same else author
         replacement = commands.respond(tx, teller, procedure, feedback, method=METHOD, **links).position
     if not state.wrong:
         # Not the caller's reason, or erasing that would leave a copy.
@@ -52,22 +71,17 @@ def _put_right(
         tx.append(author, correction, about=(report.position,), replacement=replacement, method=METHOD)
 
 
-def _feedback(episode: Entry) -> Feedback | None:
-    told = episode.payload
-    if not (signal := SIGNALS.get(told.get("outcome", "unknown"))):
+def _feedback(author: Author, told: Mapping[str, Any], earlier: Entry, later: Entry) -> Feedback | None:
+    """In the circumstances that were `told` before, unless someone trusted with outcomes has changed them."""
+    was, now = earlier.payload, later.payload
+    if not (signal := SIGNALS.get(now.get("outcome", "unknown"))):
         return None
-    circumstances = {name: told[name] for name in _CIRCUMSTANCES if name in told}
-    return Feedback.model_validate({**circumstances, "signal": signal, "at": from_micros(episode.event.at)})
+    moved = [name for name in _MOVING if author.trusted_with_outcomes and was.get(name) != now.get(name)]
+    fields = {name: (now if name in moved else told).get(name) for name in CIRCUMSTANCES}
+    given = {name: value for name, value in fields.items() if value is not None}
+    return Feedback.model_validate({**given, "signal": signal, "at": from_micros(later.event.at)})
 
 
 def _repeats(feedback: Feedback, report: Entry) -> bool:
     said = Feedback.model_validate(report.payload)
-    return all(getattr(feedback, name) == getattr(said, name) for name in ("signal", *_CIRCUMSTANCES))
-
-
-def _teller(author: Author, report: Entry, feedback: Feedback) -> Author:
-    """An outcome that stays the same is still its first teller's word, but a model cannot move help elsewhere."""
-    if feedback.signal != report.event.signal:
-        return author
-    vouched = author.trusted_with_outcomes or feedback.signal == "harmed"
-    return Author(author.actor, trusted_with_outcomes=vouched and not report.event.self_reported)
+    return all(getattr(feedback, name) == getattr(said, name) for name in ("signal", *_MOVING))

@@ -9,7 +9,7 @@ from afterword.ledger.kinds.interpretations import Lesson, Procedure
 from afterword.ledger.kinds.observations import Episode
 from afterword.ledger.kinds.responses import Defeater, Feedback
 from afterword.projections import commands
-from afterword.projections.attempts import METHOD, SIGNALS
+from afterword.projections.attempts import CIRCUMSTANCES, METHOD, SIGNALS
 from afterword.projections.records import text_of, wording
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
@@ -18,7 +18,6 @@ from afterword.projections.view import View
 from afterword.retrieval.likeness import essential_words, has_placeholder, is_empty, same_procedure, step_words
 from afterword.retrieval.summaries import Summaries, born_after
 
-_CIRCUMSTANCES = ("at", "session", "source", "subject", "context", "meta")
 _OF_THE_PROCEDURE = ("preconditions", "postconditions", "when_not_to_use", "defeaters")
 # A superseded version can still be followed, and must not come back as a new record for that.
 _MATCHABLE = ("provisional", "supported", "limited", "inconclusive", "disputed", "superseded")
@@ -127,7 +126,7 @@ class _Drawing:
 
     def _fields(self, part: str, *names: str) -> dict[str, Any]:
         key = f"{self.episode.id}/{part}" if self.attempt.key else None
-        return _given(self.attempt, *_CIRCUMSTANCES, *names) | {"key": key}
+        return _given(self.attempt, "at", *CIRCUMSTANCES, *names) | {"key": key}
 
 
 def _given(attempt: Attempt, *names: str) -> dict[str, Any]:

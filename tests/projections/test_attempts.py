@@ -63,6 +63,7 @@ def test_an_outcome_that_a_caller_took_back_stays_so(local, procedure):
     ("teller", "told", "corrector", "corrected", "expected"),
     [
         ("model", "success", "person", "success", {"self_helped": 1}),
+        ("person", "success", "model", "success", {"helped": 1}),
         ("person", "failure", "model", "failure", {"harmed": 1}),
         ("person", "failure", "model", "success", {"self_helped": 1}),
         ("model", "success", "person", "failure", {"harmed": 1}),
@@ -73,3 +74,29 @@ def test_retelling_makes_no_models_word_a_persons(local, procedure, teller, told
     episode = actors[teller].learn(**ATTEMPT, outcome=told, session="tue")
     actors[corrector].correct(episode, reason="Misread", text="Ran it", outcome=corrected)
     assert local.get(procedure).tally.model_dump(exclude_defaults=True) == expected
+
+
+@pytest.mark.parametrize("verb", ["correct", "revise"])
+@pytest.mark.parametrize("first", ["success", "partial"])
+def test_retelling_an_episode_in_another_session_does_not_make_it_independent(local, procedure, verb, first):
+    episode = local.learn(**ATTEMPT, outcome=first, session="mon")
+    getattr(local, verb)(episode, text="Repaired it", outcome="success", reason="Clearer", session="fri")
+    assert tally(local, procedure) == (0, 0)
+
+
+@pytest.mark.parametrize("change", [{"session": "mon"}, {"source": "mon"}])
+def test_a_model_cannot_move_a_failure_to_where_it_would_not_count(local, procedure, change):
+    episode = local.learn(**ATTEMPT, outcome="failure", session="tue")
+    retold = local.acting(trusted_with_outcomes=False).revise(episode, "It broke", reason="Clearer", **change)
+    local.revise(retold, "It broke again", reason="A typo")
+    assert tally(local, procedure) == (0, 1)
+
+
+def test_an_outcome_stands_while_a_later_version_of_its_episode_does(local, procedure):
+    episode = local.learn(**ATTEMPT, outcome="failure", session="tue")
+    revised = local.revise(episode, "It broke", reason="Clearer", meta={"ticket": 7})
+    assert len(local.records(kind="feedback")) == 1
+    local.correct(episode, reason="The first telling was wrong")
+    assert tally(local, procedure) == (0, 1)
+    local.correct(revised, reason="That run never happened")
+    assert tally(local, procedure) == (0, 0)
