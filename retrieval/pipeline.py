@@ -114,14 +114,16 @@ def rank(
     ranking, eligible, matcher, by_keyword, crowding = meanwhile()
     matcher.vector = vector / math.sqrt(vector @ vector)
     with index.lock:
+        # An erasure that came meanwhile has given speakers new codes.
+        is_stale = index.contents is contents and index.vectors is not vectors
         positions = candidates(matcher, by_keyword, count, eligible.shown, eligible.searched)
         if consider is not None:
             positions = distinct(np.append(positions, consider))
-        if len(positions):
+        if len(positions) and not is_stale:
             ranking.candidates = describe(matcher, positions, eligible.current)
             ranking.needed = similarity_needed(matcher, ranking.candidates, crowding, ranking.policy)
             _finish(ranking, matcher, view, request, eligible, baseline)
-    return ranking
+    return rank(index, view, request, policy, consider=consider, breadth=breadth) if is_stale else ranking
 
 
 def _to_embed(topic: str) -> list[str]:

@@ -78,6 +78,8 @@ class Summaries(Generic[_T]):
         if view.position >= kept.position:
             _kept[key] = _Kept(summaries, view.position, hash_now, erasure, size, time.monotonic())
             _make_room()
+            if summaries is not kept.summaries and view.run(LATEST_ERASURE)[0][0] != erasure:
+                forget_erased(scope)  # the erasure's own call may have come just too early
         return summaries
 
     def _moved(self, kept: _Kept, view: View) -> tuple[dict[int, _T], int]:

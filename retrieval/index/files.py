@@ -32,6 +32,8 @@ class Saved:
     contents: Contents
     compressed: Column
     trained_on: int
+    embedded: int  # the position that `compressed` reaches
+    checksum: int  # of its rows
 
 
 class IndexFile:

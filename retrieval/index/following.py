@@ -126,8 +126,9 @@ class Index:
                 self._restorable = None
                 return
             self.vectors.extend(block, last)
-            if (saved := self._restorable) and last >= self._saved_at:
-                self.vectors.restore(saved.compressed, saved.trained_on)
+            if (saved := self._restorable) and last >= saved.embedded:
+                if self.vectors.checksum(saved.embedded) == saved.checksum:
+                    self.vectors.restore(saved.compressed, saved.trained_on)
                 self._restorable = None
 
     def _embed(self, view: View, progress: log.Progress | None) -> None:
@@ -179,5 +180,6 @@ class Index:
         position = self.vectors.position
         if position - self._saved_at >= max(_SAVE_AFTER, position // 50):
             self.contents.keywords.settle()
-            self._file.write(Saved(self.contents, self.vectors.compressed(), self.vectors.trained_on))
+            compressed, checksum = self.vectors.compressed(), self.vectors.checksum(position)
+            self._file.write(Saved(self.contents, compressed, self.vectors.trained_on, position, checksum))
             self._saved_at = position

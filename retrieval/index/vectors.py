@@ -1,5 +1,6 @@
 """Passages' vectors in memory, and FAISS over them."""
 
+import zlib
 from typing import Any
 
 import faiss
@@ -60,7 +61,7 @@ class Vectors:
             column.only(kept) for column in (self._codes, self._scales, self._owners)
         )
         made._starts = Column(np.int32, made._owners.values.searchsorted(np.arange(len(self._starts))))
-        if self.trained_on:
+        if self.trained_on and len(made) > max(EXACT_UP_TO, self.trained_on // 2):
             made._search, made.trained_on = faiss.clone_index(self._search), self.trained_on
             made._search.remove_ids(np.flatnonzero(~kept))
             # FAISS leaves old codes in the unused part of its last block, so that block is made again.
@@ -81,6 +82,10 @@ class Vectors:
             written.reserve(len(self) * self._search.code_size)
             faiss.write_index(self._search, faiss.PyCallbackIOWriter(write))  # type: ignore[attr-defined]
         return written
+
+    def checksum(self, position: int) -> int:
+        """Of which record each row belongs to, up to a position. A compressed search holds only rows."""
+        return zlib.crc32(self._owners.values[: self._starts.values[position + 1]].data)
 
     def restore(self, compressed: Column, trained_on: int) -> None:
         if trained_on:

@@ -82,3 +82,16 @@ def test_those_used_longest_ago_make_room_and_one_too_large_is_not_kept(local, m
             memory.interpret("Retry once.")
         assert len(kept(memory)) == lessons
     assert [name for _, name, _ in summaries._kept] == ["b", "c"]
+
+
+def test_a_call_that_an_erasure_overtakes_keeps_none_of_its_text(local, monkeypatch):
+    lesson, moved = local.interpret("Never store the kayak wet."), summaries.Summaries._moved
+
+    def erase_meanwhile(*arguments):
+        found = moved(*arguments)
+        local.erase(lesson, reason="Asked to.")
+        return found
+
+    monkeypatch.setattr(summaries.Summaries, "_moved", erase_meanwhile)
+    local.remind(command="ls")
+    assert not [key for key in summaries._kept if key[0] == local._scope.store.location]

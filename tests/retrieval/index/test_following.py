@@ -2,6 +2,7 @@ import os
 import shutil
 import threading
 
+import numpy as np
 import pytest
 
 from afterword import Memory
@@ -146,3 +147,48 @@ def test_a_damaged_stored_vector_is_embedded_again_once(local, embedded):
         keeping.forget_all()
         assert answer(local) == before
     assert [text for text in embedded if "Where" not in text] == [TEXTS[-1]]
+
+
+def test_a_saved_search_is_not_used_once_a_record_that_it_lacks_has_been_embedded(local, monkeypatch):
+    model = load_model()
+
+    def refusing(texts):
+        return np.where([[text == TEXTS[0]] for text in texts], np.nan, model.embed(texts))
+
+    fill(local)
+    with monkeypatch.context() as patch:
+        patch.setattr(model, "embed_accepted", refusing)
+        assert local.index().passages == len(TEXTS) - 1
+    for _ in ("this process embeds it", "and the next finds it stored"):
+        keeping.forget_all()
+        local.index()
+    kept = keeping.index_of(local._scope).vectors
+    nearest = [kept.nearest(vector, 1, np.arange(len(TEXTS) + 1) > 0)[0] for vector in model.embed(TEXTS)]
+    restored = kept.compressed().values.copy()
+    kept._search.reset()
+    assert (nearest, kept.compressed().values.tolist()) == ([1, 2, 3, 4, 5, 6], restored.tolist())
+
+
+def test_a_recall_that_an_erasure_overtakes_still_knows_who_spoke(local, monkeypatch):
+    first, *others = local.observe_many({"text": text, "speaker": "Dana"} for text in TEXTS)
+    local.index()
+    model = load_model()
+    encode = model.encode
+
+    def erase_meanwhile(texts):
+        monkeypatch.setattr(model, "encode", encode)
+        local.erase(first, reason="Asked to.")
+        local.index()
+        return encode(texts)
+
+    monkeypatch.setattr(model, "encode", erase_meanwhile)
+    assert {hit.id for hit in local.recall("What did Dana say?")} == {one.id for one in others}
+
+
+def test_erasing_everything_leaves_nothing_that_was_trained_on_it(local):
+    fill(local)
+    local.index()
+    assert keeping.index_of(local._scope).vectors.trained_on
+    local.erase(everything=True, reason="Asked to.")
+    local.index()
+    assert not len(keeping.index_of(local._scope).vectors.compressed())
