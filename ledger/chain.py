@@ -1,13 +1,17 @@
 """The hashes that tie events together, and the ids and tokens made from them."""
 
 import hmac
+import os
 import re
+import struct
+from collections.abc import Iterator
 from hashlib import sha256
 from typing import Literal, NamedTuple
 
 GENESIS = bytes(32)
 SALT_BYTES = 16
 SECRET_BYTES = 32
+_SALTS = struct.Struct(f"{SALT_BYTES}s" * 32)
 
 # An id is a position and the start of that event's hash, so it names one event of one chain.
 ID = re.compile(r"([0-9]{1,18})-([0-9a-f]{4,64})")
@@ -23,6 +27,12 @@ class StoredEvent(NamedTuple):
     hash: bytes
     salt: bytes | None
     payload: bytes | None
+
+
+def salts() -> Iterator[bytes]:
+    """Drawn many at a time, since each draw is a system call that lets other threads in."""
+    while True:
+        yield from _SALTS.unpack(os.urandom(_SALTS.size))
 
 
 def link(previous: bytes, envelope: bytes) -> bytes:

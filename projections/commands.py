@@ -26,18 +26,11 @@ Screen = Callable[[Mapping[str, Any]], Mapping[str, Any]]
 
 def record(tx: Transaction, author: Author, content: Statement, **options: Any) -> Entry:
     """Appends an observation or an interpretation. `options` go to `Transaction.append`, as a worker's stamp."""
-    links: dict[str, Any] = {"session_only": content.reach == "session" and content.session is not None}
-    if isinstance(content, Interpretation):
-        links["evidence"] = tx.positions(content.evidence)
-        links["supersedes"] = tx.positions(content.supersedes)
-        links["contradicts"] = tx.positions(content.contradicts)
-    elif isinstance(content, Proposal | Intervention):
-        links["about"] = tx.positions(content.evidence)
-    elif isinstance(content, Episode):
-        links["about"] = tx.positions(content.related)
-    elif isinstance(content, Measurement) and content.record is not None:
-        links |= attribute(tx, content, tx.find(content.record))
-    entry = tx.append(author, content, **links | options)
+    if content.reach == "session" and content.session is not None:
+        options.setdefault("session_only", True)
+    if content.kind != "message":
+        options = _links(tx, content) | options
+    entry = tx.append(author, content, **options)
     if entry.event.supersedes and not entry.event.wording_only:
         _retire_groups(tx, author, entry.event.supersedes)
     return entry
@@ -90,6 +83,18 @@ def correct(
 
 def alias(tx: Transaction, author: Author, content: Alias) -> Entry:
     return tx.append(author, content, same_as=tx.token("subject", content.same_as))
+
+
+def _links(tx: Transaction, content: Statement) -> dict[str, Any]:
+    if isinstance(content, Interpretation):
+        return {name: tx.positions(getattr(content, name)) for name in ("evidence", "supersedes", "contradicts")}
+    if isinstance(content, Proposal | Intervention):
+        return {"about": tx.positions(content.evidence)}
+    if isinstance(content, Episode):
+        return {"about": tx.positions(content.related)}
+    if isinstance(content, Measurement) and content.record is not None:
+        return attribute(tx, content, tx.find(content.record))
+    return {}
 
 
 def _retire_groups(tx: Transaction, author: Author, retired: Iterable[int]) -> None:

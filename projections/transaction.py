@@ -1,6 +1,5 @@
 """The append path: key, envelope, rules, hash, fold."""
 
-import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +40,7 @@ class Transaction:
         self.scope_id, self.secret, self.position, self._hash, self._recorded_at = log.lock_head(connection, scope)
         self.entries = Workspace(connection, self.scope_id)
         self._unwritten: list[StoredEvent] = []
+        self._salts = chain.salts()
         self._tokens: dict[tuple[chain.Purpose, str], str] = {}
 
     @property
@@ -76,7 +76,7 @@ class Transaction:
         **links: Any,
     ) -> Entry:
         """Appends `content`, with `links` as further fields of its envelope. A retry gives the first entry."""
-        body, salt = content.payload(), os.urandom(chain.SALT_BYTES)
+        body, salt = content.payload(), next(self._salts)
         recorded_at = max(times.now(), self._recorded_at)
         session, source, subject, key = content.session, content.source, content.subject, content.key
         if source or session:

@@ -63,7 +63,8 @@ def _plain_json(value: Any, depth: int = 1) -> Any:
         if depth > limits.META_DEPTH:
             raise ValueError(f"is nested more than {limits.META_DEPTH} deep")
         for item in value.values() if isinstance(value, dict) else value:
-            _plain_json(item, depth + 1)
+            if not isinstance(item, (str, int)):
+                _plain_json(item, depth + 1)
     return value
 
 
