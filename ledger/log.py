@@ -47,7 +47,6 @@ _MOVE_HEAD = (
     .where(scopes.c.id == bindparam("id"))
     .values({name: bindparam(name) for name in ("secret", "position", "hash", "recorded_at")})
 )
-_NAMES = select(scopes.c.name).where(scopes.c.position > 0).order_by(scopes.c.name)
 _ADD_EVENT = insert(events)
 _ADD_PAYLOAD = insert(payloads)
 
@@ -58,10 +57,6 @@ _PAGE = (
     .where(events.c.scope == bindparam("scope"), events.c.position.between(bindparam("a"), bindparam("z")))
     .order_by(events.c.position)
 )
-
-
-def scope_names(reader: Reader) -> list[str]:
-    return [name for (name,) in reader.run(_NAMES)]
 
 
 def read_head(reader: Reader, name: str) -> Head:
