@@ -5,7 +5,6 @@ import secrets
 from collections.abc import Collection, Iterable, Iterator
 from datetime import datetime
 from hashlib import sha256
-from itertools import takewhile
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -41,7 +40,7 @@ _OUTLINES = (
 )
 _SUMMARIES = (
     select(receipts.c.number, receipts.c.shown)
-    .where(_in_scope, receipts.c.number > bindparam("after"))
+    .where(_in_scope, receipts.c.number > bindparam("after"), receipts.c.number < bindparam("before"))
     .order_by(receipts.c.number)
     .limit(bindparam("page"))
 )
@@ -156,9 +155,8 @@ def listed(
 
 def ids(scope: Scope, since: datetime | None, until: datetime) -> Iterator[str]:
     """Oldest first, auditors' too. It parses none of them."""
-    end = _first_number(to_micros(until) + 1)
-    numbers = (number for number, _ in _summaries(scope, _first_number(to_micros(since)) - 1 if since else 0))
-    return map(_id_of, takewhile(lambda number: number < end, numbers))
+    after = _first_number(to_micros(since)) - 1 if since else 0
+    return (_id_of(number) for number, _ in _summaries(scope, after, _first_number(to_micros(until) + 1)))
 
 
 def with_ids(scope: Scope, known: Iterable[str]) -> list[Receipt]:
@@ -214,8 +212,8 @@ def _numbered(scope: Scope, numbers: list[int]) -> list[Receipt]:
     return [Receipt.model_validate_json(stored) for _, stored in rows]
 
 
-def _summaries(scope: Scope, after: int = 0) -> Iterator[tuple[int, str]]:
-    while rows := scope.store.receipts.run(_SUMMARIES, scope=scope.name, after=after, page=_PAGE):
+def _summaries(scope: Scope, after: int = 0, before: int = limits.POSITION) -> Iterator[tuple[int, str]]:
+    while rows := scope.store.receipts.run(_SUMMARIES, scope=scope.name, after=after, before=before, page=_PAGE):
         yield from rows
         after = rows[-1][0]
 

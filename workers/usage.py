@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from functools import partial
 from hashlib import sha256
-from itertools import islice
+from itertools import chain, islice
 
 from pydantic import ValidationError
 
@@ -40,19 +40,26 @@ USAGE = Job("usage", 1, fold_usage)
 
 
 def _unchained(shift: Shift, reached: datetime | None) -> Iterator[list[Receipt]]:
-    since = reached - _LATENESS if reached else None
-    chained: set[str] = set()
-    first, after = since, 0
-    # A few at a time, as each lists thousands of records.
-    while recent := shift.view.select(kinds=["usage"], since=since, after=after, limit=_EVENTS_AT_ONCE):
-        after = recent[-1].position
-        for event in recent:
-            chained.update(event.payload.get("receipts", ()))
-            if event.state.erased:  # it no longer names its receipts, so all up to its time are taken as counted
-                first = from_micros(event.event.at + 1)
-    waiting = (one for one in receipts.ids(shift.scope, first, shift.now) if one not in chained)
+    """It walks the last hour's usage events and receipts side by side, and so holds only those stored late."""
+    start = reached - _LATENESS if reached else None
+    late: set[str] = set()
+    for event in _usage_since(shift.view, start):
+        late.update(receipts.ids(shift.scope, start, from_micros(event.event.at)))
+        late.difference_update(event.payload.get("receipts", ()))
+        if event.state.erased:  # it no longer names its receipts, so all up to its time are taken as counted
+            late.clear()
+        start = from_micros(event.event.at + 1)
+    waiting = chain(sorted(late), receipts.ids(shift.scope, start, shift.now))
     while batch := list(islice(waiting, _BATCH)):
         yield receipts.with_ids(shift.scope, batch)
+
+
+def _usage_since(view: View, since: datetime | None) -> Iterator[Entry]:
+    """A few at a time, as each lists thousands of records."""
+    after = 0
+    while some := view.select(kinds=["usage"], since=since, after=after, limit=_EVENTS_AT_ONCE):
+        after = some[-1].position
+        yield from some
 
 
 def _append(shift: Shift, batch: Sequence[Receipt], reached: datetime, tx: Transaction) -> Entry:
@@ -81,7 +88,7 @@ def _digest(batch: Sequence[Receipt]) -> str:
 
 def receipt_faults(scope: Scope, view: View) -> Iterator[tuple[int, str]]:
     """Each usage event whose receipts are no longer what it chained, and what is wrong."""
-    for event in view.select(kinds=["usage"]):
+    for event in _usage_since(view, None):
         ids = event.payload.get("receipts", ())
         try:
             intact = not ids or _digest([receipts.get(scope, one) for one in ids]) == event.payload["digest"]

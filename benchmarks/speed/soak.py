@@ -3,10 +3,11 @@
 python benchmarks/speed/soak.py DATA WORK
 
 DATA holds filler.jsonl.gz. It works on a copy of the large store in WORK, with the real model. The index
-holds a row for each new record, so that much growth is due.
+holds a row for each new record, so its arrays are shown apart from the rest of the process.
 """
 
 import argparse
+import gc
 import os
 import random
 import shutil
@@ -23,6 +24,8 @@ from timing import filler
 
 from afterword import Memory
 from afterword.retrieval.embedding import loading
+from afterword.retrieval.index.column import Column
+from afterword.retrieval.index.vectors import Vectors
 
 PAUSES = {"write": 0.05, "read": 0.01, "night": 20}  # seconds between one thread's rounds
 THREADS = ("write", "write", "read", "read", "night")
@@ -79,12 +82,15 @@ class Soak:
         threads = [threading.Thread(target=self.keep_at, args=(work, n)) for n, work in enumerate(THREADS)]
         for thread in threads:
             thread.start()
-        print("| minute | resident MB | events | recalls | nights | errors |\n|--:|--:|--:|--:|--:|--:|")
+        headings = ("minute", "resident MB", "the index", "the rest", "events", "recalls", "nights", "errors")
+        print(f"| {' | '.join(headings)} |\n|{'--:|' * len(headings)}")
         try:
             for minute in range(1, minutes + 1):
                 time.sleep(60)
                 done = (self.memory.position, self.rounds["read"], self.rounds["night"], self.errors.total())
-                print(f"| {' | '.join(f'{n:,}' for n in (minute, resident_megabytes(), *done))} |", flush=True)
+                resident, index = resident_megabytes(), index_megabytes()
+                row = (minute, resident, index, resident - index, *done)
+                print(f"| {' | '.join(f'{n:,}' for n in row)} |", flush=True)
         finally:
             self.over.set()
             for thread in threads:
@@ -94,6 +100,13 @@ class Soak:
 def resident_megabytes() -> int:
     pages = int(Path("/proc/self/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") // 10**6
+
+
+def index_megabytes() -> int:
+    """Its arrays, and FAISS's codes."""
+    parts = [one for one in gc.get_objects() if type(one) in (Column, Vectors)]
+    arrays = sum(one.values.nbytes for one in parts if isinstance(one, Column))
+    return (arrays + sum(one.size - len(one) * one.width for one in parts if isinstance(one, Vectors))) // 10**6
 
 
 def main():

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from sqlalchemy import bindparam, func, select
@@ -32,9 +33,11 @@ class _Count(NamedTuple):
 
 _NOTHING = _Count(0, {}, ())
 
-# The most-tried advice is recalled most, and gets an outcome after each recall. Only those are read.
-_counted: dict[Hashable, _Count] = {}
-_MOST_REMEMBERED = 10_000
+
+@lru_cache(maxsize=1_000)
+def _last_count(_ledger: Hashable, *_hashes: bytes) -> list[_Count]:
+    """A place for it. The most-tried advice is recalled most, and only its new outcomes are then read."""
+    return [_NOTHING]
 
 
 def track_records(around: Surroundings, entries: Sequence[Entry]) -> dict[int, tuple[TrackRecord, TrackRecord]]:
@@ -55,8 +58,11 @@ def _last_outcome(versions: list[Entry]) -> int:
 def _rows_of(view: View, groups: list[list[Entry]]) -> list[TrackRecord]:
     # Erasing a report takes its domain away, even in the past and where the report goes on counting.
     ledger = view.reader, view.scope, view.run(LATEST_ERASURE)[0][0]
-    keys = [(ledger, *(one.hash for one in versions)) for versions in groups]
-    counts = [_counted.get(key, _NOTHING) for key in keys]
+    places = [
+        _last_count(ledger, *(one.hash for one in versions)) if _last_outcome(versions) else [_NOTHING]
+        for versions in groups
+    ]
+    counts = [place[0] for place in places]
     stale = [n for n, versions in enumerate(groups) if counts[n].up_to != _last_outcome(versions)]
     if after := min((counts[n].up_to for n in stale if counts[n].up_to), default=0):
         # A count can be carried forward, but not back, nor past a change to a report that it may hold.
@@ -78,10 +84,8 @@ def _rows_of(view: View, groups: list[list[Entry]]) -> list[TrackRecord]:
         for n in stale
     }
     reports = view.entries(position for positions in unread.values() for position in positions)
-    if len(_counted) > _MOST_REMEMBERED:
-        _counted.clear()
     for n, positions in unread.items():
-        counts[n] = _counted[keys[n]] = _add(counts[n], groups[n], [reports[position] for position in positions])
+        counts[n] = places[n][0] = _add(counts[n], groups[n], [reports[position] for position in positions])
     return [count.rows for count in counts]
 
 

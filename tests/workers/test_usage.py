@@ -22,16 +22,20 @@ def test_each_showing_is_counted_once(memory):
     assert memory.verify(receipts=True, tables=True).ok
 
 
-def test_a_receipt_that_is_stored_late_is_still_counted(local, fact):
-    local.recall(QUERY)
-    local.consolidate()
-    (first,) = local.receipts()
-    number, earlier = first.number - 2**20, first.recorded_at - timedelta(milliseconds=1)
-    late = first.model_copy(update={"id": f"r{number:016x}", "number": number, "recorded_at": earlier})
-    receipts.write(local._scope, [late])
-    local.consolidate()
-    assert local.get(fact).tally.shown == 2
+def test_receipts_that_are_stored_late_are_still_counted_once(local, fact):
+    for night in range(1, 4):
+        local.recall(QUERY)
+        local.consolidate()
+        # One just before each that an earlier night has chained.
+        receipts.write(local._scope, [moved_back(one, 2**night) for one in local.receipts()])
+        local.consolidate()
+        assert local.get(fact).tally.shown == len(local.receipts()) == 2 ** (night + 1) - 2
     assert local.verify(receipts=True).ok
+
+
+def moved_back(receipt, micros):
+    number, earlier = receipt.number - (micros << 10), receipt.recorded_at - timedelta(microseconds=micros)
+    return receipt.model_copy(update={"id": f"r{number:016x}", "number": number, "recorded_at": earlier})
 
 
 def test_an_auditors_recall_is_not_usage(local, fact):

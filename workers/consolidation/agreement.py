@@ -57,7 +57,7 @@ _OPPOSITES = [
 ]
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=1_000)
 def wording(text: str) -> Words:
     """The words that carry its meaning, in order, with a leading "If ...," moved to the end."""
     if len(text) > _LONGEST:

@@ -24,7 +24,7 @@ class Claim:
     loose: bool = False  # whether the things named may differ
     literal: str = ""  # the text as it stood, if parts of it were blanked
 
-    @property
+    @cached_property
     def words(self) -> Words:
         return wording(self.text)
 

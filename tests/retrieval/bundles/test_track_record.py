@@ -12,7 +12,7 @@ def rows(memory, **options):
     return hit.bundle.track_record, hit.bundle.earlier_track_record
 
 
-def test_a_count_that_is_carried_forward_is_the_same_as_one_made_afresh(embedded, monkeypatch):
+def test_a_count_that_is_carried_forward_is_the_same_as_one_made_afresh(embedded):
     chance, lesson, reports, seen = random.Random(0), embedded.interpret(ADVICE), [], {}
     for step in range(60):
         if step % 20 == 19:
@@ -32,7 +32,7 @@ def test_a_count_that_is_carried_forward_is_the_same_as_one_made_afresh(embedded
 
     assert len(set(seen.values())) > 20
     for position, carried in seen.items():
-        monkeypatch.setattr(track_record, "_counted", {})
+        track_record._last_count.cache_clear()
         assert rows(embedded, as_of=position) == carried
 
 
