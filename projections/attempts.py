@@ -1,4 +1,4 @@
-"""The outcome that `learn` gave a procedure follows its episode, when that is revised or corrected."""
+"""An outcome follows its episode: `learn`'s when that is revised or corrected, feedback's when it is corrected."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -21,6 +21,9 @@ def follow(tx: Transaction, author: Author, earlier: Entry, later: Entry | None)
     if earlier.kind != "episode":
         return
     report, version = _outcome_of(tx, earlier)
+    if report is None and earlier.state.wrong:
+        # An account rests on its feedback. So taking that back cascades, which a revision must not do.
+        report = next((one for one in map(tx.entries.get, version.event.evidence) if one.event.outcomes), None)
     if report:
         if later is None and (later := _standing_after(tx, earlier)):
             earlier = later  # this caller has changed nothing in it

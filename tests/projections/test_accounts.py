@@ -1,3 +1,6 @@
+import pytest
+
+
 def test_an_outcome_with_an_account_adds_one_episode_however_often_it_is_retried(memory):
     lesson = memory.interpret("Bisect first.")
     account = {
@@ -42,3 +45,30 @@ def test_replacing_the_feedback_replaces_its_episode(local):
         ("It broke the build.", "failure", "withdrawn"),
         ("It fixed the build.", "success", "recorded"),
     ]
+
+
+@pytest.mark.parametrize("revised", [False, True])
+@pytest.mark.parametrize(
+    ("replacement", "helped", "harmed"),
+    [({}, 0, 0), ({"outcome": "success"}, 1, 0), ({"outcome": "partial"}, 0, 0), ({"text": "It broke CI."}, 0, 1)],
+)
+def test_correcting_the_episode_puts_its_outcome_right(local, revised, replacement, helped, harmed):
+    procedure = local.interpret("Find a regression", kind="procedure", steps=["Bisect"])
+    local.feedback(procedure, "harmed", note="It broke the build.", session="tue")
+    (episode,) = local.records(kind="episode")
+    if revised:
+        episode = local.revise(episode, "It broke the nightly build.", reason="Clearer")
+    for _ in ("once", "and retried"):
+        local.correct(episode, reason="Misread the log", key="k", **replacement)
+    tally = local.get(procedure).tally
+    assert (tally.helped, tally.harmed) == (helped, harmed)
+    assert len(local.records(kind="episode", status="recorded")) == bool(replacement)
+
+
+def test_a_model_that_turns_an_account_into_a_success_gives_only_its_own_word(local):
+    lesson = local.interpret("Bisect first.")
+    local.feedback(lesson, "harmed", note="It broke the build.")
+    (episode,) = local.records(kind="episode")
+    local.acting(trusted_with_outcomes=False).correct(episode, reason="It did not", outcome="success")
+    tally = local.get(lesson).tally
+    assert (tally.helped, tally.self_helped) == (0, 1)
