@@ -39,10 +39,13 @@ def correct(
     before = tx.position
     entry = commands.correct(tx, author, target, correction, replacement, screen)
     if entry.position > before:
+        wrong = tx.find(target)
+        if wrong.kind == "feedback":
+            _take_back_retellings(tx, author, wrong)
         later = tx.entries.get(entry.event.replacement) if entry.event.replacement else None
         if later and later.kind == "feedback":
             _add_episode(tx, author, later)
-        attempts.follow(tx, author, tx.find(target), later)
+        attempts.follow(tx, author, wrong, later)
     return entry
 
 
@@ -60,6 +63,18 @@ def revise(
     if entry.position > before:
         attempts.follow(tx, author, tx.find(target), entry)
     return entry
+
+
+def _take_back_retellings(tx: Transaction, author: Author, feedback: Entry) -> None:
+    """Only an account's first version rests on the feedback, so a correction does not travel to later ones."""
+    for first in tx.entries.linked(feedback.position, "evidence"):
+        if (
+            first.event.method == METHOD
+            and first.kind == "episode"
+            and (last := attempts.standing_after(tx, first))
+        ):
+            correction = Correction(reason="The feedback that it tells of was wrong.")
+            tx.append(author, correction, about=(last.position,), method=METHOD)
 
 
 def _add_episode(tx: Transaction, author: Author, entry: Entry) -> None:

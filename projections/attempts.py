@@ -25,7 +25,7 @@ def follow(tx: Transaction, author: Author, earlier: Entry, later: Entry | None)
         # An account rests on its feedback. So taking that back cascades, which a revision must not do.
         report = next((one for one in map(tx.entries.get, version.event.evidence) if one.event.outcomes), None)
     if report:
-        if later is None and (later := _standing_after(tx, earlier)):
+        if later is None and (later := standing_after(tx, earlier)):
             earlier = later  # this caller has changed nothing in it
         feedback = _feedback(author, report.payload, earlier, later) if later else None
         _put_right(tx, author, report, later, feedback)
@@ -36,7 +36,7 @@ def follow(tx: Transaction, author: Author, earlier: Entry, later: Entry | None)
             commands.respond(tx, author, procedure, feedback, method=METHOD, evidence=(later.position,))
 
 
-def _standing_after(tx: Transaction, episode: Entry) -> Entry | None:
+def standing_after(tx: Transaction, episode: Entry) -> Entry | None:
     while episode.state.successors:
         episode = tx.entries.get(episode.state.successors[-1])
     return episode if episode.is_current else None

@@ -72,3 +72,11 @@ def test_a_model_that_turns_an_account_into_a_success_gives_only_its_own_word(lo
     local.acting(trusted_with_outcomes=False).correct(episode, reason="It did not", outcome="success")
     tally = local.get(lesson).tally
     assert (tally.helped, tally.self_helped) == (0, 1)
+
+
+def test_correcting_the_feedback_takes_back_an_episode_that_was_revised(local):
+    feedback = local.feedback(local.interpret("Bisect first."), "harmed", note="It broke the build.")
+    (episode,) = local.records(kind="episode")
+    revised = local.revise(episode, "It broke the nightly build.", reason="Clearer")
+    local.correct(feedback, reason="That was another lesson")
+    assert local.get(revised).status == "withdrawn"
