@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import timedelta
+from functools import partial
 from itertools import islice, zip_longest
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -15,10 +16,9 @@ from afterword.retrieval.policy import default_policy
 from afterword.retrieval.request import Request
 from afterword.retrieval.results import Hit
 from afterword.retrieval.summaries import Summaries
+from afterword.retrieval.unasked import is_offered
 from afterword.retrieval.utility import utility_of
 
-# What is disputed waits for a query that needs it, and then comes with its correction.
-_SOUND = ("supported", "limited", "provisional", "inconclusive")
 _READ_AT_ONCE = 12
 
 
@@ -56,9 +56,9 @@ class _Candidate(NamedTuple):
 
 
 def _candidate(entry: Entry) -> _Candidate | None:
-    event, utility = entry.event, utility_of(entry.state, default_policy())
-    if entry.status not in _SOUND or entry.state.dormant or utility < 0:
+    if not is_offered(entry.status, partial(getattr, entry.state)):
         return None
+    event, utility = entry.event, utility_of(entry.state, default_policy())
     merit = _SECTION_OF[event.kind].merit(entry, utility)
     return _Candidate(merit, event.position, event.kind, event.subject, event.session, event.session_only)
 

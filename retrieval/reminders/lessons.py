@@ -14,11 +14,11 @@ from afterword.retrieval.prompts.quoting import quote
 from afterword.retrieval.reminders.actions import Action
 from afterword.retrieval.reminders.matching import bearing
 from afterword.retrieval.reminders.screening import Advice, screen
+from afterword.retrieval.unasked import STATUSES, is_offered
 
 Query = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]  # parameters are marked `?`
 
 KINDS = ("lesson", "preference")
-STATUSES = ("provisional", "supported", "limited", "inconclusive")
 MOST = 3
 _LONGEST = 2_800  # characters in a lesson with its caveats; a longer one is left to recall
 
@@ -150,13 +150,7 @@ def reminder(lessons: Sequence[Lesson]) -> str:
 
 
 def _is_current(row: _Row, session: str | None) -> bool:
-    """In reach, awake, and not known to do more harm than good."""
-    count = row.state.get
-    if count("dormant") or count("harmed", 0) + count("self_harmed", 0) > count("helped", 0) + count(
-        "self_helped", 0
-    ):
-        return False
-    return _in_reach(row, session)
+    return is_offered(row.status, lambda name: row.state.get(name, 0)) and _in_reach(row, session)
 
 
 def _in_reach(row: _Row, session: str | None) -> bool:
