@@ -98,7 +98,7 @@ class Lessons:
     def _wording(self, row: _Row, session: str | None) -> str:
         fields = row.fields
         conditions = [one["text"] for one in fields.get("conditions", ())]
-        doubts, rivals = list(fields.get("defeaters", ())), json.loads(row.envelope).get("contradicts", [])
+        doubts, rivals = list(fields.get("defeaters", ())), self._declared_rivals(row)
         for version in self._lineage(row):
             for position, relation in self._query(_LINKS, (self._scope, version)):
                 if relation == "contradicts":
@@ -124,11 +124,28 @@ class Lessons:
         found, waiting = {row.position}, json.loads(row.envelope).get("supersedes", [])
         while waiting:
             position = waiting.pop()
-            ((state, envelope),) = self._query(_VERSION, (self._scope, self.position, self.position, position))
-            if position not in found and not json.loads(state or "{}").get("wrong"):
+            state, envelope = self._version(position)
+            if position not in found and not state.get("wrong"):
                 found.add(position)
-                waiting += json.loads(envelope).get("supersedes", [])
+                waiting += envelope.get("supersedes", [])
         return sorted(found)
+
+    def _declared_rivals(self, row: _Row) -> list[int]:
+        """Those that it contradicts, and their later versions. A side that was found wrong has lost."""
+        waiting = [
+            n for n in json.loads(row.envelope).get("contradicts", []) if not self._version(n)[0].get("wrong")
+        ]
+        found = set()
+        while waiting:
+            if (position := waiting.pop()) not in found:
+                found.add(position)
+                waiting += self._version(position)[0].get("successors", [])
+        return sorted(found - {row.position})
+
+    def _version(self, position: int) -> tuple[dict[str, Any], dict[str, Any]]:
+        """Its state and its envelope, whatever its status."""
+        ((state, envelope),) = self._query(_VERSION, (self._scope, self.position, self.position, position))
+        return json.loads(state or "{}"), json.loads(envelope)
 
     def _seen(self, position: int, session: str | None) -> list[_Row]:
         return [row for row in self._rows(position) if _in_reach(row, session)]

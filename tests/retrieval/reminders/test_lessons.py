@@ -14,3 +14,12 @@ def test_a_reminder_keeps_the_caveats_of_earlier_versions_unless_they_were_wrong
     assert "flaky" in embedded.remind(command="kubectl apply").text
     embedded.correct(second, reason="Wrong order", text="Run `kubectl apply` before the tests.")
     assert "flaky" not in embedded.remind(command="kubectl apply").text
+
+
+def test_a_reminder_keeps_a_conflict_whose_other_side_was_revised_but_not_if_it_was_wrong(embedded):
+    rival = embedded.interpret("Deploy by hand.")
+    embedded.interpret("Run `kubectl apply` after the smoke tests.", contradicts=[rival])
+    embedded.revise(rival, "Deploy by hand, in pairs.", reason="Safer")
+    assert "IN CONFLICT with: Deploy by hand, in pairs." in embedded.remind(command="kubectl apply").text
+    embedded.correct(rival, reason="Never so")
+    assert "IN CONFLICT" not in embedded.remind(command="kubectl apply").text
