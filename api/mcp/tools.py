@@ -60,7 +60,9 @@ class Recall(InSession):
             found = memory.recall(**self.given)
         else:
             found = memory.briefing(session=self.session, context=self.context or {}, budget=self.budget)
-        return f"{found.prompt()}\nReceipt: {found.receipt}" if found else "Nothing relevant is in memory."
+        if not (found or found.left_out):
+            return "Nothing relevant is in memory."
+        return f"{found.prompt()}\nReceipt: {found.receipt}"
 
 
 class Get(Tool):

@@ -35,6 +35,12 @@ def test_a_model_can_keep_recall_revise_and_correct_a_lesson(tools, local):
     assert "Nothing relevant" in call_tool(tools, "recall", query="Can I restart the broker?")
 
 
+def test_what_does_not_fit_the_budget_is_not_passed_off_as_nothing(tools, local):
+    local.interpret(f"{LESSON} " * 40)
+    for arguments in ({"query": "Can I restart the broker?"}, {}):
+        assert "left out to fit the budget: 1" in call_tool(tools, "recall", budget=200, **arguments)
+
+
 def test_a_finished_task_leaves_lessons_for_the_next(tools):
     call_tool(tools, "learn", task="Upgrade RabbitMQ on the billing host", outcome="success", lessons=[LESSON])
     assert LESSON in call_tool(tools, "recall", query="restart the broker", kinds="lesson")
