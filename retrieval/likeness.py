@@ -5,13 +5,16 @@ Doubt leaves two procedures apart: a twin costs little, but a wrong merge credit
 """
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import cache
 
 from afterword.retrieval.words import terms
 
 # A flag, a number, a word or an operator. Flags keep their case: -d is not -D.
-_WORD = re.compile(r"(?<![\w-])--?\w+|\d+(?:\.\d+)+|\w+|[<>=+*%$~#]|!=")
+# Beyond ASCII, all but punctuation is part of a word: `\w` alone leaves out vowel signs, tone marks and symbols.
+_WORD = re.compile(r"(?<![\w-])--?\w+|\d+(?:\.\d+)+|(?:\w|[^\s\x00-\x7f])+|[<>=+*%$~#]|!=")
+_FOREIGN_SIGN = re.compile(r"[^\w\x00-\x7f]")
 _STEP_NUMBER = re.compile(r"^\s*(?:step\s*)?\d+[.):]\s+", re.IGNORECASE)
 _NOT = re.compile(r"n['’]t\b", re.IGNORECASE)
 _ARTICLE = re.compile(r"\b(?:a|an|^A|^An) (?!(?:and|or|to|from|with|before|after)\b)")
@@ -82,9 +85,14 @@ def _flattened(steps: Sequence[str]) -> list[str]:
 
 def _words(text: str) -> tuple[str, ...]:
     """Unlike search terms, these keep small words such as "before" and "to", on which a step can turn."""
-    words = _WORD.findall(_ARTICLE.sub("", _NOT.sub(" not", text)))
+    text = _ARTICLE.sub("", _NOT.sub(" not", text))
+    words = _WORD.findall(_FOREIGN_SIGN.sub(_unless_punctuation, text))
     stems = [_stem(word) for word in words if word.lower() not in _FILLERS]
     return tuple(_usual_words().get(stem, stem) for stem in stems)
+
+
+def _unless_punctuation(sign: re.Match[str]) -> str:
+    return sign[0] if unicodedata.category(sign[0])[0] in "MS" else " "
 
 
 @cache

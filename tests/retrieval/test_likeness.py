@@ -47,6 +47,10 @@ def test_the_same_steps_in_other_grammar_are_one_procedure(first, second):
         ("Restart billing", "Restart pipeline"),
         ("Run the tests;Deploy", "Run the tests;Back up;Deploy"),
         ("盘点库存", "不要盘点库存"),
+        ("पीला तार काटें", "पोला तार काटें"),
+        ("ซื้อข้าว", "ซื้อข่าว"),
+        ("Refund 50 €", "Refund 50 £"),
+        ("Alert if lag ≥ 5", "Alert if lag ≤ 5"),
     ],
 )
 def test_look_alikes_that_disagree_stay_apart(first, second):
