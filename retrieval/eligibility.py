@@ -14,6 +14,7 @@ from afterword.retrieval.index.states import Offer
 from afterword.retrieval.request import Request
 
 _OPEN, _DORMANT, _REPLACED = (np.uint8(offer) for offer in (Offer.OPEN, Offer.DORMANT, Offer.REPLACED))
+_NAMES = ("session", "source", "speaker", "actor")
 
 
 class Eligibility(NamedTuple):
@@ -69,6 +70,11 @@ def passing_test(contents: Contents, view: View, name: str, test: Any) -> Mask:
     if name == "subject" and not isinstance(test, Mapping):
         subjects = test if isinstance(test, list) else [test]
         tests["subject token"] = sorted({token for one in subjects for token in view.subject_tokens(str(one))})
+    elif name in _NAMES and not isinstance(test, Mapping):
+        # A write takes the session 812 as "812", and the command line reads `session=812` as a number.
+        values = test if isinstance(test, list) else [test]
+        if spelt := [str(one) for one in values if type(one) in (int, float)]:
+            tests[name] = [*values, *spelt]
     passing = np.zeros(contents.position + 1, dtype=bool)
     for field in tests.keys() & contents.facets.keys():
         passing[contents.facets[field].matching(tests[field])] = True

@@ -38,6 +38,14 @@ def test_where_tests_names_context_metadata_and_time(local, where, sizes):
     assert sorted(hit.context["size"] for hit in local.recall("pallet delivery", where=where)) == sizes
 
 
+@pytest.mark.parametrize("name", ["session", "source", "speaker"])
+def test_where_finds_a_name_that_is_a_number(local, cli, name):
+    local.observe("Pallet delivery one", **{name: 812})
+    local.observe("Pallet delivery two", **{name: 813})
+    assert texts(local, where={name: 812}) == texts(local, where={name: [812, 9]}) == ["Pallet delivery one"]
+    assert len(cli("recall", "pallet delivery", "--where", f"{name}=812", "--json")["hits"]) == 1
+
+
 def test_a_note_stays_in_its_session(local):
     local.interpret("Pallet delivery may be late.", kind="note", session="mon")
     assert texts(local, session="mon") == ["Pallet delivery may be late."]
