@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import io
 import os
 import sys
 
@@ -19,6 +20,8 @@ def main() -> None:
             os._exit(0)  # work that ran past its time may still be going, and must not be waited for
     from afterword.cli import afterword
 
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a pipe on Windows, say, cannot take every character
     try:
         afterword(prog_name="afterword")
     except SystemExit as ending:

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -57,3 +58,10 @@ def test_help_imports_nothing_heavy():
         "assert not {'pydantic', 'sqlalchemy', 'rich', 'numpy'} & set(sys.modules)"
     )
     subprocess.run([sys.executable, "-c", program], check=True, stdout=subprocess.DEVNULL)
+
+
+def test_text_that_the_output_cannot_encode_is_escaped(local, tmp_path):
+    local.observe("Café 盘点")
+    command = [sys.executable, "-m", "afterword", "--store", tmp_path / "store", "records"]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
+    assert r"Café \u76d8\u70b9" in printed.decode("cp1252")
