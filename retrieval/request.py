@@ -1,15 +1,29 @@
 """The arguments of one recall."""
 
+from collections.abc import Mapping
+from datetime import date
 from functools import partial
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, StringConstraints
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints
 
 from afterword.ledger import limits
 from afterword.ledger.kinds.catalogue import RECORDS, named
 from afterword.ledger.kinds.conditions import Tests
 from afterword.ledger.kinds.fields import Context, Listed, Model, Name, Time
 
+
+def _times_as_text(where: object) -> object:
+    """A receipt keeps its filters as JSON, so a bound on `at` that is a date is spelt out."""
+    if not isinstance(where, Mapping) or not isinstance(bounds := where.get("at"), Mapping):
+        return where
+    return {
+        **where,
+        "at": {sign: one.isoformat() if isinstance(one, date) else one for sign, one in bounds.items()},
+    }
+
+
+Where = Annotated[Tests, BeforeValidator(_times_as_text)]
 Query = Annotated[str, StringConstraints(max_length=limits.QUERY)]
 HitCount = Annotated[int, Field(ge=1, le=limits.HITS)]
 Kinds = Annotated[tuple[str, ...], AfterValidator(partial(named, known=RECORDS)), Listed]
@@ -25,6 +39,6 @@ class Request(Model):
     session: Name | None = None
     context: Context = Field(default_factory=dict)
     kinds: Kinds = ()
-    where: Tests = Field(default_factory=dict)
+    where: Where = Field(default_factory=dict)
     budget: Budget | None = None
     dormant: bool = False

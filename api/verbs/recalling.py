@@ -6,13 +6,12 @@ from typing import Any
 
 from pydantic import Field
 
-from afterword.ledger.kinds.conditions import Tests
 from afterword.ledger.kinds.fields import Actor, Context, EndTime, Model, Name, ReceiptId, Ref, Time
 from afterword.ledger.times import from_micros, now
 from afterword.projections.view import AsOf, View
 from afterword.retrieval import receipts
 from afterword.retrieval.receipts import Receipt
-from afterword.retrieval.request import Budget, HitCount, Kinds, Query, Request
+from afterword.retrieval.request import Budget, HitCount, Kinds, Query, Request, Where
 from afterword.retrieval.results import Explanation, Indexed, Recalled
 from afterword.verbs.base import Verbs, verb
 from afterword.verbs.reading import Position
@@ -43,7 +42,7 @@ class Recalling(Verbs):
         session: Name | None = None,
         context: Context | None = None,
         kinds: Kinds = (),
-        where: Tests | None = None,
+        where: Where | None = None,
         budget: Budget | None = None,
         dormant: bool = False,
         at: Time | None = None,
@@ -85,7 +84,7 @@ class Recalling(Verbs):
         session: Name | None = None,
         context: Context | None = None,
         kinds: Kinds = (),
-        where: Tests | None = None,
+        where: Where | None = None,
         budget: Budget | None = None,
         dormant: bool = False,
         at: Time | None = None,

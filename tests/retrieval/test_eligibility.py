@@ -1,3 +1,5 @@
+from datetime import UTC, date, datetime
+
 import pytest
 
 
@@ -27,6 +29,7 @@ def test_the_three_that_are_allowed_are_found_behind_many_that_are_not(local):
         ({"subject": "depot_20"}, [20]),
         ({"subject": "The Big One"}, [100]),
         ({"at": {"<=": "2031-01-04"}}, [3]),
+        ({"at": {">": datetime(2031, 1, 4, 13, tzinfo=UTC), "<=": date(2031, 1, 5)}}, [20]),
         ({"nobody has this": 1}, []),
     ],
 )

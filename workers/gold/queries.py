@@ -6,9 +6,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from afterword.ledger.kinds.conditions import Tests
 from afterword.ledger.kinds.fields import Context, Model, Name, Text, Texts, Time
-from afterword.retrieval.request import Budget, HitCount, Kinds
+from afterword.retrieval.request import Budget, HitCount, Kinds, Where
 
 
 class GoldQuery(Model):
@@ -25,7 +24,7 @@ class GoldQuery(Model):
     session: Name | None = None
     context: Context = Field(default_factory=dict)
     kinds: Kinds = ()
-    where: Tests = Field(default_factory=dict)
+    where: Where = Field(default_factory=dict)
     budget: Budget | None = None
 
     @model_validator(mode="after")
