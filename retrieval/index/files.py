@@ -23,7 +23,7 @@ from afterword.retrieval.index.contents import KINDS, Contents
 _log = get_logger(__name__)
 
 # Raise the number when terms, passages or the arrays change: files of another format are then passed over.
-_FORMAT = f"2 {KINDS} {Stemmer.version()}"
+_FORMAT = f"3 {KINDS} {Stemmer.version()}"
 _HEADER = struct.Struct("<QI")  # the outline's length and checksum
 
 
@@ -58,7 +58,7 @@ class IndexFile:
                 with Path(aside, "new").open("wb") as file:
                     _write(file, saved)
                 os.replace(file.name, self._path)
-        except (OSError, OverflowError) as error:
+        except OSError as error:
             _log.warning("cannot save the index file", path=str(self._path), cause=str(error))
 
 
@@ -83,7 +83,7 @@ def _write(file: BufferedWriter, saved: Saved) -> None:
         arrays.append(column.values)
         return repr(np.lib.format.dtype_to_descr(column.values.dtype)), len(column), zlib.crc32(column.values.data)
 
-    outline = msgspec.msgpack.encode(saved, enc_hook=outline_of)
+    outline = msgspec.json.encode(saved, enc_hook=outline_of)
     file.writelines((_HEADER.pack(len(outline), zlib.crc32(outline)), outline, *(array.data for array in arrays)))
 
 
@@ -97,7 +97,7 @@ def _read(file: BufferedReader) -> Saved:
 
     length, checksum = _HEADER.unpack(file.read(_HEADER.size).ljust(_HEADER.size))
     _check(outline := file.read(min(length, os.fstat(file.fileno()).st_size)), checksum)
-    return msgspec.msgpack.decode(outline, type=Saved, dec_hook=column_of)
+    return msgspec.json.decode(outline, type=Saved, dec_hook=column_of)
 
 
 def _check(stored: bytes | memoryview, checksum: int) -> None:

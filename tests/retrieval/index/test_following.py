@@ -62,6 +62,16 @@ def test_a_restart_embeds_nothing_and_answers_the_same_whatever_befell_the_file(
     assert embedded == ["Where is the kayak?"]
 
 
+def test_a_number_of_any_size_is_saved_with_the_index(local):
+    kayak = local.observe("The kayak is in the shed.", meta={"serial": 2**70 + 1})
+    fill(local)
+    local.index()
+    assert len(index_files(local)) == 1
+    keeping.forget_all()
+    assert [hit.id for hit in local.recall("kayak", where={"serial": 2**70 + 1})] == [kayak.id]
+    assert not local.recall("kayak", where={"serial": 2**70})
+
+
 def test_vectors_and_files_from_another_ledger_are_not_trusted(tmp_path):
     for name, texts in (("a", TEXTS), ("b", TEXTS[::-1])):
         with Memory.open(tmp_path / name) as memory:
