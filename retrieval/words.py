@@ -63,11 +63,17 @@ def is_identifier(term: str) -> bool:
 
 def _in_ascii(foreign: re.Match[str]) -> str:
     spaced = _UNSPACED_RUN.sub(" ", unicodedata.normalize("NFKC", foreign[0]))
+    around = foreign.string[max(foreign.start() - 1, 0) : foreign.end() + 1]
+    in_capitals = around.replace("ß", "").isupper()
+    return "".join(_spelt(sign, in_capitals) for sign in spaced)
+
+
+def _spelt(sign: str, in_capitals: bool) -> str:
+    spelt = anyascii(sign)
+    if in_capitals and (sign.isupper() or sign == "ß"):
+        return spelt.upper()  # `Ч` is `Ch`, which among capitals would be taken for camel case
     # A dash or an emoji would otherwise be spelt with the punctuation that joins an identifier.
-    return "".join(
-        anyascii(sign) if unicodedata.category(sign)[0] in "LMN" or sign == "’" else f" {anyascii(sign)} "
-        for sign in spaced
-    )
+    return spelt if unicodedata.category(sign)[0] in "LMN" or sign == "’" else f" {spelt} "
 
 
 @lru_cache(maxsize=16_384)

@@ -25,3 +25,8 @@ def test_passages_are_short_and_lose_nothing(text):
 
 def test_passages_end_with_a_sentence_where_they_can():
     assert all(part.endswith("day.") for part in passages("It rained all day. " * 300))
+
+
+@pytest.mark.parametrize("word", ["СЧЕТА", "«ЖУРНАЛ»", "Ящик", "ΘΕΜΑ", "ÆRØ", "Œuvre", "GRÖßE"])
+def test_capitals_make_no_difference_in_any_alphabet(word):
+    assert terms(word) == terms(word.lower())
