@@ -11,6 +11,8 @@ from anyascii import anyascii
 # Thai, Lao, kana, Han and Hangul do not set words apart reliably, so they are matched by character.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+# Hebrew and Arabic are mostly written without these.
+_VOWEL_MARKS = re.compile("[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652\u0670]")
 _FOREIGN = re.compile(r"[^\x00-\x7f]+")
 _TOKEN = re.compile(r"[A-Za-z0-9]+(?:(?:[-_./:]+|')[A-Za-z0-9]+)*(?:\+\+|#)?")
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
@@ -62,14 +64,14 @@ def is_identifier(term: str) -> bool:
 
 
 def _in_ascii(foreign: re.Match[str]) -> str:
-    spaced = _UNSPACED_RUN.sub(" ", unicodedata.normalize("NFKC", foreign[0]))
+    spaced = _UNSPACED_RUN.sub(" ", _VOWEL_MARKS.sub("", unicodedata.normalize("NFKC", foreign[0])))
     around = foreign.string[max(foreign.start() - 1, 0) : foreign.end() + 1]
     in_capitals = around.replace("ß", "").isupper()
     return "".join(_spelt(sign, in_capitals) for sign in spaced)
 
 
 def _spelt(sign: str, in_capitals: bool) -> str:
-    spelt = anyascii(sign)
+    spelt = "e" if sign == "ع" else anyascii(sign)  # whose own spelling, a backtick, would end the word
     if in_capitals and (sign.isupper() or sign == "ß"):
         return spelt.upper()  # `Ч` is `Ch`, which among capitals would be taken for camel case
     # A dash or an emoji would otherwise be spelt with the punctuation that joins an identifier.

@@ -30,3 +30,9 @@ def test_passages_end_with_a_sentence_where_they_can():
 @pytest.mark.parametrize("word", ["СЧЕТА", "«ЖУРНАЛ»", "Ящик", "ΘΕΜΑ", "ÆRØ", "Œuvre", "GRÖßE"])
 def test_capitals_make_no_difference_in_any_alphabet(word):
     assert terms(word) == terms(word.lower())
+
+
+@pytest.mark.parametrize(("marked", "plain"), [("سِعْر", "سعر"), ("مُسْتَوْدَع", "مستودع"), ("שָׁלוֹם", "שלום")])
+def test_an_arabic_or_hebrew_word_is_one_term_with_or_without_vowel_marks(marked, plain):
+    assert terms(marked) == terms(plain)
+    assert len(terms(plain)) == 1
