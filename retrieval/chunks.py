@@ -6,7 +6,7 @@ PASSAGE_PIECES = 128
 
 # Stands in for any model's tokens, so that passages are the same whichever model embeds them.
 _PIECE = re.compile(r"[A-Za-z]{1,8}|\d{1,3}|\S")
-_SENTENCE_ENDS = frozenset(".!?。！？")
+_SENTENCE_ENDS = frozenset(".!?。！？।॥؟۔")
 
 
 def passages(text: str) -> list[str]:

@@ -36,3 +36,8 @@ def test_capitals_make_no_difference_in_any_alphabet(word):
 def test_an_arabic_or_hebrew_word_is_one_term_with_or_without_vowel_marks(marked, plain):
     assert terms(marked) == terms(plain)
     assert len(terms(plain)) == 1
+
+
+@pytest.mark.parametrize("sentence", ["गोदाम सुबह छह बजे खुलता है।", "متى يفتح المستودع في الصباح؟"])
+def test_passages_end_with_a_sentence_in_other_scripts(sentence):
+    assert all(part.endswith(sentence) for part in passages(f"{sentence} " * 43 + "Ok. " + f"{sentence} " * 4))
