@@ -49,8 +49,8 @@ class LocalModel(Model):
         except Exception as error:  # onnxruntime's errors share no narrower base
             raise ModelError(f"the embedding model in {folder} cannot be loaded: {_line(error)}") from error
         self._inputs = [given.name for given in self._session.get_inputs()]
-        self._first_token_only = bool(pooling.get("pooling_mode_cls_token"))
-        self.name = name or _name_by_content(weights)
+        self._first_token_only = bool(pooling.get("pooling_mode_cls_token")) or pooling.get("pooling_mode") == "cls"
+        self.name = (name or _name_by_content(weights)) + ("+cls" if self._first_token_only else "")
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
         # Texts run one by one. Batches save little on a CPU, and make an int8 vector depend on its company.

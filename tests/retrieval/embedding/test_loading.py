@@ -12,7 +12,7 @@ import pytest
 
 from afterword import Memory, ModelError
 from afterword.retrieval.embedding.loading import load_model
-from afterword.retrieval.embedding.local import hub_folder
+from afterword.retrieval.embedding.local import LocalModel, hub_folder
 from afterword.retrieval.embedding.model import DEFAULT_MODEL
 from afterword.retrieval.index.keeping import forget_all
 
@@ -132,3 +132,14 @@ def test_a_model_that_cannot_be_downloaded_gets_one_clear_line(tmp_path):
 
 def test_a_texts_vector_does_not_depend_on_its_company():
     assert (load_model().embed(TEXTS * 2)[0] == load_model().embed(TEXTS[:1])[0]).all()
+
+
+@pytest.mark.parametrize("pooling", [{"pooling_mode_cls_token": True}, {"pooling_mode": "cls"}])
+def test_pooling_by_the_first_token_is_read_in_either_spelling(tmp_path, pooling):
+    folder = shutil.copytree(hub_folder(DEFAULT_MODEL), tmp_path / "model")
+    averaged = LocalModel(folder)
+    (folder / "1_Pooling").mkdir(exist_ok=True)
+    (folder / "1_Pooling/config.json").write_text(json.dumps(pooling))
+    first = LocalModel(folder)
+    assert first.embed(TEXTS)[0] @ averaged.embed(TEXTS)[0] < 0.9
+    assert first.name != averaged.name
