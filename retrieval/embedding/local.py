@@ -5,7 +5,7 @@ import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from hashlib import file_digest
+from hashlib import file_digest, sha256
 from pathlib import Path
 
 import numpy as np
@@ -112,8 +112,12 @@ def _weights_in(folder: Path) -> Path | None:
 
 def _name_by_content(weights: Path) -> str:
     """A folder can be moved, or have another model saved into it."""
-    with weights.open("rb") as file:
-        return f"sha256:{file_digest(file, 'sha256').hexdigest()[:16]}"
+    digest = sha256()
+    # Where the weights lie beside the graph, models of one architecture have the same graph.
+    for path in filter(Path.is_file, (weights, Path(f"{weights}_data"), Path(f"{weights}.data"))):
+        with path.open("rb") as file:
+            file_digest(file, lambda: digest)
+    return f"sha256:{digest.hexdigest()[:16]}"
 
 
 def _line(error: Exception) -> str:

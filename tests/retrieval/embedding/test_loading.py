@@ -143,3 +143,13 @@ def test_pooling_by_the_first_token_is_read_in_either_spelling(tmp_path, pooling
     first = LocalModel(folder)
     assert first.embed(TEXTS)[0] @ averaged.embed(TEXTS)[0] < 0.9
     assert first.name != averaged.name
+
+
+@pytest.mark.parametrize("ending", ["_data", ".data"])
+def test_a_folders_name_covers_weights_that_are_kept_beside_the_graph(tmp_path, ending):
+    folder = shutil.copytree(hub_folder(DEFAULT_MODEL), tmp_path / "model")
+    names = set()
+    for weights in (b"one", b"other"):
+        (folder / f"onnx/model_quantized.onnx{ending}").write_bytes(weights)
+        names.add(LocalModel(folder).name)
+    assert len(names) == 2
