@@ -61,13 +61,13 @@ def _column(heading: str) -> str:
 
 def _columns(header: list[str]) -> list[str]:
     columns = [_column(heading) for heading in header]
-    for name in _KNOWN:
-        if columns.count(name) > 1:
+    for name in columns:
+        if columns.count(name) > 1 and (name in _KNOWN or name.startswith("context.")):
             alike = " and ".join(heading for heading, column in zip(header, columns, strict=True) if column == name)
             raise InvalidInput(f"the columns {alike} both mean {name}; rename one")
     if "treated_n" not in columns:
         raise InvalidInput("the column treated_n is missing")
-    return columns
+    return [f"{name} (column {at + 1})" if name in columns[:at] else name for at, name in enumerate(columns)]
 
 
 def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences, reading: Reading) -> Fields:

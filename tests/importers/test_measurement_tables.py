@@ -43,3 +43,11 @@ def test_a_bad_or_ambiguous_cell_is_named_and_no_row_is_kept(local, save, row, m
     with pytest.raises(InvalidInput, match=message):
         import_paths(local, save("m.csv", f"{HEADER}\nclicks,control,1,5,1,9\n{row}\n"))
     assert local.position == 0
+
+
+def test_columns_with_the_same_heading_or_none_lose_no_cell(local, save):
+    row = "clicks,control,1,5,1,9"
+    import_paths(local, save("m.csv", f"{HEADER},tag,tag,,\n{row},a,b,c,d\n"))
+    assert sorted(local.records()[0].meta["columns"].values()) == ["a", "b", "c", "d"]
+    with pytest.raises(InvalidInput, match=r"both mean context\.device"):
+        import_paths(local, save("n.csv", f"{HEADER},context.device,Context device\n{row},phone,tablet\n"))
