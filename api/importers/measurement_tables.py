@@ -30,7 +30,7 @@ _KNOWN = (*_PLAIN, *_FIGURES, *_WINDOWS, "concurrent_changes")
 
 
 def steps(reading: Reading) -> Iterator[Step]:
-    table = find_table(reading.path, _is_header)
+    table = find_table(reading.path, _is_header) or find_table(reading.path, _is_nearly_header)
     if table is None:
         raise Unrecognised(
             "a table of measurements needs a header with metric, treated_n, and treated_hits or treated_mean"
@@ -47,6 +47,11 @@ def steps(reading: Reading) -> Iterator[Step]:
 
 
 def _is_header(cells: list[str]) -> bool:
+    return _is_nearly_header(cells) and "treated_n" in map(_column, cells)
+
+
+def _is_nearly_header(cells: list[str]) -> bool:
+    """Enough to say which column is missing, though a title such as "Metric:,clicks" passes too."""
     names = set(map(_column, cells))
     return "metric" in names and len(names) > 2
 

@@ -51,3 +51,9 @@ def test_columns_with_the_same_heading_or_none_lose_no_cell(local, save):
     assert sorted(local.records()[0].meta["columns"].values()) == ["a", "b", "c", "d"]
     with pytest.raises(InvalidInput, match=r"both mean context\.device"):
         import_paths(local, save("n.csv", f"{HEADER},context.device,Context device\n{row},phone,tablet\n"))
+
+
+def test_a_title_that_names_the_metric_is_not_the_header(local, save):
+    assert import_paths(local, save("m.csv", f"Metric:,clicks,,,,\n{HEADER}\nclicks,control,1,5,1,9\n")).added == 1
+    with pytest.raises(InvalidInput, match="the column treated_n is missing"):
+        import_paths(local, save("n.csv", "metric,design,treated_hits\nclicks,control,1\n"))
