@@ -38,7 +38,7 @@ def steps(reading: Reading) -> Iterator[Step]:
     rows, occurrences = table.rows(), Occurrences()
     columns = _columns(next(rows)[1])
     for where, cells in rows:
-        if re.fullmatch(r"(grand |sub)?totals?:?", cells[0], re.IGNORECASE):
+        if re.fullmatch(r"(grand |sub)?totals?:?", next(filter(None, cells)), re.IGNORECASE):
             reading.skipped["rows of totals"] += 1
             continue
         with at_place(where):

@@ -57,3 +57,8 @@ def test_a_title_that_names_the_metric_is_not_the_header(local, save):
     assert import_paths(local, save("m.csv", f"Metric:,clicks,,,,\n{HEADER}\nclicks,control,1,5,1,9\n")).added == 1
     with pytest.raises(InvalidInput, match="the column treated_n is missing"):
         import_paths(local, save("n.csv", "metric,design,treated_hits\nclicks,control,1\n"))
+
+
+def test_a_row_of_totals_is_skipped_in_a_table_that_starts_in_the_second_column(local, save):
+    report = import_paths(local, save("m.csv", ",metric,treated_hits,treated_n\n,clicks,1,5\n,Total,1,5\n"))
+    assert (report.added, report.skipped) == (1, {"rows of totals": 1})
