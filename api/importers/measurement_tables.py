@@ -86,7 +86,7 @@ def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences
     if (changes := cells.get("concurrent_changes", "")).lower() not in ("", "none", "no", "-", "n/a"):
         fields["concurrent_changes"] = [change.strip() for change in changes.split(";") if change.strip()]
     context = {name.removeprefix("context."): cell for name, cell in cells.items() if name.startswith("context.")}
-    fields["context"] = {name: _scalar(cell) for name, cell in context.items()}
+    fields["context"] = {name: _scalar(cell, delimiter) for name, cell in context.items()}
     fields.update(reading.masker(fields))
 
     others = {name: cell for name, cell in cells.items() if name not in _KNOWN and not name.startswith("context.")}
@@ -116,8 +116,9 @@ def _number(column: str, cell: str, delimiter: str) -> float:
     raise InvalidInput(f"{column}: {cell!r} could be {low:g} or {high:g}; write {low:.4f} or {high:.0f}")
 
 
-def _scalar(cell: str) -> str | float:
+def _scalar(cell: str, delimiter: str) -> str | float:
     """Conditions compare numbers only with numbers."""
-    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", cell):
-        return float(cell) if "." in cell else int(cell)
+    text = cell.replace(",", ".") if delimiter == ";" else cell
+    if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text):
+        return float(text) if "." in text else int(text)
     return cell

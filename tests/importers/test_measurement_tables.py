@@ -62,3 +62,8 @@ def test_a_title_that_names_the_metric_is_not_the_header(local, save):
 def test_a_row_of_totals_is_skipped_in_a_table_that_starts_in_the_second_column(local, save):
     report = import_paths(local, save("m.csv", ",metric,treated_hits,treated_n\n,clicks,1,5\n,Total,1,5\n"))
     assert (report.added, report.skipped) == (1, {"rows of totals": 1})
+
+
+def test_a_decimal_comma_in_the_context_is_a_number_too(local, save):
+    import_paths(local, save("m.csv", "metric;treated_hits;treated_n;context.price;context.size\nc;1;5;9,5;S,M\n"))
+    assert local.records()[0].context == {"price": 9.5, "size": "S,M"}
