@@ -83,7 +83,13 @@ def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences
     for window in ("window", "baseline_window"):
         if cells.keys() & {f"{window}_start", f"{window}_end"}:
             fields[window] = [cells[f"{window}_start"], cells[f"{window}_end"]]
-    if (changes := cells.get("concurrent_changes", "")).lower() not in ("", "none", "no", "-", "n/a"):
+    if (changes := cells.get("concurrent_changes", "")).lower().strip(".-–—") not in (
+        "",
+        "none",
+        "no",
+        "n/a",
+        "na",
+    ):
         fields["concurrent_changes"] = [change.strip() for change in changes.split(";") if change.strip()]
     context = {name.removeprefix("context."): cell for name, cell in cells.items() if name.startswith("context.")}
     fields["context"] = {name: _scalar(cell, delimiter) for name, cell in context.items()}

@@ -67,3 +67,9 @@ def test_a_row_of_totals_is_skipped_in_a_table_that_starts_in_the_second_column(
 def test_a_decimal_comma_in_the_context_is_a_number_too(local, save):
     import_paths(local, save("m.csv", "metric;treated_hits;treated_n;context.price;context.size\nc;1;5;9,5;S,M\n"))
     assert local.records()[0].context == {"price": 9.5, "size": "S,M"}
+
+
+@pytest.mark.parametrize("cell", ["None.", "NA", "—", "–"])
+def test_a_cell_that_says_there_were_no_concurrent_changes_is_not_one(local, save, cell):
+    import_paths(local, save("m.csv", f"{HEADER},concurrent_changes\nclicks,control,1,5,1,9,{cell}\n"))
+    assert not local.records()[0].details["concurrent_changes"]
