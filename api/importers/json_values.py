@@ -25,7 +25,8 @@ def values(path: Path, reached: Callable[[int], None] = lambda _offset: None) ->
         first, second, *_ = *islice(filter(None, lines), 2), "", ""
     if first.startswith("[") and not (first.endswith("]") and second.startswith("[")):
         return _items(path, reached)
-    if first.startswith("{") and not first.endswith("}") and second.startswith(('"', "}")):
+    runs_on = second.startswith(('"', "}")) or (first.endswith(("[", ",")) and len(first) < _LOOK_AHEAD // 2)
+    if first.startswith("{") and not first.endswith("}") and runs_on:
         with open_text(path) as file:
             return iter([("the file", _parse(file.read(), 1))])
     return _lines(path, reached)

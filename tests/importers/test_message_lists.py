@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from afterword.importers import import_paths
@@ -27,3 +29,9 @@ def test_conversations_that_open_alike_stay_apart(local, save):
     assert import_paths(local, path.parent).added == 6
     assert len({record.session for record in local.records()}) == 3
     assert local.records()[-1].meta["conversation"] == {"trial": 1}
+
+
+@pytest.mark.parametrize("gap", ["\n", ""])
+def test_an_object_may_be_broken_into_lines_inside_its_list(local, save, gap):
+    text = '{"messages": [' + gap + ",\n".join(map(json.dumps, TURNS)) + "\n]}\n"
+    assert import_paths(local, save("a.json", text)).added == 2
