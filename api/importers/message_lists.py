@@ -42,6 +42,9 @@ def _observations(wrapper: Fields, openings: Occurrences, reading: Reading) -> I
     if messages is None:
         raise KeyError("messages")
     if "chat_messages" in wrapper:  # claude.ai's export
+        reading.skipped["attachments"] += sum(
+            len(one.get(name) or ()) for one in messages for name in ("attachments", "files")
+        )
         messages = [
             {**one, "role": one["sender"], "content": one.get("content") or one["text"]} for one in messages
         ]

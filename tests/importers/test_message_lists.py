@@ -35,3 +35,9 @@ def test_conversations_that_open_alike_stay_apart(local, save):
 def test_an_object_may_be_broken_into_lines_inside_its_list(local, save, gap):
     text = '{"messages": [' + gap + ",\n".join(map(json.dumps, TURNS)) + "\n]}\n"
     assert import_paths(local, save("a.json", text)).added == 2
+
+
+def test_attachments_of_claude_ai_are_counted_as_left_out(local, save):
+    turn = {"sender": "human", "text": "See this.", "attachments": [{"extracted_content": "a"}], "files": [{}]}
+    report = import_paths(local, save("conversations.json", [{"uuid": "u", "chat_messages": [turn]}]))
+    assert (report.added, report.skipped) == (1, {"attachments": 2})
