@@ -14,7 +14,7 @@ from afterword.importers.reading import as_typed
 
 _FRONT_MATTER = re.compile(r"\A\s*---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:[ \t]+|$)")
-_COMMENT = re.compile(r"^<!--.*?-->|(?<= )<!--[^\n`]*?-->$", re.DOTALL | re.MULTILINE)
+_COMMENT = re.compile(r"^<!--.*?-->|(?<= )<!--(?:(?!-->)[^\n`])*-->$", re.DOTALL | re.MULTILINE)
 
 
 @dataclass(frozen=True)

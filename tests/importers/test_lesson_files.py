@@ -98,3 +98,8 @@ def test_an_emptied_file_withdraws_nothing(local, save):
     import_paths(local, save("MEMORY.md", bullets(TESTS)))
     assert import_paths(local, save("MEMORY.md", "")).skipped == {"empty files": 1}
     assert in_use(local) == [TESTS]
+
+
+def test_words_between_two_comments_are_kept(local, save):
+    import_paths(local, save("MEMORY.md", "- Push <!-- Dana --> only after review. <!-- 2024 -->"))
+    assert "only after review." in in_use(local)[0]
