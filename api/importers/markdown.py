@@ -51,7 +51,10 @@ def parse(text: str) -> Document:
     lines, sections = text.split("\n"), [Section(())]
     open_sections: list[Section] = []
     for node in SyntaxTreeNode(MarkdownIt("commonmark").enable("table").disable("inline").parse(text)).children:
-        if node.type == "heading":
+        if node.type == "heading" and node.markup == "-" and node.children[0].content.endswith((".", "。")):
+            # Markdown takes a sentence with a rule directly under it for a heading. Its writer did not.
+            sections[-1].blocks.append(Block("paragraph", node.children[0].content, (node.map or (0, 0))[0] + 1))
+        elif node.type == "heading":
             level = int(node.tag[1])
             open_sections = [one for one in open_sections if one.level < level]
             above = open_sections[-1].headings if open_sections else ()

@@ -103,3 +103,8 @@ def test_an_emptied_file_withdraws_nothing(local, save):
 def test_words_between_two_comments_are_kept(local, save):
     import_paths(local, save("MEMORY.md", "- Push <!-- Dana --> only after review. <!-- 2024 -->"))
     assert "only after review." in in_use(local)[0]
+
+
+def test_lessons_may_be_parted_by_rules(local, save):
+    import_paths(local, save("MEMORY.md", f"Deploys\n---\n{TESTS}\n---\n{PINS}\n---\n{LOGS}\n"))
+    assert [(one.trigger, one.text) for one in local.records()] == [("Deploys", one) for one in (TESTS, PINS, LOGS)]
