@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from difflib import SequenceMatcher
+from itertools import pairwise
 
 from afterword.importers.markdown import Block, Document, Section, plain
 from afterword.importers.reading import Reading
@@ -120,7 +121,11 @@ def _words(text: str) -> list[str]:
 
 def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
     occurrences, front_matter = Occurrences(), document.front_matter
-    for section in document.sections:
+    unread = front_matter.keys() - {"description", "date"}
+    reading.skipped["fields of front matter other than description and date"] += len(unread)
+    for section, following in pairwise([*document.sections, Section(())]):
+        if section.headings and not section.blocks and following.level <= section.level:
+            reading.skipped["headings with nothing under them"] += 1
         headings = [plain(heading) for heading in section.headings]
         trigger = " > ".join(one for one in headings if not _SAYS_NOTHING.match(one))
         trigger = trigger or str(front_matter.get("description") or "")

@@ -108,3 +108,13 @@ def test_words_between_two_comments_are_kept(local, save):
 def test_lessons_may_be_parted_by_rules(local, save):
     import_paths(local, save("MEMORY.md", f"Deploys\n---\n{TESTS}\n---\n{PINS}\n---\n{LOGS}\n"))
     assert [(one.trigger, one.text) for one in local.records()] == [("Deploys", one) for one in (TESTS, PINS, LOGS)]
+
+
+def test_headings_and_front_matter_that_reach_no_lesson_are_counted(local, save):
+    text = (
+        f"---\nFix: rotate logs\ndescription: Ops\n---\n# Rules\n## Never force push\n## Tests\n{TESTS}\n## Ask\n"
+    )
+    assert import_paths(local, save("MEMORY.md", text)).skipped == {
+        "headings with nothing under them": 2,
+        "fields of front matter other than description and date": 1,
+    }
