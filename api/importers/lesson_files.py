@@ -5,12 +5,12 @@ Each bullet or paragraph is a lesson, and the headings above it are its trigger.
 
 import re
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
 from difflib import SequenceMatcher
 from itertools import pairwise
 
+from afterword.importers.dates import DATE, UNCLEAR_DATES
 from afterword.importers.markdown import Block, Document, Section, plain
 from afterword.importers.reading import Reading
 from afterword.importers.versions import (
@@ -24,6 +24,8 @@ from afterword.importers.versions import (
     unchanged,
     withdrawal,
 )
+from afterword.ledger.errors import InvalidInput
+from afterword.ledger.times import parse_time
 from afterword.projections.intake import Occurrences, Step
 from afterword.projections.records import Record
 
@@ -129,14 +131,15 @@ def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
         headings = [plain(heading) for heading in section.headings]
         trigger = " > ".join(one for one in headings if not _SAYS_NOTHING.match(one))
         trigger = trigger or str(front_matter.get("description") or "")
-        at = _date_in(*reversed(headings), str(front_matter.get("date")))
+        at = _date_in([*reversed(headings), str(front_matter.get("date"))], reading) if section.blocks else None
         for line, text in _entries(section):
             if _ONLY_A_POINTER.match(text):
                 reading.skipped["lines that only link to another file"] += 1
                 continue
             text = reading.masker(text)
             name = occurrences.name(identity_of(text))
-            yield Lesson(name, text, reading.masker(trigger) or None, _date_in(text[:14]) or at, line)
+            opening = [found[0] for found in DATE.finditer(text[:30]) if found.start() < 5]
+            yield Lesson(name, text, reading.masker(trigger) or None, _date_in(opening, reading) or at, line)
 
 
 def _entries(section: Section) -> Iterator[tuple[int, str]]:
@@ -175,9 +178,11 @@ def _is_lead_in(text: str) -> bool:
     return plain(text).endswith((":", "：")) or bool(re.fullmatch(r"\*\*[^*.]{1,40}\*\*", text))
 
 
-def _date_in(*texts: str) -> date | None:
-    for found in re.findall(r"\d{4}-\d\d-\d\d", " ".join(texts)):
-        with suppress(ValueError):
-            if (day := date.fromisoformat(found)) <= date.today():  # noqa: DTZ011 (a later one is a deadline)
+def _date_in(texts: list[str], reading: Reading) -> date | None:
+    for found in DATE.findall("\n".join(texts)):
+        try:
+            if (day := parse_time(found).date()) <= date.today():  # noqa: DTZ011 (a later one is a deadline)
                 return day
+        except InvalidInput:
+            reading.skipped[UNCLEAR_DATES] += 1
     return None

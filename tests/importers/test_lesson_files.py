@@ -118,3 +118,16 @@ def test_headings_and_front_matter_that_reach_no_lesson_are_counted(local, save)
         "headings with nothing under them": 2,
         "fields of front matter other than description and date": 1,
     }
+
+
+@pytest.mark.parametrize("day", ["14 March 2024", "Mar 14th, 2024", "2024/03/14", "14.03.2024", "2024-3-14"])
+@pytest.mark.parametrize("layout", ["## Deploy of {}\n- Ask.", "---\ndate: {}\n---\n- Ask.", "- **{}**: ask."])
+def test_a_date_is_read_in_any_usual_spelling(local, save, day, layout):
+    import_paths(local, save("MEMORY.md", layout.format(day)))
+    assert local.records()[0].at.date().isoformat() == "2024-03-14"
+
+
+def test_a_date_that_could_be_read_in_two_ways_is_counted(local, save):
+    report = import_paths(local, save("MEMORY.md", "## 03/04/2024\n- Ask.\n## Release 2024.3.1\n- Wait."))
+    assert report.skipped == {"dates that are ambiguous or unreadable (write 2031-03-04)": 1}
+    assert all(one.at.year > 2024 for one in local.records())
