@@ -8,6 +8,7 @@ from pathlib import Path
 
 from afterword.conversations import Fields
 from afterword.importers import decision_records, markdown
+from afterword.importers.dates import UNCLEAR_DATES
 from afterword.importers.decision_records import DecisionRecord, number_of
 from afterword.importers.files import MARKDOWN
 from afterword.importers.reading import Reading
@@ -90,6 +91,7 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
     reading.skipped["supersessions by or of records that are not in the folder"] += sum(
         folder.find(one) is None for one in (*record.supersedes, *record.superseded_by)
     )
+    reading.skipped[UNCLEAR_DATES] += record.has_unclear_date
     fields = reading.masker(_fields(record))
     earlier = _imported(record, versions, reading)
     replaced = [

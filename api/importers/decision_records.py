@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
+from afterword.importers.dates import DATE
 from afterword.importers.markdown import Document, Section, plain
 from afterword.importers.supersession import supersessions
 from afterword.ledger.errors import InvalidInput
@@ -28,6 +29,7 @@ class DecisionRecord:
     rejected: list[dict[str, str | None]]
     status: str
     at: datetime | None
+    has_unclear_date: bool
     # Other records, each as a file's name or a number.
     supersedes: list[str | int]
     superseded_by: list[str | int]
@@ -69,6 +71,8 @@ def read(path: Path, document: Document) -> DecisionRecord:
         document, r"links|related.*|more information"
     )
     found = supersessions([status, *declared], [section.text for section in asides])
+    dated = _field(document, r"date|(?:date )?(?:decided|created)|decision date|last (?:modified|updated)")
+    at = _date(dated)
     return DecisionRecord(
         path=path,
         title=title,
@@ -76,7 +80,8 @@ def read(path: Path, document: Document) -> DecisionRecord:
         rationale=_joined([one for one in told if one not in decided]),
         rejected=list(_rejected(document, decision)),
         status=" ".join(plain(status).split()),
-        at=_date(_field(document, r"date|(?:date )?(?:decided|created)|decision date|last (?:modified|updated)")),
+        at=at,
+        has_unclear_date=at is None and any(map(str.isdigit, dated)),
         supersedes=[target for by, target in found if not by],
         superseded_by=[target for by, target in found if by],
     )
@@ -123,9 +128,9 @@ def _joined(sections: list[Section], *, headed: bool = True) -> str:
 
 def _date(text: str) -> datetime | None:
     """None for "TBD", and for a date that could be read in two ways."""
-    iso = re.search(r"\d{4}-\d\d?-\d\d?", text)
+    found = DATE.search(text)
     with suppress(InvalidInput):
-        return parse_time(iso[0] if iso else plain(text)) if text else None
+        return parse_time(found[0] if found else plain(text)) if text else None
     return None
 
 

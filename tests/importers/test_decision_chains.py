@@ -119,3 +119,12 @@ def test_a_record_that_was_overruled_is_not_revived_even_by_an_edit(local, adr, 
 )
 def test_only_a_whole_supersession_of_a_named_record_counts(status, found):
     assert supersessions([status], ["It replaces ADR-9 in spirit."]) == found
+
+
+@pytest.mark.parametrize(
+    ("written", "is_read", "unclear"),
+    [("14.03.2024 (by Dana)", True, 0), ("03/04/2024", False, 1), ("TBD", False, 0)],
+)
+def test_a_decisions_date_is_read_or_counted(local, save, written, is_read, unclear):
+    report = import_paths(local, save("adr/0001-x.md", f"# Queue\n\nDate: {written}\n\n## Decision\n\nRedis.\n"))
+    assert (local.records()[0].at.year == 2024, sum(report.skipped.values())) == (is_read, unclear)
