@@ -29,7 +29,8 @@ from afterword.projections.records import Record
 
 _UNDECIDED = re.compile(r"\W*(proposed|pending|draft|open|in review|under review)", re.IGNORECASE)
 _OUT_OF_FORCE = re.compile(
-    r"\W*(?:accepted\W*)?(rejected|declined|deprecated|obsolete|withdrawn|abandoned|retired|super[sc]e+ded|replaced)",
+    r"[\W\d]*(?:accepted[\W\d]*)?"
+    r"(rejected|declined|deprecated|obsolete|withdrawn|abandoned|retired|super[sc]e+ded|replaced)",
     re.IGNORECASE,
 )
 

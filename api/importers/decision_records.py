@@ -17,6 +17,11 @@ _DECISION = r"(?:the )?decisions?(?: outcome| made| and \w+)?|outcome|chosen (?:
 _OPTIONS = r"(?:considered|other|rejected) (?:options|alternatives)|(?:options|alternatives)(?: considered)?"
 _PROS_AND_CONS = r"pros and cons.*"
 _NUMBER = re.compile(r"(?:\w{0,3}dr[-_ ]?)?#?(\d+)\b[.:)]?\s*[-–—:]?\s*", re.IGNORECASE)
+_BOLD_LABEL = re.compile(r"^\*\*(\w+):?\*\*:?\n+", re.MULTILINE)
+# A table with the fields' names across its top. It takes both of these to tell it from one with them down its side.
+_ROW_OF_FIELDS = re.compile(
+    r"^(?=.*\bstatus\b)(?=.*\bdate\b)\|(.+)\n\|[-:| ]+\n\|(.+)", re.IGNORECASE | re.MULTILINE
+)
 _NEVER_A_RECORD = ("memory", "agents", "claude", "gemini", "lessons", "readme")
 
 
@@ -106,8 +111,14 @@ def _field(document: Document, label: str) -> str:
     if sections := _under(document, label):
         return "\n".join(section.text for section in sections)
     top = "\n".join("\n".join((*one.headings[-1:], one.text)) for one in document.sections[:4])
+    top = _BOLD_LABEL.sub(r"\1: ", _ROW_OF_FIELDS.sub(_as_lines, top))
     found = _labelled(label).search(top)
     return found[1] if found else ""
+
+
+def _as_lines(table: re.Match[str]) -> str:
+    names, values = (row.split("|") for row in table.groups())
+    return "\n".join(f"{name}: {value}" for name, value in zip(names, values, strict=False))
 
 
 def _prose(section: Section) -> str:

@@ -128,3 +128,18 @@ def test_only_a_whole_supersession_of_a_named_record_counts(status, found):
 def test_a_decisions_date_is_read_or_counted(local, save, written, is_read, unclear):
     report = import_paths(local, save("adr/0001-x.md", f"# Queue\n\nDate: {written}\n\n## Decision\n\nRedis.\n"))
     assert (local.records()[0].at.year == 2024, sum(report.skipped.values())) == (is_read, unclear)
+
+
+@pytest.mark.parametrize(
+    "top",
+    [
+        "| Status | Date |\n|---|---|\n| Rejected | 2024-03-14 |",
+        "| | |\n|---|---|\n| Status | Rejected |\n| Date | 2024-03-14 |",
+        "| Status | Rejected |\n|---|---|\n| Date | 2024-03-14 |",
+        "**Date**\n\n2024-03-14\n\n**Status**\n\nRejected",
+        "Date: 2024-03-14\n\n## Status\n\n2024-03-14: Rejected",
+    ],
+)
+def test_a_rejected_decision_is_withdrawn_however_its_status_is_laid_out(local, save, top):
+    import_paths(local, save("adr/0001-x.md", f"# Queue\n\n{top}\n\n## Decision\n\nRedis.\n"))
+    assert [(one.status, one.at.year) for one in local.records()] == [("withdrawn", 2024)]
