@@ -1,7 +1,7 @@
 """How advice has fared in each domain, counted as its tally is: one finding for each independent source."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -35,7 +35,7 @@ _NOTHING = _Count(0, {}, ())
 
 
 @lru_cache(maxsize=1_000)
-def _last_count(_ledger: Hashable, *_hashes: bytes) -> list[_Count]:
+def _last_count(_ledger: tuple[object, ...], *_hashes: bytes) -> list[_Count]:
     """A place for it. The most-tried advice is recalled most, and only its new outcomes are then read."""
     return [_NOTHING]
 
