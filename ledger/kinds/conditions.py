@@ -6,12 +6,12 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from afterword.ledger.kinds.fields import Model, Name, Scalar, Text
+from afterword.ledger.kinds.fields import Model, Name, PlainJson, Scalar, Text
 
 Operator = Literal["==", "!=", "<", "<=", ">", ">="]
 # A value to equal, a list of allowed values, or bounds such as {">=": 20, "<": 50}.
 Test = Scalar | list[Scalar] | Annotated[dict[Operator, Scalar], Field(min_length=1)]
-Tests = dict[Name, Test]
+Tests = Annotated[dict[Name, Test], PlainJson]
 
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,

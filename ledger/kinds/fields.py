@@ -22,6 +22,8 @@ from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.times import parse_time
 
+_TOO_LARGE = 10**limits.DIGITS
+
 
 class Model(BaseModel):
     """Frozen, and strict about unknown fields. Built on first use, to keep start-up quick."""
@@ -59,11 +61,13 @@ def _not_blank(text: str) -> str:
 def _plain_json(value: Any, depth: int = 1) -> Any:
     if isinstance(value, float) and not math.isfinite(value):
         raise ValueError(f"{value} is not a finite number")
+    if isinstance(value, int) and abs(value) >= _TOO_LARGE:
+        raise ValueError(f"a number has more than {limits.DIGITS:,} digits")
     if isinstance(value, (dict, list)):
         if depth > limits.META_DEPTH:
             raise ValueError(f"is nested more than {limits.META_DEPTH} deep")
         for item in value.values() if isinstance(value, dict) else value:
-            if not isinstance(item, (str, int)):
+            if not isinstance(item, str):
                 _plain_json(item, depth + 1)
     return value
 
@@ -96,8 +100,9 @@ Actor = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r
 Time = Annotated[datetime, BeforeValidator(parse_time)]
 EndTime = Annotated[datetime, BeforeValidator(partial(parse_time, day_end=True))]
 Scalar = bool | int | float | str
-Context = dict[Name, Scalar]
-Meta = Annotated[dict[str, JsonValue], BeforeValidator(_plain_json)]
+PlainJson = BeforeValidator(_plain_json)
+Context = Annotated[dict[Name, Scalar], PlainJson]
+Meta = Annotated[dict[str, JsonValue], PlainJson]
 Reach = Literal["scope", "session"]
 
 # A record, its id or its short id. Links go in the envelope, as positions, and not in the payload.
