@@ -55,7 +55,7 @@ def _endpoint(verb: Verb) -> Callable[..., Awaitable[Response]]:
 def _answer(memory: Memory, verb: Verb, body: bytes, retry_key: str | None) -> bytes:
     arguments = _arguments(body)
     if retry_key is not None and verb.access in ("write", "admin"):
-        _add_key(verb, arguments, retry_key.strip('"'))
+        _add_key(verb, arguments, _as_sent(retry_key).strip('"'))
     try:
         result = page_of(memory, verb, arguments) if verb.cursor else getattr(memory, verb.name)(**arguments)
     except ValidationError as error:
@@ -72,6 +72,14 @@ def _arguments(body: bytes) -> dict[str, Any]:
     if not isinstance(arguments, dict):
         raise InvalidInput("the body must be a JSON object of the verb's arguments")
     return arguments
+
+
+def _as_sent(header: str) -> str:
+    """Headers are read as Latin-1, which some clients do send. Most send UTF-8."""
+    try:
+        return header.encode("latin-1").decode()
+    except UnicodeError:
+        return header
 
 
 def _add_key(verb: Verb, arguments: dict[str, Any], key: str) -> None:

@@ -108,3 +108,11 @@ def test_the_first_start_says_how_to_get_in(tmp_path, cli):
         (advice,) = [line.split() for line in serving.log.read_text().splitlines() if "keys create" in line]
         with Memory.open(url, api_key=cli(*advice[1:], "--json")["secret"]) as remote:
             assert remote.observe("I am in").scope == "default"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "latin-1"])
+def test_an_idempotency_key_outside_ascii_is_the_same_key_as_in_the_body(client, encoding):
+    first = client.post("/v1/observe", json={"text": "Once", "key": "voilà"}).json()
+    for body in ({"text": "Once"}, {"text": "Once", "key": "voilà"}):
+        again = client.post("/v1/observe", json=body, headers={b"Idempotency-Key": "voilà".encode(encoding)})
+        assert again.json() == first
