@@ -83,6 +83,8 @@ def _as_sent(header: str) -> str:
 
 
 def _add_key(verb: Verb, arguments: dict[str, Any], key: str) -> None:
+    if not key:
+        raise InvalidInput("Idempotency-Key: it is empty")
     if "key" in argument_names(verb.name):
         if arguments.get("key") not in (None, key):
             raise InvalidInput("key: it differs from the Idempotency-Key header")

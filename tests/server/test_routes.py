@@ -116,3 +116,8 @@ def test_an_idempotency_key_outside_ascii_is_the_same_key_as_in_the_body(client,
     for body in ({"text": "Once"}, {"text": "Once", "key": "voilà"}):
         again = client.post("/v1/observe", json=body, headers={b"Idempotency-Key": "voilà".encode(encoding)})
         assert again.json() == first
+
+
+def test_an_empty_idempotency_key_is_refused_for_a_batch_too(client):
+    for verb, body in (("observe", {"text": "One"}), ("observe_many", {"observations": [{"text": "One"}]})):
+        assert client.post(f"/v1/{verb}", json=body, headers={"Idempotency-Key": ""}).status_code == 422
