@@ -43,6 +43,8 @@ def _read(value: object) -> date:
     if isinstance(value, date):
         return value
     if isinstance(value, int | float) and not isinstance(value, bool):
+        if re.fullmatch(r"(19|20)(\d\d){1,3}(\.0)?", str(value)):
+            raise InvalidInput(f"{value} is ambiguous: a date, or seconds since 1970; write it like 2031-03-04")
         return _EPOCH + timedelta(seconds=value / 1000 if abs(value) > _LARGEST_SECONDS else value)
     if not isinstance(value, str) or len(value) > 100:
         raise ValueError

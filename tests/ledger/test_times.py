@@ -36,3 +36,10 @@ def test_what_is_no_time_is_refused(value):
 def test_a_bare_date_is_its_start_or_its_end(day):
     assert parse_time(day) == datetime(2031, 3, 24, tzinfo=UTC)
     assert parse_time(day, day_end=True) == datetime(2031, 3, 24, 23, 59, 59, 999999, tzinfo=UTC)
+
+
+@pytest.mark.parametrize("number", [2020, 1999.0, 202003, 20200304])
+def test_a_number_that_also_reads_as_a_year_or_a_date_is_refused(number):
+    with pytest.raises(InvalidInput, match="ambiguous"):
+        parse_time(number)
+    assert parse_time(0).year == 1970
