@@ -3,10 +3,13 @@
 docs/format.md describes it for those who write their own verifier.
 """
 
+import gzip
 import os
 import tempfile
+import zlib
 from collections import deque
 from collections.abc import Iterator
+from io import TextIOWrapper
 from itertools import islice, takewhile
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Annotated, Any, Final, Literal
@@ -27,6 +30,7 @@ if TYPE_CHECKING:
     from afterword.memory import Memory
 
 FORMAT: Final = 1
+_GZIP = b"\x1f\x8b"
 
 _File = str | os.PathLike[str]
 _Hex = Annotated[str, msgspec.Meta(pattern="^([0-9a-f]{2})*$")]
@@ -166,9 +170,11 @@ _Lines = Iterator[tuple[int, str]]
 
 def _lines(path: _File) -> _Lines:
     try:
-        with Path(path).open(encoding="utf-8-sig") as file:
-            yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
-    except (OSError, UnicodeError) as error:
+        with Path(path).open("rb") as stored:
+            plain = gzip.GzipFile(fileobj=stored) if stored.peek().startswith(_GZIP) else stored
+            with TextIOWrapper(plain, encoding="utf-8-sig") as file:
+                yield from ((number, line) for number, line in enumerate(file, 1) if line.strip())
+    except (OSError, UnicodeError, EOFError, zlib.error) as error:
         raise InvalidInput(f"{path}: {error}") from None
 
 

@@ -1,3 +1,4 @@
+import gzip
 import json
 
 import pytest
@@ -84,3 +85,13 @@ def test_a_path_may_be_a_string_and_a_bad_one_is_named(told, tmp_path):
     assert restore(told.acting(scope="copy"), path).hash == written.hash
     with pytest.raises(InvalidInput, match=r"all\.jsonl: cannot be written"):
         export(told, tmp_path / "absent" / "all.jsonl")
+
+
+def test_a_gzipped_export_is_verified_and_a_cut_one_is_named(told, file):
+    packed = file.with_suffix(".jsonl.gz")
+    packed.write_bytes(gzip.compress(file.read_bytes()))
+    assert verify_export(packed) == verify_export(file)
+    assert restore(told.acting(scope="copy"), packed).hash == told.head().hash
+    packed.write_bytes(packed.read_bytes()[:-20])
+    with pytest.raises(InvalidInput, match=r"export\.jsonl\.gz"):
+        verify_export(packed)
