@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import threading
+from datetime import date
 
 import httpx2
 import numpy as np
@@ -141,3 +142,19 @@ def test_the_async_form_works_against_a_url_and_off_the_event_loop(server, scope
 
     assert asyncio.run(use()) == 8
     assert threading.main_thread() not in threads
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        *({"meta": {"held": value}} for value in (date(2031, 3, 4), (1, 2), [{3}], {4: "four"})),
+        {"context": {"day": date(2031, 3, 4)}},
+    ],
+)
+def test_what_meta_or_context_cannot_hold_is_refused_as_by_a_local_memory(local, remote, fields):
+    for memory in (local, remote):
+        with pytest.raises(InvalidInput, match=next(iter(fields))):
+            memory.observe("Hello", **fields)
+        with pytest.raises(InvalidInput, match=next(iter(fields))):
+            memory.observe_many({"text": "Hello", **fields} for _ in range(2))
+        assert memory.position == 0

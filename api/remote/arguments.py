@@ -1,18 +1,25 @@
 """A call's arguments as the JSON body of a request."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from itertools import islice
 from numbers import Integral, Number
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
-from afterword.ledger.kinds.fields import Model
+from afterword.ledger.kinds.fields import Context, Meta, Model, explain
 from afterword.verbs.base import Verb
+
+
+class _FreeForm(Model):
+    """Checked before they are sent, since the server could not tell that a string had been a date."""
+
+    meta: Meta | None
+    context: Context | None
 
 
 def by_name(verb: Verb, arguments: tuple[Any, ...], named: dict[str, Any]) -> dict[str, Any]:
@@ -29,13 +36,33 @@ def by_name(verb: Verb, arguments: tuple[Any, ...], named: dict[str, Any]) -> di
 
 
 def body_of(arguments: Mapping[str, Any]) -> bytes:
+    _check_free_form(arguments)
+    batch = arguments.get("observations")
+    if isinstance(batch, Iterable) and not isinstance(batch, str | Mapping):
+        arguments = {**arguments, "observations": _checked_observations(batch)}
     return b"{%s}" % b",".join(_member(name, value) for name, value in arguments.items())
+
+
+def _checked_observations(batch: Iterable[Any]) -> Iterator[Any]:
+    for number, fields in enumerate(batch):
+        if isinstance(fields, Mapping):
+            _check_free_form(fields, f"observations.{number}: ")
+        yield fields
+
+
+def _check_free_form(fields: Mapping[str, Any], where: str = "") -> None:
+    try:
+        _FreeForm(meta=fields.get("meta"), context=fields.get("context"))
+    except ValidationError as error:
+        raise InvalidInput(where + explain(error)) from None
 
 
 def _member(name: str, value: Any) -> bytes:
     """What JSON can spell is sent as it is, NaN too, so that the verb itself refuses it in its own words."""
     try:
         return json.dumps({name: value}, default=_spelt, separators=(",", ":"))[1:-1].encode()
+    except InvalidInput:
+        raise
     except (TypeError, ValueError, RecursionError) as error:
         raise InvalidInput(f"{name}: {error}") from None
 
