@@ -158,3 +158,9 @@ def test_what_meta_or_context_cannot_hold_is_refused_as_by_a_local_memory(local,
         with pytest.raises(InvalidInput, match=next(iter(fields))):
             memory.observe_many({"text": "Hello", **fields} for _ in range(2))
         assert memory.position == 0
+
+
+def test_a_checkpoints_file_is_read_where_the_caller_is(remote, tmp_path):
+    signed = remote.checkpoint()
+    (tmp_path / "head.json").write_text(signed.model_dump_json())
+    assert remote.verify(tmp_path / "head.json").signed_by == signed.public_key

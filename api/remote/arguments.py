@@ -5,11 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import date
 from itertools import islice
 from numbers import Integral, Number
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from afterword.ledger import limits
+from afterword.ledger.checkpoints import read_checkpoint
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.fields import Context, Meta, Model, explain
 from afterword.verbs.base import Verb
@@ -32,7 +34,10 @@ def by_name(verb: Verb, arguments: tuple[Any, ...], named: dict[str, Any]) -> di
         raise InvalidInput(f"{min(twice)}: given twice")
     if "progress" in verb.signature.parameters:
         named.pop("progress", None)
-    return given | named
+    given |= named
+    if isinstance(given.get("checkpoint"), Path):
+        given["checkpoint"] = read_checkpoint(given["checkpoint"])
+    return given
 
 
 def body_of(arguments: Mapping[str, Any]) -> bytes:
