@@ -10,8 +10,9 @@ from afterword.retrieval.bundles.assembly import bundled_fields
 from afterword.retrieval.bundles.parts import Bundled
 from afterword.retrieval.prompts.packing import Packed, pack
 from afterword.retrieval.prompts.tags import find_citations
+from afterword.retrieval.prompts.wording import erased
 from afterword.retrieval.receipts import Receipt
-from afterword.retrieval.reminders.lessons import Lessons, reminder
+from afterword.retrieval.reminders.lessons import Lesson, Lessons, reminder
 from afterword.retrieval.results import Citations
 
 _MOST_LOOKED_UP = 1_000  # ids in one output; any further tags are taken as invented
@@ -25,7 +26,9 @@ def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:
     packed = pack(list(hits), receipt.budget, left_out=receipt.left_out)
     if receipt.reminder:
         lessons = Lessons(scope.store.ledger.run_sql, scope.name, receipt.position)
-        text = reminder(lessons.at((shown.position for shown in receipt.shown), receipt.session))
+        text = reminder(
+            [lessons.at(hit.position, receipt.session) or Lesson(hit.id, 0.0, erased(hit)) for hit in packed.hits]
+        )
         return Packed(text, packed.hits, list(packed.hits))
     return packed
 

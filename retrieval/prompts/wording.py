@@ -48,9 +48,13 @@ _FITS = {"met": " (met here)", "unmet": " (NOT MET here)", "unknown": ""}
 def describe(record: Record, caveats: Caveats, *, clip: int | None = None) -> list[str]:
     """A record with all that must be said with it. `clip` shortens the text of an observation, never of a claim."""
     if record.status == "erased":
-        return [f"{tag_of(record)} (erased)"]
+        return [erased(record)]
     body = [*_fields(record), *_standing(record), *_caveats(caveats)]
     return [f"{tag_of(record)} {_opening(record, clip)}", *indented(body)]
+
+
+def erased(record: Record) -> str:
+    return f"{tag_of(record)} (erased)"
 
 
 def describe_hit(record: Record, bundle: Bundle, *, clip: int | None = None) -> list[str]:

@@ -5,7 +5,7 @@ afresh, so a lesson that was corrected, withdrawn or erased is gone from the ver
 """
 
 import json
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from afterword.ledger import chain
@@ -90,10 +90,9 @@ class Lessons:
         ]
         return [lesson for lesson in best if len(lesson.wording) <= _LONGEST]
 
-    def at(self, positions: Iterable[int], session: str | None) -> list[Lesson]:
-        """Those that a receipt names, less any that have been erased."""
-        rows = [row for position in positions for row in self._rows(position)]
-        return [Lesson(row.id, 0.0, self._wording(row, session)) for row in rows]
+    def at(self, position: int, session: str | None) -> Lesson | None:
+        """One that a receipt names, unless it has been erased."""
+        return next((Lesson(row.id, 0.0, self._wording(row, session)) for row in self._rows(position)), None)
 
     def _wording(self, row: _Row, session: str | None) -> str:
         fields = row.fields

@@ -23,3 +23,14 @@ def test_a_reminder_keeps_a_conflict_whose_other_side_was_revised_but_not_if_it_
     assert "IN CONFLICT with: Deploy by hand, in pairs." in embedded.remind(command="kubectl apply").text
     embedded.correct(rival, reason="Never so")
     assert "IN CONFLICT" not in embedded.remind(command="kubectl apply").text
+
+
+def test_a_past_reminder_marks_an_erased_lesson_in_its_place(embedded):
+    kept = embedded.interpret("Run `kubectl apply` after the smoke tests.")
+    gone = embedded.interpret("Ask Dana before `kubectl apply`.")
+    shown = embedded.remind(command="kubectl apply")
+    expected = shown.text
+    for lesson in (gone, kept):
+        embedded.erase(lesson, reason="Asked")
+        expected = expected.replace(f"(provisional) {lesson.text}", "(erased)")
+        assert embedded.prompt(shown.receipt) == expected != shown.text
