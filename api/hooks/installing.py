@@ -17,7 +17,9 @@ SETTINGS = Path(".claude/settings.local.json")
 SERVERS = Path(".mcp.json")
 _NAME = "afterword"
 _APPROVED = "enabledMcpjsonServers"
-_OURS = re.compile(r"""(?:^|[\s/\\])afterword(?:\.exe)?['"]?\s(?:.*\s)?hook(?:\s|$)""")
+# Only our own options may stand before `hook`: the user's hooks can run other commands of ours.
+_OPTION = r"""(?:-v|--verbose|--(?:store|scope|actor)(?:=|\s+)(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])++)"""
+_OURS = re.compile(rf"""(?:^|[\s/\\])afterword(?:\.exe)?['"]?\s+(?:{_OPTION}\s+)*hook(?:\s|$)""")
 
 Json = dict[str, Any]
 

@@ -89,3 +89,17 @@ def test_a_password_is_never_written_into_the_project(cli, project, postgres_url
     monkeypatch.setenv("AFTERWORD_STORE", url)
     printed = cli("--store", url, "hook", "install", "--project", project)
     assert "otter" not in printed + json.dumps(contents(project))
+
+
+@pytest.mark.parametrize(
+    "command",
+    ['afterword observe "The Stop hook ran"', "cd ~/afterword && ./run hook stop", "afterword --scope hook doctor"],
+)
+def test_a_users_hook_that_only_mentions_ours_is_kept(cli, project, command):
+    theirs = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": command}]}]}}
+    by_hand = {"hooks": [{"type": "command", "command": "uvx afterword --store '/my files' --scope=a -v hook"}]}
+    settings, _ = files(project)
+    settings.write_text(json.dumps({"hooks": theirs["hooks"] | {"SessionEnd": [by_hand]}}))
+    cli("hook", "install", "--project", project)
+    cli("hook", "uninstall", "--project", project)
+    assert json.loads(settings.read_text()) == theirs
