@@ -103,8 +103,9 @@ def _remove(holder: Json, name: str, item: object) -> None:
 def _read(file: Path) -> Json:
     if not file.exists():
         return {}
+    saved = file.read_bytes()
     try:
-        content = json.loads(file.read_bytes() or b"{}")
+        content = json.loads(saved.decode(json.detect_encoding(saved)).rstrip() or "{}")
     except ValueError as error:
         raise InvalidInput(f"{file} is not valid JSON ({error}), so nothing was changed") from None
     if not isinstance(content, dict):

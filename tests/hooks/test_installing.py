@@ -103,3 +103,11 @@ def test_a_users_hook_that_only_mentions_ours_is_kept(cli, project, command):
     cli("hook", "install", "--project", project)
     cli("hook", "uninstall", "--project", project)
     assert json.loads(settings.read_text()) == theirs
+
+
+@pytest.mark.parametrize("content", [b"\n", b"\xef\xbb\xbf", "\r\n".encode("utf-16")])
+def test_a_settings_file_that_is_blank_counts_as_empty(cli, project, content):
+    for file in files(project):
+        file.write_bytes(content)
+    cli("hook", "install", "--project", project)
+    assert "hook" in our_command(project)
