@@ -163,7 +163,7 @@ class AfterwordStore(BaseStore):
             reason = "Put through LangGraph."
             if (latest.text, latest.meta) == (fields["text"], fields["meta"]):
                 # The same claim again keeps the support that it has earned.
-                self.memory.revise(latest, latest.text, reason=reason, wording_only=True)
+                self.memory.revise(latest, latest.text, reason=reason, wording_only=True, meta=fields["meta"])
             else:
                 self.memory.revise(latest, reason=reason, **fields)
 

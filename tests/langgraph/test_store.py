@@ -171,3 +171,10 @@ def test_a_graph_remembers_across_threads_and_restarts(local):
     assert ask("I drive a blue van.") == "Noted. (1)"
     assert ask("I am allergic to peanuts.") == "Noted. (2)"
     assert ask("Which allergies do I have?") == "I am allergic to peanuts. (2)"
+
+
+def test_a_value_that_only_python_takes_for_the_same_is_stored(local):
+    store = AfterwordStore(local)
+    for flag in (1, True, 1.0):
+        store.put(ANA, "k", {"flag": flag}, index=False)
+        assert type(store.get(ANA, "k").value["flag"]) is type(flag)
