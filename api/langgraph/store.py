@@ -128,7 +128,7 @@ class AfterwordStore(BaseStore):
         records = (
             self._recall(op, sifted=bool(op.filter), kinds=kinds)
             if op.query
-            else self.memory.records(kind=kinds, status=_STANDING)
+            else [one for one in self.memory.records(kind=kinds, status=_STANDING) if one.reach == "scope"]
         )
         found = (
             items.item_of(one, score=getattr(one, "score", None)) for one in records if not items.address_of(one)

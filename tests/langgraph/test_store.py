@@ -178,3 +178,9 @@ def test_a_value_that_only_python_takes_for_the_same_is_stored(local):
     for flag in (1, True, 1.0):
         store.put(ANA, "k", {"flag": flag}, index=False)
         assert type(store.get(ANA, "k").value["flag"]) is type(flag)
+
+
+def test_a_search_leaves_out_what_is_confined_to_a_session_with_or_without_a_query(local):
+    local.interpret("The broker may be to blame.", kind="note", session="mine")
+    store = AfterwordStore(local)
+    assert store.search(("afterword",)) == store.search(("afterword",), query="the broker") == []
