@@ -32,6 +32,7 @@ _SPEAKERS = {
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
 _CALLS = ("tool_use", "_call")
 _RESULTS = ("tool_result", "_call_output")
+_BLOCK_TYPE = re.compile("text|image|audio|video|media|file|document|resource|result|reference")
 _REMINDER = re.compile(r"^[ \t]*<system-reminder>.*?</system-reminder>", re.DOTALL | re.MULTILINE)
 _COLOUR = re.compile(r"\x1b\[[\d;]*[mK]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
@@ -122,7 +123,7 @@ class Conversation:
         unmatched = {"tool": str(block.get("name") or "tool")} | ({"call_id": str(call_id)} if call_id else {})
         meta = self._calls.pop(str(call_id or block.get("name")), unmatched)
         output = block.get("content", block.get("output"))
-        if isinstance(output, list) and all(isinstance(part, Mapping) and "type" in part for part in output):
+        if isinstance(output, list) and _are_blocks(output):
             output = "\n".join(filter(None, map(self._text_of, output)))
         elif not isinstance(output, str | None):
             output = json.dumps(output, ensure_ascii=False, default=str)
@@ -214,6 +215,13 @@ def _mapping(value: object) -> Mapping[str, Any]:
 def _blocks(content: object) -> list[Mapping[str, Any]]:
     parts = content if isinstance(content, list | tuple) else [content] if content else []
     return [{"type": "text", "text": part} if isinstance(part, str) else _mapping(part) for part in parts]
+
+
+def _are_blocks(parts: list[Any]) -> bool:
+    """Content blocks, and not rows of a tool's data that happen to have a `type`."""
+    if not all(isinstance(part, Mapping) and "type" in part for part in parts):
+        return False
+    return not parts or any(_BLOCK_TYPE.search(str(part["type"])) for part in parts)
 
 
 def _words(block: Mapping[str, Any]) -> str | None:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from pydantic import BaseModel
 
@@ -86,3 +88,10 @@ def test_a_bad_message_is_named_and_nothing_is_kept(memory):
     with pytest.raises(InvalidInput, match="message 2: role: 'robot'"):
         memory.observe_messages([*turns("Hello."), {"role": "robot", "content": "Beep."}])
     assert memory.position == 0
+
+
+def test_a_tools_rows_that_have_a_type_are_not_taken_for_content_blocks(local):
+    rows = [{"type": "van", "make": "Fiat"}, {"type": "car", "make": "Ford"}]
+    picture = [{"type": "image", "source": {"type": "base64", "data": "AAAA"}}]
+    found = local.observe_messages([{"role": "tool", "content": content} for content in (rows, picture)])
+    assert [one.text for one in found] == [json.dumps(rows), "(no output)"]
