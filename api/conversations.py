@@ -102,7 +102,12 @@ class Conversation:
     def call(self, block: Mapping[str, Any]) -> Piece:
         tool = str(block.get("name") or block.get("type"))
         given = next((block[name] for name in ("input", "arguments", "args", "action") if name in block), "")
-        arguments = self._masker(_parsed(given))
+        try:
+            arguments = self._masker(_parsed(given))
+        except RecursionError:  # a model that is stuck can repeat a bracket until it is cut off
+            if not isinstance(given, str):
+                raise InvalidInput(f"{tool:.40}: its arguments are nested too deeply") from None
+            arguments = self._masker(given)
         meta: Fields = {"tool": tool}
         if call_id := block.get("call_id") or block.get("id"):
             meta["call_id"] = str(call_id)

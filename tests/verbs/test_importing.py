@@ -95,3 +95,9 @@ def test_a_tools_rows_that_have_a_type_are_not_taken_for_content_blocks(local):
     picture = [{"type": "image", "source": {"type": "base64", "data": "AAAA"}}]
     found = local.observe_messages([{"role": "tool", "content": content} for content in (rows, picture)])
     assert [one.text for one in found] == [json.dumps(rows), "(no output)"]
+
+
+@pytest.mark.parametrize("arguments", ["[" * 5_000, "[" * 600 + "]" * 600], ids=["cut off", "closed"])
+def test_a_models_runaway_brackets_are_kept_as_text(local, arguments):
+    call = CALL | {"function": {"name": "shell", "arguments": arguments}}
+    assert local.observe_messages([{"role": "assistant", "tool_calls": [call]}])[0].text == f"shell: {arguments}"
