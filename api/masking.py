@@ -27,7 +27,8 @@ _FORMS = (
     r"AIza[\w-]{35}",
     r"eyJ(?<![A-Z\d_-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",  # the library's takes quadratic time
     r"://[^\s:/@]{0,200}:(?P<secret>(?![$<{])[^\s/\"']{1,200})@",
-    r"(?:[Bb]earer|[Aa]uthorization\W{1,4}(?:Basic|[Tt]oken)) +(?P<secret>(?![a-z_-]+\b)[\w.~+/-]{12,}=*)",
+    r"(?:[Bb]earer|[Aa](?i:uthorization\W{1,4}(?:basic|bearer|token))) +"
+    r"(?P<secret>(?![a-z_-]++(?![\w~+/]))[\w.~+/-]{12,}=*)",
     r"--(?:password|token|api-key|secret) +[\"']?(?P<secret>(?![$<{-]|[A-Za-z_]+\b(?!-))[^\s\"']{4,})",
     # Output is often cut off, so the body is the run of long base64 lines, whether or not an END follows.
     r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-+"

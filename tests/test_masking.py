@@ -113,3 +113,10 @@ def test_learning_from_tool_output_masks_all_that_is_drawn_from_it(local, tmp_pa
     learnt = local.learn(f"Set {secret}", speaker="tool", lessons=[f"Quote {secret}"], steps=[f"Export {secret}"])
     assert learnt.meta == {"masked": 4}
     assert not any(b"fake-otter" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
+@pytest.mark.parametrize("scheme", ["Authorization: Bearer", "AUTHORIZATION: BEARER", "authorization: basic"])
+@pytest.mark.parametrize("token", ["acme-Fake0tter123456", "Fake0tter123456"])
+def test_an_authorization_header_is_masked_in_any_case_and_whatever_its_token_starts_with(scheme, token):
+    assert mask(f"{scheme} {token}") == (f"{scheme} {MASK}", 1)
+    assert mask(f"{scheme} your-token-goes-here.")[1] == 0
