@@ -116,7 +116,8 @@ class Conversation:
             file = next(filter(None, map(arguments.get, ("file_path", "notebook_path", "path", "file"))), None)
             if isinstance(file, str):
                 meta["file"] = _whole(file)
-            line = " ".join(map(str, command)) if isinstance(command, list) else str(command or "")
+            # Masked again once it is joined, since a flag and its secret are two words.
+            line = self._masker(" ".join(map(str, command))) if isinstance(command, list) else str(command or "")
             if line and (" " in line or "file" not in meta):  # one word beside a file is an editor's action
                 meta["command"] = _whole(line)
         self._calls[meta.get("call_id", tool)] = meta

@@ -86,9 +86,10 @@ class Masker:
         if named and named.end("name") == len(str(name)) and _is_secret(named, value):
             self.count += 1
             return MASK
-        masked, found = mask(value)
+        header = "Authorization: " if str(name).lower().endswith("authorization") else ""
+        masked, found = mask(header + value)
         self.count += found
-        return masked
+        return masked.removeprefix(header)
 
 
 def mask_tool_output(fields: Mapping[str, Any]) -> Mapping[str, Any]:

@@ -101,3 +101,17 @@ def test_a_tools_rows_that_have_a_type_are_not_taken_for_content_blocks(local):
 def test_a_models_runaway_brackets_are_kept_as_text(local, arguments):
     call = CALL | {"function": {"name": "shell", "arguments": arguments}}
     assert local.observe_messages([{"role": "assistant", "tool_calls": [call]}])[0].text == f"shell: {arguments}"
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"command": ["mysql", "--password", "fake-otter-123"]},
+        {"url": "https://shop.example", "headers": {"Authorization": "Basic fake-otter-123"}},
+        {"url": "https://shop.example", "headers": {"authorization": "token fake-otter-123"}},
+    ],
+)
+def test_a_secret_that_is_split_over_a_calls_arguments_is_masked(local, arguments):
+    (call,) = local.observe_messages([{"role": "assistant", "content": [USE | {"input": arguments}]}])
+    assert "otter" not in call.model_dump_json()
+    assert call.meta["masked"] == 1
