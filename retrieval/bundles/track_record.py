@@ -1,9 +1,9 @@
 """How advice has fared in each domain, counted as its tally is: one finding for each independent source."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from sqlalchemy import bindparam, func, select
 
@@ -35,7 +35,7 @@ _NOTHING = _Count(0, {}, ())
 
 
 @lru_cache(maxsize=1_000)
-def _last_count(_ledger: tuple[object, ...], *_hashes: bytes) -> list[_Count]:
+def _last_count(*_key: Hashable) -> list[_Count]:
     """A place for it. The most-tried advice is recalled most, and only its new outcomes are then read."""
     return [_NOTHING]
 
@@ -57,9 +57,9 @@ def _last_outcome(versions: list[Entry]) -> int:
 
 def _rows_of(view: View, groups: list[list[Entry]]) -> list[TrackRecord]:
     # Erasing a report takes its domain away, even in the past and where the report goes on counting.
-    ledger = view.reader, view.scope, view.run(LATEST_ERASURE)[0][0]
+    ledger = cast(Hashable, view.reader), view.scope, view.run(LATEST_ERASURE)[0][0]
     places = [
-        _last_count(ledger, *(one.hash for one in versions)) if _last_outcome(versions) else [_NOTHING]
+        _last_count(*ledger, *(one.hash for one in versions)) if _last_outcome(versions) else [_NOTHING]
         for versions in groups
     ]
     counts = [place[0] for place in places]
