@@ -30,6 +30,10 @@ _FORMS = (
     r"(?:[Bb]earer|[Aa](?i:uthorization\W{1,4}(?:basic|bearer|token))) +"
     r"(?P<secret>(?![a-z_-]++(?![\w~+/]))[\w.~+/-]{12,}=*)",
     r"--(?:password|token|api-key|secret) +[\"']?(?P<secret>(?![$<{-]|[A-Za-z_]+\b(?!-))[^\s\"']{4,})",
+    r"curl [^\n|;]{0,500}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:\"']{0,200}:(?P<secret>(?![$<{])[^\s\"']+)",
+    r"(?:mysql\w{0,8} [^\n|;&]{0,500}?(?<= )-p(?!\d+:\d)|sshpass -p ?)[\"']?(?P<secret>(?![$<{])[^\s\"']+)",
+    r"<(?i:password|passphrase|secret|api_?key)>(?P<secret>(?![${])[^<\n]{3,500})</",
+    r"[Cc]ookie\\?[\"']?: \\?[\"']?(?P<secret>[\w.-]+=(?![$<{])[^\s\"'\\]+(?: [\w.-]+=[^\s\"'\\]+)*)",
     # Output is often cut off, so the body is the run of long base64 lines, whether or not an END follows.
     r"BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY(?: BLOCK)?-+"
     r"(?P<secret>(?:(?!-----|BEGIN )[\s\S]){1,20000}(?=-----END)|(?:[^\w+/]{1,20}+(?:\d{1,6}\W)?[\w+/=]{20,}+)+)",
@@ -40,7 +44,7 @@ _ASSIGNMENT = re.compile(
         (?P<name> pass(?:word|wd|phrase) | (?<![a-z])pass | (?<=_)pwd | (?<=;)pwd | token
                 | secret(?:_?key(?:_base)?)? | (?:api|access|account|auth|encryption|private|signing)[_-]?key )
         (?:\\?["'`\]*]|\x1b\[[\d;]*[mK]){0,4} (?P<sign> [ \t]{0,40} (?::=|=>|=|:\**) [ \t]{0,40} )
-        (?: \\?(?P<quote>["'`]) (?P<quoted>(?:(?!\\?(?P=quote)).){1,4000}+) \\?(?P=quote)
+        (?: (?P<quote>\\?["'`]) (?P<quoted>(?:(?!(?P=quote))(?:\\{3}["'`]|\\\\|\\["'`]|.)){1,4000}+) (?P=quote)
           | ["'`]? (?P<bare>(?!=)(?:(?!\\[n"])[^\s"'`]){1,200}+) )""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -53,6 +57,8 @@ _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
 _REST_OF_VALUE = re.compile(r"[^\s\"'`]*")
 _CODE = re.compile(r"[\w.:&]*[(\[{<]|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[a-z]+(?:_[a-z]+|[A-Z][a-z]+)+$")
 _NO_VALUE = re.compile(r"(?i:str|string|bytes|text|any|int|bool|boolean|required|optional|undefined|secretstr)$")
+_PASSWORD = re.compile(r"pass(?:word|wd)$", re.IGNORECASE)
+_HEADER = re.compile(r"(?:authorization|cookie)$", re.IGNORECASE)
 _PAGING = re.compile(r"(?:page|next|continuation|sync|cancellation)[_-]?$", re.IGNORECASE)
 
 
@@ -79,14 +85,16 @@ class Masker:
         if isinstance(value, Mapping):
             return {field: self(item, field) for field, item in value.items()}
         if isinstance(value, list | tuple):
-            return [self(item) for item in value]
+            return [self(item, name) for item in value]
+        if type(value) is int and _PASSWORD.search(str(name)):
+            return self(str(value), name) if abs(value) > 999 else value
         if not isinstance(value, str):
             return value
         named = _ASSIGNMENT.search(f'{name}="{value[:200]}"') if name else None
         if named and named.end("name") == len(str(name)) and _is_secret(named, value):
             self.count += 1
             return MASK
-        header = "Authorization: " if str(name).lower().endswith("authorization") else ""
+        header = f"{found_header[0].title()}: " if (found_header := _HEADER.search(str(name))) else ""
         masked, found = mask(header + value)
         self.count += found
         return masked.removeprefix(header)

@@ -29,6 +29,14 @@ KEY_BODY = f"{RANDOM}\n{RANDOM[::-1]}"
         ("redis://:{}@cache:6379", "fake-otter"),
         ("Authorization: Bearer {}", RANDOM),
         ("mysql --password {} main", "fake-otter-123"),
+        ("mysqldump -u root -p{} main", "fake-otter-123"),
+        ("sshpass -p '{}' ssh db", "fake-otter-123"),
+        ("curl -s -u dana:{} https://example.com", "fake-otter-123"),
+        ("<password>{}</password>", "two fake words"),
+        ("curl -H 'Cookie: {}' https://example.com", f"theme=dark; sid={RANDOM}"),
+        ('{{"password": "{}", "id": 3}}', 'fake\\"otter'),
+        ('{{\\"password\\": \\"{}\\", \\"id\\": 3}}', 'fake\\\\\\"otter'),
+        ('{{"password": "{}", "id": "3"}}', "fake-otter\\\\"),
         ("the key is {}.", "AKIA" + "Q7ZP3LM9XV2RT8BN"),
         ("use {} here", "ghp_" + RANDOM[:36]),
         ("use {} here", "sk-ant-" + RANDOM),
@@ -55,6 +63,9 @@ def test_a_secret_is_masked_once_and_the_words_round_it_stay(template, secret):
         "def login(password: str, token: TokenInterfaceType = None):",
         "password = request.form['password']\nconnect(password=password, token=self.token)",
         "DB_PASSWORD=${DB_PASSWORD} API_KEY=<your key> SECRET=$OTHER",
+        "mysql -u root -p main && mkdir -pv logs && docker run -u 1000:1000 -p8080:80 app",
+        "docker run --name mysql -p3306:3306 mysql",
+        'curl -u "dana:$PASSWORD" https://example.com, <password>${env.DB}</password>, a cookie: with milk',
         "--- PASS: TestLogin_2 (0.01s)",
         "The secret: always test first. Send a bearer authentication header.",
         "SyntaxError: Unexpected token: identifier",
@@ -70,6 +81,8 @@ def test_in_nested_data_a_fields_name_marks_its_value_as_secret():
     masked = masker({"user": "dana", "auth": [{"password": 'it\'s "fake"', "env": "TOKEN=abc123def456"}]})
     assert masked == {"user": "dana", "auth": [{"password": MASK, "env": f"TOKEN={MASK}"}]}
     assert masker.count == 2
+    given = {"password": 482913, "api_key": ["fake-otter-1"], "cookie": "sid=fake", "max_token": 40960000}
+    assert masker(given) == {"password": MASK, "api_key": [MASK], "cookie": MASK, "max_token": 40960000}
 
 
 def test_tool_output_is_masked_and_reported_however_it_is_observed(memory):
