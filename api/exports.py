@@ -9,10 +9,11 @@ import tempfile
 import zlib
 from collections import deque
 from collections.abc import Iterator
+from contextlib import nullcontext
 from io import TextIOWrapper
 from itertools import islice, takewhile
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Annotated, Any, Final, Literal
+from typing import IO, TYPE_CHECKING, Annotated, Any, Final, Literal, cast
 
 import msgspec
 from pydantic import ValidationError
@@ -76,7 +77,9 @@ def export(memory: "Memory", to: _File | IO[bytes], progress: log.Progress | Non
             partial = Path(folder) / "export"
             partial.touch(0o600)
             with partial.open("wb") as file:
-                report = _write(memory, file, progress)
+                packed = Path(to).suffix.lower() == ".gz"
+                with gzip.GzipFile("", "wb", 6, file) if packed else nullcontext(file) as stream:
+                    report = _write(memory, cast(IO[bytes], stream), progress)
                 file.flush()
                 os.fsync(file.fileno())
             partial.replace(to)

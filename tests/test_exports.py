@@ -89,7 +89,8 @@ def test_a_path_may_be_a_string_and_a_bad_one_is_named(told, tmp_path):
 
 def test_a_gzipped_export_is_verified_and_a_cut_one_is_named(told, file):
     packed = file.with_suffix(".jsonl.gz")
-    packed.write_bytes(gzip.compress(file.read_bytes()))
+    export(told, packed)
+    assert gzip.decompress(packed.read_bytes()) == file.read_bytes()
     assert verify_export(packed) == verify_export(file)
     assert restore(told.acting(scope="copy"), packed).hash == told.head().hash
     packed.write_bytes(packed.read_bytes()[:-20])
