@@ -71,6 +71,7 @@ def _read_spelling(text: str) -> date:
     year_first = bool(re.match(r"\d{4}", plain))
     one = parser.parse(plain, default=datetime(2000, 1, 1, 0, tzinfo=UTC), tzinfos=zone)
     other = parser.parse(plain, default=datetime(2004, 3, 3, 1, tzinfo=UTC), tzinfos=zone, dayfirst=not year_first)
-    if one.date() != other.date():
+    # 24-03-14 is written year first by some, and day first by others.
+    if one.date() != other.date() or re.match(r"([0-2]\d|3[01])-(0\d|1[0-2])-([0-2]\d|3[01])(?!\d)", plain):
         raise InvalidInput(f"the date {text!r} is ambiguous; write it as year-month-day, like 2031-03-04")
     return one if one.hour == other.hour else one.date()

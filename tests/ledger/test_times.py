@@ -20,7 +20,7 @@ def test_each_spelling_of_one_instant_is_that_instant(spelling):
     assert parse_time(spelling) == MOMENT
 
 
-@pytest.mark.parametrize("spelling", ["03/04/2031", "March 2031", "09:30", "24 March 2031 09:30 CST"])
+@pytest.mark.parametrize("spelling", ["03/04/2031", "24-03-14", "March 2031", "09:30", "24 March 2031 09:30 CST"])
 def test_an_ambiguous_time_is_refused(spelling):
     with pytest.raises(InvalidInput, match="ambiguous"):
         parse_time(spelling)
