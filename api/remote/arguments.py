@@ -85,7 +85,9 @@ def _spelt(value: Any) -> Any:
         return dict(value)
     if isinstance(value, bytes):
         return value.decode()
-    if isinstance(value, Number):  # such as NumPy's
+    if getattr(value, "shape", None) == ():  # one of NumPy's
+        return value.item()
+    if isinstance(value, Number):
         return int(value) if isinstance(value, Integral) else float(str(value))
     if isinstance(value, Iterable):
         items = list(islice(value, limits.BATCH + 1))

@@ -6,11 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from afterword.ledger.kinds.fields import Model, Name, PlainJson, Scalar, Text
+from afterword.ledger.kinds.fields import Model, Name, PlainJson, Scalar, Text, Value
 
 Operator = Literal["==", "!=", "<", "<=", ">", ">="]
 # A value to equal, a list of allowed values, or bounds such as {">=": 20, "<": 50}.
-Test = Scalar | list[Scalar] | Annotated[dict[Operator, Scalar], Field(min_length=1)]
+Test = Value | list[Value] | Annotated[dict[Operator, Value], Field(min_length=1)]
 Tests = Annotated[dict[Name, Test], PlainJson]
 
 _ORDERINGS: dict[str, Callable[[Any, Any], bool]] = {

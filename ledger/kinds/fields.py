@@ -101,7 +101,9 @@ Time = Annotated[datetime, BeforeValidator(parse_time)]
 EndTime = Annotated[datetime, BeforeValidator(partial(parse_time, day_end=True))]
 Scalar = bool | int | float | str
 PlainJson = BeforeValidator(_plain_json)
-Context = Annotated[dict[Name, Scalar], PlainJson]
+# NumPy's integers and booleans would otherwise be taken as floats.
+Value = Annotated[Scalar, BeforeValidator(lambda one: one.item() if getattr(one, "shape", None) == () else one)]
+Context = Annotated[dict[Name, Value], PlainJson]
 Meta = Annotated[dict[str, JsonValue], PlainJson]
 Reach = Literal["scope", "session"]
 

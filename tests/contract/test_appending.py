@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
+import numpy as np
 import pytest
 
 from afterword import Conflict, InvalidInput, Memory, NotFound
@@ -71,6 +72,12 @@ def test_bad_input_is_refused_by_name_and_writes_nothing(memory, fields, named):
         memory.observe(**{"text": "Fine", **fields})
     assert "\n" not in str(refusal.value)
     assert memory.position == 0
+
+
+def test_numpy_values_in_a_context_keep_their_types(memory):
+    context = memory.observe("Sold.", context={"id": np.int64(2**60 + 1), "new": np.True_}).context
+    assert repr(context) == repr({"id": 2**60 + 1, "new": True})
+    assert memory.recall("Sold.", where={"new": np.True_})
 
 
 def test_the_same_text_twice_is_two_records(memory):
