@@ -5,7 +5,7 @@ A message yields a turn, tool calls and tool results. A result repeats what is k
 
 import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import chain
@@ -15,6 +15,7 @@ from pydantic import BaseModel
 
 from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
+from afterword.ledger.times import parse_time
 from afterword.masking import MASK, Masker
 from afterword.projections.intake import Occurrences, digest, key_of
 from afterword.retrieval.block import without_blocks
@@ -29,6 +30,8 @@ _SPEAKERS = {
     "developer": "system",
     "function": "tool",
 }
+_TIMES = ("at", "timestamp", "created_at", "created", "createdAt", "create_time")
+_SESSIONS = ("session_id", "sessionId", "conversation_id", "conversationId", "thread_id")
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
 _CALLS = ("tool_use", "_call")
 _RESULTS = ("tool_result", "_call_output")
@@ -178,34 +181,38 @@ def listed_observations(
 ) -> Iterator[Fields]:
     """For messages that have no ids. Each is known by its session, its words and the words before it.
 
-    With no session, the conversation is named for its turns up to the first by the speaker `opens_with`,
-    which stay the same as it grows.
+    With no session, a message's own is used. Failing that, the conversation is named for its turns up to the
+    first by the speaker `opens_with`, which stay the same as it grows.
     """
-    pieces = _timed_pieces(messages, conversation)
+    pieces = _placed_pieces(messages, conversation)
     opening = []
-    for piece, at in pieces:
-        opening.append((piece, at))
+    for piece, at, own in pieces:
+        opening.append((piece, at, own))
         if piece.speaker == opens_with:
             break
-    if fields.get("session") is None:
-        turns = [(piece.text, at) for piece, at in opening if piece.speaker != "system"]
-        fields["session"] = f"chat-{digest(turns, salt)[:12]}"
+    given = fields.get("session")
+    turns = [(piece.text, at) for piece, at, _ in opening if piece.speaker != "system"]
+    session = f"chat-{digest(turns, salt)[:12]}" if given is None else given
 
-    occurrences, before = Occurrences(), ""
-    for piece, at in chain(opening, pieces):
+    occurrences, before = Occurrences(), defaultdict[str, str](str)
+    for piece, at, own in chain(opening, pieces):
+        session = own if own and given is None else session
         words = digest(piece.speaker, piece.text)
-        key = key_of("messages", occurrences.name(str(fields["session"]), salt, before, words))
-        # System prompts change between calls, as with the date, while the turns do not.
-        before = before if piece.speaker == "system" else words
-        yield from observations(piece, key, **fields | ({"at": at} if at else {}))
+        key = key_of("messages", occurrences.name(str(session), salt, before[str(session)], words))
+        if piece.speaker != "system":  # system prompts change between calls, as with the date, while turns do not
+            before[str(session)] = words
+        yield from observations(piece, key, **fields | {"session": session} | ({"at": at} if at else {}))
 
 
-def _timed_pieces(messages: Iterable[object], conversation: Conversation) -> Iterator[tuple[Piece, Any]]:
+def _placed_pieces(messages: Iterable[object], conversation: Conversation) -> Iterator[tuple[Piece, Any, Any]]:
+    """Each with its message's time and session."""
     for number, given in enumerate(messages, 1):
         try:
             message = _mapping(given)
-            at = next(filter(None, map(message.get, ("at", "timestamp", "created_at", "created"))), None)
-            yield from ((piece, at) for piece in conversation.pieces(message))
+            at, session = (next(filter(None, map(message.get, names)), None) for names in (_TIMES, _SESSIONS))
+            if at:
+                parse_time(at)  # here, where the error can name the message
+            yield from ((piece, at, session) for piece in conversation.pieces(message))
         except InvalidInput as error:
             raise InvalidInput(f"message {number}: {error}") from None
 
@@ -234,6 +241,8 @@ def _words(block: Mapping[str, Any]) -> str | None:
     source = block.get("source")
     if isinstance(source, Mapping) and source.get("type") == "text":
         return str(source.get("data"))
+    if isinstance(text := block.get("text"), Mapping) and "value" in text:  # OpenAI's Assistants
+        return str(text["value"])
     found = [block[name] for name in ("text", "refusal", "url") if isinstance(block.get(name), str)]
     return found[0] if found and not found[0].startswith("data:") else None
 

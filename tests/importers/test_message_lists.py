@@ -31,6 +31,18 @@ def test_conversations_that_open_alike_stay_apart(local, save):
     assert local.records()[-1].meta["conversation"] == {"trial": 1}
 
 
+def test_messages_keep_their_own_sessions_and_times(local, save):
+    lines = [turn | {"session_id": day, "createdAt": "2026-03-04"} for turn in TURNS * 2 for day in ("mon", "tue")]
+    assert import_paths(local, save("a.jsonl", lines)).added == 8
+    assert [(one.session, one.at.year) for one in local.records()] == [("mon", 2026), ("tue", 2026)] * 4
+    assert import_paths(local, save("tuesday.jsonl", lines[1::2])).added == 0
+
+
+def test_text_in_the_shape_of_openais_assistants_is_kept(local):
+    local.observe_messages([{"role": "user", "content": [{"type": "text", "text": {"value": "Hi."}}]}])
+    assert [one.text for one in local.records()] == ["Hi."]
+
+
 @pytest.mark.parametrize("gap", ["\n", ""])
 def test_an_object_may_be_broken_into_lines_inside_its_list(local, save, gap):
     text = '{"messages": [' + gap + ",\n".join(map(json.dumps, TURNS)) + "\n]}\n"
