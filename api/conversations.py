@@ -30,7 +30,7 @@ _SPEAKERS = {
     "developer": "system",
     "function": "tool",
 }
-_TIMES = ("at", "timestamp", "created_at", "created", "createdAt", "create_time")
+TIMES = ("at", "timestamp", "created_at", "created", "createdAt", "create_time")
 _SESSIONS = ("session_id", "sessionId", "conversation_id", "conversationId", "thread_id")
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
 _CALLS = ("tool_use", "_call")
@@ -209,7 +209,7 @@ def _placed_pieces(messages: Iterable[object], conversation: Conversation) -> It
     for number, given in enumerate(messages, 1):
         try:
             message = _mapping(given)
-            at, session = (next(filter(None, map(message.get, names)), None) for names in (_TIMES, _SESSIONS))
+            at, session = (next(filter(None, map(message.get, names)), None) for names in (TIMES, _SESSIONS))
             if at:
                 parse_time(at)  # here, where the error can name the message
             yield from ((piece, at, session) for piece in conversation.pieces(message))

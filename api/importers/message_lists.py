@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from afterword.conversations import Fields, listed_observations
+from afterword.conversations import TIMES, Fields, listed_observations
 from afterword.importers.reading import Placed, Reading, at_place
 from afterword.projections.intake import Occurrences, Step
 
 _LISTS = ("messages", "chat_messages", "input")
 _NAMES = ("session", "session_id", "conversation_id", "thread_id", "id", "uuid")
-_TIMES = ("at", "timestamp", "created_at", "created")
 
 
 def recognises(value: Any) -> bool:
@@ -52,11 +51,11 @@ def _observations(wrapper: Fields, openings: Occurrences, reading: Reading) -> I
         messages = [{"role": "system", "content": prompt}, *messages]
 
     session = next(filter(None, map(wrapper.get, _NAMES)), None)
-    at = next(filter(None, map(wrapper.get, _TIMES)), None)
+    at = next(filter(None, map(wrapper.get, TIMES)), None)
     # Runs of one task open alike, and are still separate conversations.
     opening = next((one.get("content") for one in messages if _is_message(one) and one["role"] == "user"), None)
     repeat = "" if session else openings.name(opening).partition("-")[2]
-    labels = {name: value for name, value in wrapper.items() if _is_label(value) and name not in _NAMES + _TIMES}
+    labels = {name: value for name, value in wrapper.items() if _is_label(value) and name not in _NAMES + TIMES}
     meta = reading.origin(session) | ({"conversation": reading.masker(labels)} if labels else {})
     return listed_observations(
         messages, reading.conversation(), opens_with="assistant", salt=repeat, session=session, at=at, meta=meta

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, model_validator
 
-from afterword.ledger.kinds.fields import Model, Name, PlainJson, Scalar, Text, Value
+from afterword.ledger.kinds.fields import Model, Name, PlainJson, Text, Value
 
 Operator = Literal["==", "!=", "<", "<=", ">", ">="]
 # A value to equal, a list of allowed values, or bounds such as {">=": 20, "<": 50}.
