@@ -25,9 +25,8 @@ _SAYS_NOTHING = re.compile(r"Traceback|(?:Error: )?Exit code|\W*$|raise ", re.IG
 
 def is_quotable(entry: Entry) -> bool:
     """Whether a record of the whole scope may be drawn from it."""
-    return entry.status in ("recorded", "provisional", "inconclusive", "supported", "limited") and not (
-        entry.event.session_only
-    )
+    archived = entry.state.dormant and entry.state.ruled  # citing it would wake it
+    return entry.is_current and entry.status != "disputed" and not (entry.event.session_only or archived)
 
 
 def in_order(entries: Iterable[Entry]) -> list[Entry]:

@@ -91,3 +91,14 @@ def test_a_group_goes_with_its_last_member_without_waiting_for_the_night(local, 
     for twin, status in zip(twins, ("provisional", "withdrawn"), strict=True):
         getattr(local, verb)(twin, reason="No longer so", **fields)
         assert local.get(group).status == status
+
+
+@pytest.mark.parametrize("grouped_first", [False, True])
+def test_what_a_person_archived_is_neither_woken_nor_repeated(local, grouped_first):
+    twins = [local.interpret(text) for text in TWINS[:2]]
+    if grouped_first:
+        groups(local)
+    for twin in twins:
+        local.rule(twin, "archive", reason="We no longer deploy.")
+    assert groups(local) == []
+    assert all(local.get(twin).dormant for twin in twins)
