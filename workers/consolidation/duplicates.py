@@ -7,6 +7,7 @@ from afterword.workers.consolidation.agreement import wording
 from afterword.workers.consolidation.drawing import name_for
 from afterword.workers.consolidation.grouping import Claim, Group
 from afterword.workers.consolidation.recurrence import keep_patterns
+from afterword.workers.consolidation.transcript import is_quotable
 from afterword.workers.night.shift import Job, Shift
 
 # The same words are another claim if they are about something else, or hold at other times.
@@ -14,13 +15,17 @@ _MUST_MATCH = ("context", "conditions", "objective", "steps", "preconditions", "
 
 
 def group_duplicates(shift: Shift) -> None:
-    keep_patterns(shift, _claims, _finding, why="Several records say the same.")
+    keep_patterns(shift, _claims, _finding, why="Several records say the same.", usable=_may_be_repeated)
+
+
+def _may_be_repeated(entry: Entry) -> bool:
+    """A group would be recalled without a member's verdict or conflict beside it."""
+    contested = entry.event.contradicts or entry.state.contested
+    return is_quotable(entry) and entry.status != "limited" and not contested
 
 
 def _claims(entry: Entry) -> list[Claim]:
     if entry.kind not in INTERPRETATIONS or (entry.event.method and entry.kind in ("pattern", "capsule")):
-        return []
-    if entry.event.contradicts:
         return []
     payload = entry.payload
     fields = (payload.get(name) for name in _MUST_MATCH)

@@ -19,14 +19,17 @@ _CHANGES_LINKED = 20
 Claims = Callable[[Entry], list[Claim]]
 # What a group amounts to, if anything: a pattern's text and limits, and any further fields.
 Finding = Callable[[Group], Pattern | None]
+Usable = Callable[[Entry], bool]
 
 
-def keep_patterns(shift: Shift, claims_of: Claims, finding: Finding, *, why: str) -> None:
+def keep_patterns(
+    shift: Shift, claims_of: Claims, finding: Finding, *, why: str, usable: Usable = is_quotable
+) -> None:
     def claims_in(entries: Iterable[Entry]) -> list[Claim]:
-        return [claim for entry in entries if is_quotable(entry) for claim in claims_of(entry) if claim.words]
+        return [claim for entry in entries if usable(entry) for claim in claims_of(entry) if claim.words]
 
     new = claims_in(shift.new())
-    fallen = [entry for entry in shift.changed() if not is_quotable(entry)]
+    fallen = [entry for entry in shift.changed() if not usable(entry)]
     shaken = [one for one in (*fallen, *_patterns_on(shift, fallen)) if _is_ours(shift, one)]
     shaken = [one for one in shaken if not one.state.successors]
     seeds = new + claims_in(_evidence_of(shift, shaken))
@@ -44,9 +47,9 @@ def keep_patterns(shift: Shift, claims_of: Claims, finding: Finding, *, why: str
     for group in grouped(claims_in(entries[position] for position in sorted(entries))):
         if any((claim.sort, claim.words) in sown for claim in group.claims) and (pattern := finding(group)):
             kept.add(name := _name(shift, group, existing))
-            _write(shift, name, group, pattern, why)
+            _write(shift, name, group, pattern, why, usable)
     for pattern_entry in {one.position: one for one in shaken if not one.state.erased}.values():
-        if name_of(pattern_entry) not in kept and not all(map(is_quotable, _evidence_of(shift, [pattern_entry]))):
+        if name_of(pattern_entry) not in kept and not all(map(usable, _evidence_of(shift, [pattern_entry]))):
             retire(shift, pattern_entry, "Too few of the records that it rested on still stand.")
     for claim in new:
         for topic in claim.topics:
@@ -88,7 +91,7 @@ def _name(shift: Shift, group: Group, existing: Sequence[Entry]) -> str:
     return next((name for name in names if versions(shift.view, name)), names[0])
 
 
-def _write(shift: Shift, name: str, group: Group, found: Pattern, why: str) -> None:
+def _write(shift: Shift, name: str, group: Group, found: Pattern, why: str, usable: Usable) -> None:
     entries, typical = group.entries, group.typical
     start, end = (from_micros(pick(entry.event.at for entry in entries)) for pick in (min, max))
     changes = shift.view.select(kinds=["intervention"], since=start, until=end, limit=_CHANGES_LINKED)
@@ -109,13 +112,13 @@ def _write(shift: Shift, name: str, group: Group, found: Pattern, why: str) -> N
         },
     }
     pattern = Pattern.model_validate(fields)
-    outdates = partial(_outdates, shift, pattern)
+    outdates = partial(_outdates, shift, usable, pattern)
     draw(shift, name, pattern, why=why, outdates=outdates, about=[change.position for change in changes])
 
 
-def _outdates(shift: Shift, pattern: Pattern, earlier: Entry) -> bool:
+def _outdates(shift: Shift, usable: Usable, pattern: Pattern, earlier: Entry) -> bool:
     return (
         len(pattern.evidence) >= _GROWTH * len(earlier.event.evidence)
         or not set(pattern.domains) <= set(earlier.payload.get("domains", ()))
-        or not all(map(is_quotable, _evidence_of(shift, [earlier])))
+        or not all(map(usable, _evidence_of(shift, [earlier])))
     )

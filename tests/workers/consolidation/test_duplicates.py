@@ -102,3 +102,21 @@ def test_what_a_person_archived_is_neither_woken_nor_repeated(local, grouped_fir
         local.rule(twin, "archive", reason="We no longer deploy.")
     assert groups(local) == []
     assert all(local.get(twin).dormant for twin in twins)
+
+
+@pytest.mark.parametrize("grouped_first", [False, True])
+@pytest.mark.parametrize(
+    "qualify",
+    [
+        lambda memory, twin: memory.rule(twin, "limit", reason="Only on weekdays."),
+        lambda memory, twin: memory.interpret("Deploy untested.", contradicts=[twin]),
+    ],
+)
+def test_no_group_repeats_a_claim_without_its_limit_or_conflict(local, qualify, grouped_first):
+    twins = [local.interpret(text) for text in TWINS]
+    if grouped_first:
+        groups(local)
+    qualify(local, twins[0])
+    assert [group.evidence for group in groups(local)] == [(twins[1].id, twins[2].id)]
+    qualify(local, twins[1])
+    assert groups(local) == []
