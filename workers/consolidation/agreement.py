@@ -18,6 +18,7 @@ _LONGEST = 2_000  # characters; longer texts are the same only if they are equal
 _PIECE = re.compile(
     r"(?<![\w.])[-+]?\d+(?:[.,:]\d+)*|\w+(?:[-_./:']+\w+)*(?:\+\+|#)?|--?\w[\w-]*|[^\w\s.,;:'\"“”`()—–-]"
 )
+_PAUSE = re.compile(r" *[,.!:;—–-]")
 _LEADING_CLAUSE = re.compile(
     r"^((?:if|when|whenever|before|after|unless|for|in|on)\b[^,.]+), ([^.]+)", re.IGNORECASE
 )
@@ -69,7 +70,9 @@ def wording(text: str) -> Words:
 def _words(found: re.Match[str]) -> Iterator[str]:
     piece, lower = found[0], found[0].lower()
     stems = [_SAME.get(stem, stem) for stem in terms(piece)]
-    if lower in _TURNING:
+    if lower == "no" and _PAUSE.match(found.string, found.end()):
+        yield _FIXED + "no,"  # "No, use npm" is the opposite of "Never use npm"
+    elif lower in _TURNING:
         yield _FIXED + _TURNING[lower]
     elif piece in ("!", "。") or (piece == "I" and found.start() == 0):
         return

@@ -68,3 +68,9 @@ def test_the_same_can_happen_to_different_things():
     assert same_happening(
         "The payment token expired during the import.", "The mail token expired during the import."
     )
+
+
+@pytest.mark.parametrize("agree", [same_claim, same_happening])
+@pytest.mark.parametrize("rebuke", ["No, ", "No. ", "no - ", "No—"])
+def test_an_answer_of_no_negates_nothing(agree, rebuke):
+    assert not agree(f"{rebuke}use npm for the web build.", "Never use npm for the web build.")
