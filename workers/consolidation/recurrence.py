@@ -96,7 +96,9 @@ def _write(shift: Shift, name: str, group: Group, found: Pattern, why: str, usab
     start, end = (from_micros(pick(entry.event.at for entry in entries)) for pick in (min, max))
     changes = shift.view.select(kinds=["intervention"], since=start, until=end, limit=_CHANGES_LINKED)
     changes = [change for change in changes if is_quotable(change)]
-    domains = sorted({str(domain) for one in entries if (domain := one.payload.get("context", {}).get("domain"))})
+    domains = sorted(
+        filter(str.strip, {str(one.payload.get("context", {}).get("domain") or "") for one in entries})
+    )
     quotes = list(dict.fromkeys(claim.literal or claim.text for claim in (typical, *group.claims)))
     fields = {
         **found.model_dump(exclude_unset=True),

@@ -95,3 +95,10 @@ def test_a_night_reads_what_is_new_and_what_is_like_it(local, monkeypatch):
     monkeypatch.setattr(View, "run", lambda *given, **named: read.append(rows := run(*given, **named)) or rows)
     assert len(patterns(local)) == 1
     assert sum(map(len, read)) < 100
+
+
+def test_a_blank_domain_is_none(local):
+    for domain in DOMAINS:
+        expired(local, domain, context={"domain": " "})
+    (pattern,) = patterns(local)
+    assert pattern.text.startswith("Root cause")
