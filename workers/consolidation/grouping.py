@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import combinations
 from zlib import crc32
 
+from afterword.ledger import limits
 from afterword.projections.state import Entry
 from afterword.workers.consolidation.agreement import Words, fixed_words, same_claim, same_happening, wording
 
@@ -49,6 +50,11 @@ class Group:
     claims: list[Claim] = field(default_factory=list)
     wordings: dict[Words, Claim] = field(default_factory=dict)
 
+    @property
+    def is_full(self) -> bool:
+        """No record can link to more."""
+        return len(self.claims) >= limits.ITEMS
+
     def admits(self, claim: Claim) -> bool:
         """It must agree with all of them, or a vague claim would join two that disagree."""
         return len(self.wordings) < _MOST_WORDINGS and all(
@@ -84,8 +90,9 @@ def grouped(claims: Iterable[Claim]) -> list[Group]:
             if number == len(groups):
                 groups.append(Group())
             group = by_wording[claim.sort, claim.words] = groups[number]
-            group.wordings[claim.words] = claim
             for topic in claim.topics:
                 by_topic[topic].append(number)
-        group.claims.append(claim)
+        if not group.is_full:
+            group.wordings.setdefault(claim.words, claim)
+            group.claims.append(claim)
     return groups

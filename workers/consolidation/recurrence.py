@@ -104,7 +104,11 @@ def _write(shift: Shift, name: str, group: Group, found: Pattern, why: str, usab
         **found.model_dump(exclude_unset=True),
         **resting_on(entries),
         "domains": domains,
-        "limits": [*found.limits, *(["Changes were made meanwhile; they are linked."] if changes else [])],
+        "limits": [
+            *found.limits,
+            *(["Changes were made meanwhile; they are linked."] if changes else []),
+            *([f"Only its first {len(entries):,} records are counted."] if group.is_full else []),
+        ],
         "meta": {
             "found_by": shift.method,
             "sort": typical.sort,

@@ -102,3 +102,11 @@ def test_a_blank_domain_is_none(local):
         expired(local, domain, context={"domain": " "})
     (pattern,) = patterns(local)
     assert pattern.text.startswith("Root cause")
+
+
+def test_a_pattern_with_too_many_records_to_link_says_so(local):
+    error = {"text": "Error: disk quota exceeded", "speaker": "tool", "meta": {"tool": "backup", "error": True}}
+    local.observe_many([error | {"session": f"run-{number % 5}"} for number in range(10_001)])
+    (pattern,) = patterns(local)
+    assert len(pattern.evidence) == 10_000
+    assert "Only its first 10,000 records are counted." in pattern.limits
