@@ -14,7 +14,7 @@ from afterword.projections.state import Entry
 from afterword.projections.transaction import Transaction
 from afterword.projections.view import View
 from afterword.retrieval.policy import policy_in
-from afterword.workers.night.shift import Job, Shift
+from afterword.workers.night.shift import Job, Shift, time_after
 from afterword.workers.review.nominations import conditions_changed
 
 # These are followed without being cited, and stand until someone changes them.
@@ -84,7 +84,7 @@ def _fadings(view: View, record: Entry, policy: DecayPolicy, use_is_reported: Ca
     state, found = record.state, []
     never_used = not (state.used or state.accepted or state.helped or state.self_helped)
     if never_used and state.unheeded >= policy.showings and (record.kind in _ADVICE or use_is_reported()):
-        old_enough = from_micros(record.event.at) + timedelta(days=policy.grace_days)
+        old_enough = time_after(record, timedelta(days=policy.grace_days))
         found.append(Fading(old_enough, f"It was shown {state.shown:,} times and never used."))
 
     def untouched_for(days: float, reason: str) -> Fading:

@@ -87,3 +87,11 @@ def test_a_lesson_whose_conditions_changed_ages(local):
     assert not local.get(lesson).dormant
     night_after(local, 91)
     assert local.get(lesson).dormant
+
+
+def test_a_record_from_the_end_of_time_stops_no_job(local):
+    lesson = local.interpret(TEXT, at="9999-12-31")
+    local.observe("Valid for ever.", session="mon", at="9999-12-31T23:59:59Z")
+    show_often(local, lesson)
+    night_after(local, 8)
+    assert not local.get(lesson).dormant

@@ -7,11 +7,10 @@ from functools import partial
 from itertools import chain
 
 from afterword.ledger.kinds.catalogue import OBSERVATIONS
-from afterword.ledger.times import from_micros
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.workers.consolidation.transcript import in_order, is_quotable
-from afterword.workers.night.shift import Shift
+from afterword.workers.night.shift import Shift, time_after
 
 IDLE = timedelta(hours=6)
 
@@ -43,7 +42,7 @@ def finished_sessions(shift: Shift) -> Iterator[Session]:
         latest = shift.view.select(kinds=_ACTIVITY, session_token=token, limit=_LATEST, newest_first=True)
         # A replacement for something said earlier does not open the session again.
         last = next((one for one in latest if not one.event.supersedes), latest[0])
-        idle_from = from_micros(last.event.at) + IDLE
+        idle_from = time_after(last, IDLE)
         if last.kind == "closure" or idle_from <= shift.now:
             yield Session(shift.view, token, last)
         else:

@@ -6,10 +6,11 @@ find in the ledger what it has already concluded, or give its events determinist
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from afterword.ledger.errors import Conflict
+from afterword.ledger.times import from_micros
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
@@ -29,6 +30,11 @@ class Job:
     @property
     def method(self) -> str:
         return f"{self.name}/{self.version}"
+
+
+def time_after(entry: Entry, wait: timedelta) -> datetime:
+    """By its `at`, which is the caller's word and may be the last day that there is."""
+    return min(from_micros(entry.event.at), datetime.max.replace(tzinfo=UTC) - wait) + wait
 
 
 class _Rehearsed(Exception):
