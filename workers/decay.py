@@ -9,7 +9,7 @@ from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.kinds.housekeeping import Decay
 from afterword.ledger.kinds.thresholds import DecayPolicy
 from afterword.ledger.times import from_micros
-from afterword.projections import commands
+from afterword.projections import commands, lineage
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Transaction
 from afterword.projections.view import View
@@ -73,11 +73,12 @@ def _may_fade(record: Entry) -> bool:
 
 def _is_in_dispute(view: View, record: Entry) -> bool:
     """If either side of an open conflict faded, the other would look stronger."""
-    position = record.position
-    if record.event.contradicts or view.linked([position], "contradicts")[position]:
+    # Revising answers neither a contradiction nor a defeater.
+    named = [one.position for one in lineage.versions(view, record) if one.state.contested and not one.state.wrong]
+    if record.event.contradicts or any(view.linked(named, "contradicts").values()):
         return True
-    responses = view.entries(view.linked([position], "about")[position]).values()
-    return any(one.kind == "defeater" and not one.state.withdrawn for one in responses)
+    defeaters = view.entries(n for found in view.linked(named, "about", ["defeater"]).values() for n in found)
+    return any(not one.state.withdrawn for one in defeaters.values())
 
 
 def _fadings(view: View, record: Entry, policy: DecayPolicy, use_is_reported: Callable[[], bool]) -> list[Fading]:

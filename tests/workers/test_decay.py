@@ -95,3 +95,13 @@ def test_a_record_from_the_end_of_time_stops_no_job(local):
     show_often(local, lesson)
     night_after(local, 8)
     assert not local.get(lesson).dormant
+
+
+@pytest.mark.parametrize("wording_only", [False, True])
+def test_a_revision_does_not_let_one_side_of_a_doubt_fade(local, wording_only):
+    challenged, contradicted = (local.interpret(text, kind="pattern") for text in ("Rain.", "Trains."))
+    local.challenge(challenged, "It was one wet week.")
+    local.interpret("Buses.", kind="pattern", contradicts=[contradicted])
+    for record in (challenged, contradicted):
+        local.revise(record, f"Often: {record.text}", reason="Clearer.", wording_only=wording_only)
+    assert night_after(local, 400).changes == []
