@@ -2,6 +2,7 @@
 
 import math
 from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime
 from functools import partial
@@ -15,6 +16,7 @@ from afterword.ledger.times import from_micros, parse_time
 from afterword.projections import commands, lineage
 from afterword.projections.attribution import advice_behind
 from afterword.projections.outcomes import GUARDRAIL_BREACH, bears_on_claim, stands
+from afterword.projections.rules import Stale
 from afterword.projections.state import Entry, latest_wording
 from afterword.projections.transaction import Transaction
 from afterword.projections.view import View
@@ -35,13 +37,21 @@ class Nominee(NamedTuple):
 
 
 def nominate(shift: Shift) -> None:
-    def append(nominee: Nominee, tx: Transaction) -> Entry:
-        record, ground, reason, prompt, key = nominee
-        options = shift.stamp | {"signal": ground, "inputs": (prompt.position,)}
-        return commands.respond(tx, shift.author, record, Nomination(reason=reason, key=key), **options)
-
+    by_record = defaultdict(list)
     for nominee in nominees(shift):
-        shift.write(partial(append, nominee))
+        by_record[nominee.record.position].append(nominee)
+    for together in by_record.values():
+        shift.write(partial(_append, shift, together))
+
+
+def _append(shift: Shift, together: list[Nominee], tx: Transaction) -> None:
+    """Each nomination changes the record, so what they all read is checked once, before the first."""
+    for entry in (together[0].record, *(one.prompt for one in together)):
+        if tx.entries.get(entry.position).since > shift.view.position:
+            raise Stale(f"{entry.id} has changed since position {shift.view.position}, where it was read")
+    for record, ground, reason, prompt, key in together:
+        options = shift.stamp | {"read": tx.position, "signal": ground, "inputs": (prompt.position,)}
+        commands.respond(tx, shift.author, record, Nomination(reason=reason, key=key), **options)
 
 
 NOMINATE = Job("nominate", 1, nominate)

@@ -120,3 +120,12 @@ def test_a_ruling_answers_what_no_night_has_nominated_yet(local):
     assert len(local.review_queue()[0].concerns) == 3
     local.rule(lesson, "promote", reason="It still holds.")
     assert grounds(local) == {}
+
+
+def test_one_night_nominates_a_record_however_many_its_grounds(local):
+    lesson = local.interpret("Lead with the benefit.")
+    for page in range(8):
+        local.observe(f"Retitled page {page}.", kind="intervention", evidence=[lesson], plan={"due": "2020-01-01"})
+    report = local.consolidate()
+    assert (len(report.changes), [job.postponed for job in report.jobs if job.postponed]) == (8, [])
+    assert local.consolidate().changes == []
