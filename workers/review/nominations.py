@@ -150,6 +150,8 @@ def _changed_conditions(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
                 reason = f"{name} was seen to be {value!r:.80} in {observation.id}, which fails its condition."
                 # A value that a person has once ruled on does not bring it back.
                 key = f"conditions {record.claim} {view.token('key', repr((name, value)))}"
+                if (first := view.with_key(key)) and first.position > (record.state.ruled or 0):
+                    key += f" {observation.id}"  # nobody has: the earlier observation was taken back
                 yield Nominee(record, "conditions", reason, observation, key)
 
 

@@ -129,3 +129,17 @@ def test_one_night_nominates_a_record_however_many_its_grounds(local):
     report = local.consolidate()
     assert (len(report.changes), [job.postponed for job in report.jobs if job.postponed]) == (8, [])
     assert local.consolidate().changes == []
+
+
+@pytest.mark.parametrize("verb", ["correct", "erase"])
+def test_only_a_ruling_keeps_a_changed_condition_from_coming_back(local, verb):
+    lesson = local.interpret("Vacuum by hand.", conditions=[{"text": "On 15", "test": {"version": 15}}])
+    false_alarm = local.observe("Upgraded.", context={"version": 16})
+    assert grounds(local) == {lesson.id: ["conditions"]}
+    getattr(local, verb)(false_alarm, reason="Another server.")
+    assert grounds(local) == {}
+    local.observe("Upgraded at last.", context={"version": 16})
+    assert grounds(local) == {lesson.id: ["conditions"]}
+    local.rule(lesson, "promote", reason="It still holds.")
+    local.observe("Restarted.", context={"version": 16})
+    assert grounds(local) == {}
