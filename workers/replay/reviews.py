@@ -42,7 +42,7 @@ def method_of(policy: ReviewPolicy) -> Method:
 def replay_review(view: View, live: Method, candidate: Method) -> ReviewReplayed:
     records = [one for one in view.select(kinds=list(INTERPRETATIONS)) if one.state.last_outcome]
     histories = [(one, evidence_of(view, one).sources) for one in records if is_reviewable(one)]
-    changes = [_change(record, sources, live, candidate) for record, sources in histories]
+    changes = [_change(view, record, sources, live, candidate) for record, sources in histories]
     long_enough = [sources for _, sources in histories if len(sources) >= _FEWEST_SOURCES]
     is_familiar = _familiarity([source for _, sources in histories for source in sources])
 
@@ -58,13 +58,15 @@ def replay_review(view: View, live: Method, candidate: Method) -> ReviewReplayed
     )
 
 
-def _change(record: Entry, sources: Sequence[Source], live: Method, candidate: Method) -> VerdictChange:
+def _change(view: View, record: Entry, sources: Sequence[Source], live: Method, candidate: Method) -> VerdictChange:
+    given = record.state.verdict_event
+    standing = None if given and view.entry(given).event.ruling else record.state.verdict
     return VerdictChange(
         record=record.id,
         text=record.payload["text"],
         sources=len(sources),
-        live=live(sources, record.state.verdict).verdict,
-        candidate=candidate(sources, record.state.verdict).verdict,
+        live=live(sources, standing).verdict,
+        candidate=candidate(sources, standing).verdict,
     )
 
 

@@ -52,3 +52,9 @@ def test_a_method_that_trusts_a_familiar_source_is_found_out(local):
 
     replayed = replay_review_method(local, trusting)
     assert (replayed.live.favours_familiar.rate, replayed.candidate.favours_familiar.rate) == (0, 1)
+
+
+def test_a_ruling_is_no_verdict_for_either_method_to_keep(local):
+    local.rule(lesson_with(local, "Promoted early.", "+" * 5), "promote", reason="I trust it.")
+    (change,) = local.replay_review({"review": {"threshold": 5}}).changes
+    assert (change.live, change.candidate) == ("inconclusive", "supported")
