@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from afterword.ledger.errors import Conflict, InvalidInput
-from afterword.ledger.kinds.conditions import holds
 from afterword.ledger.kinds.fields import Context, Model, Name, Refs, spelt
 from afterword.ledger.kinds.interpretations import Aim
 from afterword.ledger.kinds.observations import Proposal
@@ -13,6 +12,7 @@ from afterword.projections import commands
 from afterword.projections.records import Record, record_of
 from afterword.projections.state import Entry
 from afterword.projections.view import View
+from afterword.retrieval.bundles.caveats import conditions_of
 from afterword.verbs.base import Verbs, verb
 
 
@@ -59,7 +59,7 @@ class Choosing(Verbs):
         procedures = view.entries(view.find(one).position for one in approved).values()
         if key and (first := view.with_key(key)):
             return _retried(view, first, {one.id for one in procedures})
-        left_out = {one.id: reason for one in procedures if (reason := _objection(one, context))}
+        left_out = {one.id: reason for one in procedures if (reason := _objection(view, one, context))}
         eligible = [one for one in procedures if one.id not in left_out]
         if not eligible:
             reasons = "; ".join(f"{name} {reason}" for name, reason in left_out.items())
@@ -84,13 +84,12 @@ class Choosing(Verbs):
         return _choice(view, logged)
 
 
-def _objection(procedure: Entry, context: Context) -> str | None:
+def _objection(view: View, procedure: Entry, context: Context) -> str | None:
     if procedure.status in ("erased", "withdrawn", "superseded", "disputed"):
         return f"is {procedure.status}"
     if procedure.kind != "procedure":
         raise InvalidInput(f"approved: {procedure.id} is a {procedure.kind}, not a procedure")
-    conditions = [*procedure.payload.get("preconditions", ()), *procedure.payload.get("conditions", ())]
-    if any(holds(condition.get("test", {}), context) is False for condition in conditions):
+    if any(condition.fit == "unmet" for condition in conditions_of(view.entry, procedure, context)):
         return "has a condition that this context fails"
     return None
 

@@ -85,3 +85,11 @@ def test_a_retry_gives_the_first_choice(local):
     assert all(local.choose(approved, key="post-7") == first for _ in range(5))
     with pytest.raises(Conflict):
         local.choose(approved[:1], key="post-7")
+
+
+def test_a_limited_procedure_is_picked_only_within_its_limit(local):
+    benefit, _ = approved = two_procedures(local)
+    local.rule(benefit, "limit", reason="Seen.", conditions=[{"text": "Shop pages", "test": {"page": "shop"}}])
+    for page, left_out in (("shop", []), ("blog", [benefit.id])):
+        options = local.choose(approved, context={"page": page}).options
+        assert [one.procedure for one in options if one.left_out] == left_out
