@@ -58,7 +58,7 @@ class Choosing(Verbs):
         view, context = self._scope.view(), context or {}
         procedures = view.entries(view.find(one).position for one in approved).values()
         if key and (first := view.with_key(key)):
-            return _retried(view, first, {one.id for one in procedures})
+            return _retried(view, first, {one.id for one in procedures}, rule, context, session)
         left_out = {one.id: reason for one in procedures if (reason := _objection(view, one, context))}
         eligible = [one for one in procedures if one.id not in left_out]
         if not eligible:
@@ -94,9 +94,18 @@ def _objection(view: View, procedure: Entry, context: Context) -> str | None:
     return None
 
 
-def _retried(view: View, first: Entry, approved: set[str]) -> Choice:
-    options = first.payload.get("meta", {}).get("options", ()) if first.event.method == "choose/1" else ()
-    if not options or {option["procedure"] for option in options} != approved:
+def _retried(
+    view: View, first: Entry, approved: set[str], rule: str, context: Context, session: str | None
+) -> Choice:
+    said = first.payload
+    meta = said.get("meta", {}) if first.event.method == "choose/1" else {}
+    offered = {option["procedure"] for option in meta.get("options", ())}
+    if (offered, meta.get("rule"), said.get("context", {}), said.get("session")) != (
+        approved,
+        rule,
+        context,
+        session,
+    ):
         raise Conflict(f"key: it was used for {first.id}, with other content")
     return _choice(view, first)
 

@@ -93,3 +93,11 @@ def test_a_limited_procedure_is_picked_only_within_its_limit(local):
     for page, left_out in (("shop", []), ("blog", [benefit.id])):
         options = local.choose(approved, context={"page": page}).options
         assert [one.procedure for one in options if one.left_out] == left_out
+
+
+@pytest.mark.parametrize("other", [{"context": {"page": "shop"}}, {"rule": "ucb1"}, {"session": "tue"}], ids=str)
+def test_a_key_with_another_question_is_a_conflict(local, other):
+    approved, asked = two_procedures(local), {"context": {"page": "blog"}, "session": "mon", "key": "post-7"}
+    assert local.choose(approved, **asked) == local.choose(approved, **asked)
+    with pytest.raises(Conflict):
+        local.choose(approved, **asked | other)
