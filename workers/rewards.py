@@ -21,7 +21,7 @@ def trials_of(view: View, procedure: Entry, context: Mapping[str, Any], aim: Aim
     """Rates measured on `aim`, or else helped against harmed. Either way a source counts once."""
     by_source: dict[str, Reports] = defaultdict(list)
     for report, outcome in _reports(view, procedure):
-        if not context or holds(context, _context_of(view, report)):
+        if not context or _bears_on(view, context, report, outcome):
             by_source[source_of(report)].append((report, outcome))
     earned = [_measured(each, aim) if aim else _reported(procedure, each) for each in by_source.values()]
     return Trials(sum(one.successes for one in earned), sum(one.n for one in earned))
@@ -52,17 +52,23 @@ def _measured(reports: Reports, aim: Aim) -> Trials:
     return Trials(0, 0)
 
 
-def _context_of(view: View, report: Entry) -> dict[str, Any]:
-    """Its own, over that of the change that it measured and of the choice that led there."""
-    context: dict[str, Any] = {}
+def _bears_on(view: View, context: Mapping[str, Any], report: Entry, outcome: Outcome) -> bool:
+    """By its own context, over that of the change that it measured and of the choice that led there.
+
+    Bad news whose context was erased may have come from anywhere.
+    """
+    known: dict[str, Any] = {}
+    erased = False
     steps = [report, *_choice_named_by(view, report)]
     while steps:
         step = steps.pop(0)
-        context = step.payload.get("context", {}) | context
+        known = step.payload.get("context", {}) | known
+        erased |= bool(step.state.erased)
         steps += [
             one for one in view.entries(step.event.about).values() if one.kind in ("intervention", "proposal")
         ]
-    return context
+    fits = holds(context, known)
+    return erased and outcome.score < 0 if fits is None else fits
 
 
 def _choice_named_by(view: View, report: Entry) -> list[Entry]:

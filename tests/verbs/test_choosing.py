@@ -101,3 +101,14 @@ def test_a_key_with_another_question_is_a_conflict(local, other):
     assert local.choose(approved, **asked) == local.choose(approved, **asked)
     with pytest.raises(Conflict):
         local.choose(approved, **asked | other)
+
+
+@pytest.mark.parametrize("erased", ["choices", "outcomes"])
+def test_harm_whose_context_was_erased_keeps_counting(local, erased):
+    benefit, _ = approved = two_procedures(local)
+    for signal in ("harmed", "harmed", "helped"):
+        choice = local.choose(benefit, context={"page": "blog"}, session="choices")
+        local.feedback(benefit, signal, source=choice.id, session="outcomes")
+    local.feedback(benefit, "harmed", source="elsewhere", context={"page": "shop"})
+    local.erase(session=erased, reason="Asked.")
+    assert earned(local.choose(approved, context={"page": "blog"})) == [(0, 2), (0, 0)]
