@@ -122,6 +122,8 @@ class Study:
         (name, times), *_ = Counter(task.id for task in plan.tasks).most_common(1)
         if times > 1:
             raise InvalidInput(f"id: {times} tasks are called {name!r:.60}")
+        if earlier and earlier.tasks != plan.tasks:
+            (self.folder / "judged.jsonl").unlink(missing_ok=True)
         save(self.folder / "plan.json", plan.model_dump_json())
         return plan
 

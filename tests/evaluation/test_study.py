@@ -146,3 +146,15 @@ def test_the_three_commands_run_a_users_own_functions(gates, cli, tmp_path, monk
     cli("compare", "judge", "out", "--check", "echoing:check")
     # To hand the recalled block back is not to answer from it.
     assert cli("compare", "report", "out", "--json")["overall"]["gain"]["ties"] == 6
+
+
+def test_other_tasks_must_be_judged_before_they_are_reported(gates, study):
+    study.run(gates, TASKS[:2], reader)
+    study.judge(check)
+    study.run(gates, TASKS[:2], reader)
+    assert study.report().overall.tasks == 2
+    study.run(gates, TASKS[2:], reader)
+    with pytest.raises(InvalidInput, match="have not been judged"):
+        study.report()
+    study.judge(check)
+    assert study.report().overall.tasks == 4
