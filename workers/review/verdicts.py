@@ -62,8 +62,7 @@ def _has_news(record: Entry, cursor: int) -> bool:
 def _review(shift: Shift, view: View, record: Entry, policy: ReviewPolicy) -> None:
     state = record.state
     evidence = evidence_of(view, record)
-    given = state.verdict_event or state.voided
-    last = view.entry(given) if given else None
+    last = _last_verdict(view, record)
     if not (state.verdict or evidence.set_aside or any(one.deciding or one.guardrails for one in evidence.sources)):
         return
 
@@ -82,6 +81,15 @@ def _review(shift: Shift, view: View, record: Entry, policy: ReviewPolicy) -> No
         return commands.respond(tx, shift.author, record, verdict, **options)
 
     shift.write(append)
+
+
+def _last_verdict(view: View, record: Entry) -> Entry | None:
+    """Even if it was voided. A person's limit that was erased still keeps help alone from earning support."""
+    state = record.state
+    if given := state.verdict_event or state.voided:
+        return view.entry(given)
+    ruling = view.entry(state.ruled) if state.ruled else None
+    return ruling if ruling and ruling.state.erased and ruling.event.verdict == "limited" else None
 
 
 def _standing(last: Entry | None, verdict: VerdictName | None) -> VerdictName | None:

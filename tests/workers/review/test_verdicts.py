@@ -256,3 +256,13 @@ def test_a_long_record_is_not_read_again_for_a_little_good_news_but_is_for_bad(l
     assert sources() == 1_117
     local.measure(lesson, metric="bounces", source="audit", **WIN)
     assert reviewed(local, lesson).status == "inconclusive"
+
+
+def test_erasing_a_persons_limit_does_not_lift_it(local, lesson):
+    report(local, lesson, "helped", 9)
+    erase(local, [local.rule(lesson, "limit", reason="Dana saw it only on the blog.").cause.id])
+    report(local, lesson, "helped", 9)
+    assert reviewed(local, lesson).status == "provisional"
+    assert [one.id for one in local.review_queue()] == [lesson.id]
+    report(local, lesson, "harmed", 50)
+    assert reviewed(local, lesson).status == "disputed"
