@@ -7,6 +7,7 @@ a task that is killed, is sent again at the next asking; one that comes twice fi
 from collections.abc import Callable
 from datetime import UTC, datetime, time, timedelta
 from functools import cache
+from urllib.parse import urlsplit
 
 from celery import Celery
 from celery.schedules import crontab
@@ -27,6 +28,11 @@ def create_app(open_store: Callable[[], Store], broker: str, *, at: time = time(
     """Its tasks are `afterword.nightfall()` and `afterword.consolidate(scope)`."""
     if not broker.startswith(("redis://", "rediss://", "redis+socket://")):
         raise InvalidInput("broker: expected a redis:// URL")
+    try:
+        for url in broker.split(";"):  # Celery takes alternatives to fail over to
+            _ = urlsplit(url).port
+    except ValueError:  # its message may quote the password
+        raise InvalidInput("broker: its host or port is malformed; percent-encode any password") from None
     store = cache(open_store)  # on first use, so in each process of the pool and never before it forks
     app = Celery("afterword", broker=broker, set_as_current=False)
     app.conf.update(

@@ -9,7 +9,7 @@ from datetime import UTC, datetime, time
 import psycopg
 import pytest
 
-from afterword import Memory
+from afterword import InvalidInput, Memory
 from afterword.workers.celery_app import create_app, latest_nightfall
 from tests.servers import wait_until
 from tests.serving import AFTERWORD
@@ -112,3 +112,10 @@ def test_a_night_begins_at_the_same_time_each_day(hour, day):
 
 def test_a_broker_that_is_not_redis_is_refused(cli):
     assert "expected a redis:// URL" in cli("worker", "--broker", "nonsense", exit_code=1)
+
+
+@pytest.mark.parametrize("broker", ["redis://127.0.0.1:port/0", "redis://:otter/123@127.0.0.1/0", "redis://[::1/0"])
+def test_a_malformed_broker_is_refused_and_not_quoted(broker):
+    with pytest.raises(InvalidInput, match="broker") as refusal:
+        create_app(lambda: None, broker)
+    assert "otter" not in str(refusal.value)
