@@ -18,6 +18,6 @@ def keep(tx: Transaction, author: Author, name: str, queries: Sequence[GoldQuery
 
 
 def kept(view: View) -> list[Entry]:
-    """The latest of each name. One that was erased stays on the list until it is replaced or dropped."""
+    """The latest of each name. One that expected records and was erased stays until it is replaced or dropped."""
     latest = {entry.event.source: entry for entry in view.select(kinds=["gold"])}
-    return [entry for entry in latest.values() if entry.state.erased or entry.payload.get("queries")]
+    return [entry for entry in latest.values() if entry.event.inputs or entry.payload.get("queries")]

@@ -89,3 +89,10 @@ def test_random_feedback_earns_no_offer(local):
 def test_a_few_queries_are_too_few_however_often_they_are_asked(local):
     use(local, fill(local)[:2] * 5)
     assert "2 distinct queries" in night(local)
+
+
+def test_a_dropped_gold_set_does_not_come_back_with_an_erasure(local):
+    local.keep_gold_set("owners", [{"query": QUERY, "expect": local.observe(ANSWER).id}])
+    local.drop_gold_set("owners")
+    local.erase(everything=True, reason="Starting again.")
+    assert local.gold_sets() == []
