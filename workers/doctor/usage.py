@@ -11,7 +11,7 @@ from afterword.ledger.statements import among
 from afterword.ledger.tables import payloads
 from afterword.projections.state import Entry
 from afterword.projections.tables import as_of, in_scope, states
-from afterword.retrieval.policy import default_policy
+from afterword.retrieval.policy import policy_in
 from afterword.retrieval.receipts import get as get_receipt
 from afterword.retrieval.tables import receipts
 from afterword.retrieval.utility import utility_of
@@ -113,7 +113,7 @@ def never_cited(exam: Examination) -> Iterator[Finding]:
 
 def rated_against_used(exam: Examination) -> Iterator[Finding]:
     """Advice that works should be the advice that gets used."""
-    policy = default_policy()
+    policy = policy_in(exam.view)
 
     def rating(entry: Entry) -> float:
         return utility_of(entry.state, policy)

@@ -94,3 +94,12 @@ def test_subjects_look_alike_until_they_are_declared_one(memory):
 )
 def test_which_names_look_alike(names, alike):
     assert bool(look_alikes(names)) == alike
+
+
+def test_records_are_rated_by_the_live_policy(local):
+    lesson = local.interpret("Restart the cache.")
+    local.feedback(lesson, "used")
+    local.acting(trusted_with_outcomes=False).feedback(lesson, "harmed", source="itself")
+    assert not local.doctor().ok
+    local.promote({"self_reported": 0}, reason="Our agent misjudges itself.")
+    assert local.doctor().ok
