@@ -9,6 +9,7 @@ from afterword.cli.options import pairs
 from afterword.cli.output import json_option, print_json, print_line, print_table
 from afterword.display import excerpt
 from afterword.ledger.chain import short_id
+from afterword.ledger.errors import InvalidInput
 
 
 @click.command()
@@ -22,6 +23,8 @@ from afterword.ledger.chain import short_id
 @json_option
 def choose(approved: tuple[str, ...], objective: str | None, direction: Any, as_json: bool, **options: Any) -> None:
     """Recommend one of the APPROVED procedures. Report its outcome with the choice's id as --source."""
+    if direction == "down" and not objective:
+        raise InvalidInput("--direction needs an --objective")
     aim: Any = (objective, direction) if objective else None
     choice = open_memory().choose(approved, objective=aim, **options)
     if as_json:

@@ -42,7 +42,7 @@ def evaluate(
         save(previous, result.model_dump_json())
     if html:
         save(html, render("gold.html", report=result, failures=failures))
-    if keep:
+    if keep is not None:
         memory.keep_gold_set(keep, queries)
     if as_json:
         print_json(result)

@@ -16,6 +16,7 @@ from afterword.verbs.tuning import LivePolicy
 from afterword.workers.replay.reports import Faults, Replayed, ReviewReplayed
 
 _MOVES_SHOWN = 5
+_RECALLS = 1_000
 
 _offer = click.argument("offer", required=False)
 _file = click.option(
@@ -33,7 +34,7 @@ _reason = click.option("--reason", required=True, help="Why.")
 @_set
 @click.option("--review", is_flag=True, help="Replay verdicts under the candidate's `review` numbers instead.")
 @click.option("--since", metavar="TIME", help="Only recalls from then on.")
-@click.option("--limit", default=1000, show_default=True, help="How many of the latest recalls.")
+@click.option("--limit", default=_RECALLS, show_default=True, help="How many of the latest recalls.")
 @json_option
 def replay(review: bool, since: Any, limit: int, as_json: bool, **candidate: Any) -> None:
     """Run logged recalls again under a candidate: an OFFER, or numbers to change. Nothing is written.
@@ -41,6 +42,8 @@ def replay(review: bool, since: Any, limit: int, as_json: bool, **candidate: Any
     With no candidate, it checks that the receipts can be reproduced.
     """
     if review:
+        if since or limit != _RECALLS:
+            raise InvalidInput("--since and --limit pick recalls, which --review does not read")
         verdicts = open_memory().replay_review(_candidate(**candidate))
         return print_json(verdicts) if as_json else _print_verdicts(verdicts)
     with progress_bar("Replaying") as progress:
@@ -122,7 +125,7 @@ def opt_out(as_json: bool) -> None:
 @json_option
 def gold_sets(drop: str | None, as_json: bool) -> None:
     """List the gold sets that a candidate must not do worse on. `afterword eval --keep` adds one."""
-    kept = open_memory().drop_gold_set(drop) if drop else open_memory().gold_sets()
+    kept = open_memory().gold_sets() if drop is None else open_memory().drop_gold_set(drop)
     if as_json:
         return print_json(kept)
     rows = [(short_id(one.id), one.queries, one.name or "(erased)") for one in kept]

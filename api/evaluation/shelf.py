@@ -36,6 +36,8 @@ def load(path: Path, schema: type[_M]) -> _M | None:
 
 def save(path: Path, text: str) -> None:
     """Whole or not at all."""
+    if not path.name:
+        raise InvalidInput(f"expected a file's name, not {str(path)!r}")
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f"{path.name}.part")
     unfinished.write_text(text, encoding="utf-8")

@@ -59,3 +59,14 @@ def test_the_report_keeps_every_text_as_text(local, cli, gold, tmp_path):
 
 def test_policy_with_no_command_prints_json_too(cli):
     assert cli("policy", "--json") == cli("policy", "show", "--json")
+
+
+def test_an_option_that_can_do_nothing_is_refused(local, cli, gold):
+    local.observe("The depot opens at seven.")
+    procedure = local.interpret("Ask.", kind="procedure").id
+    assert "name:" in cli("eval", gold, "--keep", "", exit_code=1)
+    assert "name:" in cli("policy", "gold-sets", "--drop", "", exit_code=1)
+    assert "a file's name" in cli("eval", gold, "--html", "", exit_code=1)
+    assert "--review" in cli("replay", "--review", "--since", "2031-03-04", exit_code=1)
+    assert "--review" in cli("replay", "--review", "--limit", 5, exit_code=1)
+    assert "--objective" in cli("choose", procedure, "--direction", "down", exit_code=1)
