@@ -99,7 +99,8 @@ def _choose(lines: Sequence[Line]) -> list[Line]:
         fresh = line.words - covered
         if len(fresh) * 2 < len(line.words):
             return 0
-        weight = sum(math.log1p(counts[word]) for word in fresh) / math.sqrt(len(line.words) + 4)
+        # An exact sum, because a set's order differs between processes.
+        weight = math.fsum(math.log1p(counts[word]) for word in fresh) / math.sqrt(len(line.words) + 4)
         return weight * (2 if _SETTLES.search(line.text) else 1) * (0.5 if line.text.endswith("?") else 1)
 
     everywhere = range(len(lines))

@@ -1,3 +1,6 @@
+import os
+import subprocess
+import sys
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -94,3 +97,17 @@ def test_what_stays_in_its_session_stays_out_of_its_capsule(local):
 def test_small_talk_gets_no_capsule(local):
     converse(local, user("Hello!"), assistant("Hi, how can I help you today?"))
     assert capsules(local, hours=7) == []
+
+
+def test_the_choice_of_sentences_does_not_depend_on_the_process():
+    # Forty lines of equal worth, each of twelve words that are repeated one to twelve times.
+    script = """
+from types import SimpleNamespace
+from afterword.workers.consolidation.capsules import Line, _choose
+turn = SimpleNamespace(role="user")
+words = [[f"{line} {word}" for word in range(12)] for line in range(40)]
+lines = [Line(turn, str(some[n:]), frozenset(some[n:])) for some in words for n in range(12)]
+print([line.text for line in _choose(lines)])
+"""
+    runs = (os.environ | {"PYTHONHASHSEED": seed} for seed in "123")
+    assert len({subprocess.check_output([sys.executable, "-c", script], env=env) for env in runs}) == 1
