@@ -257,3 +257,12 @@ def test_a_procedure_goes_with_the_session_that_worded_it_and_later_episodes_sta
     assert procedure.id in [one.id for one in local.erase(session="visit", reason="Asked").erased]
     assert local.get(later).steps == attempt["steps"]
     assert local.learn(**attempt, session="again").procedure.status == "provisional"
+
+
+def test_erasing_the_change_that_set_the_policy_keeps_its_numbers(local, tmp_path):
+    strict = local.promote({"review": {"threshold": 1000}}, reason=SECRET).version
+    (change,) = local.events(kind="policy")
+    local.erase(change.id, reason="Asked.")
+    assert local.policy().version == strict
+    assert b"Quetzalcoatl" not in bytes_in(tmp_path)
+    assert local.undo_promotion(reason="Too strict.").policy.review.threshold == 20

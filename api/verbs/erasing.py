@@ -42,7 +42,9 @@ class Erasing(Verbs):
         The `reason` is kept, so it should name nobody. A `preview` changes nothing.
         """
         from afterword.retrieval import receipts
+        from afterword.retrieval.policy import latest_change
         from afterword.retrieval.telltales import telltale_receipts
+        from afterword.workers.replay import policies
 
         if [record, subject, session, everything or None].count(None) != 3:
             raise InvalidInput("give exactly one of record, subject, session and everything")
@@ -56,8 +58,11 @@ class Erasing(Verbs):
             with scope.transaction() as tx:
                 sweep.read(View(tx.connection, scope.name, tx.head))
                 if sweep.erased:
+                    live = latest_change(tx.view())
                     tx.entries.load(sweep.erased)
                     event = tx.append(self._author, Erasure(reason=reason), about=tuple(sweep.erased)).id
+                    if live and live.position in sweep.erased and not everything:
+                        policies.restate(tx, self._author, live)
             if telltales and not event:
                 scope.store.receipts.scrub()
             finish_erasures(scope.store)

@@ -45,6 +45,11 @@ def opt(tx: Transaction, author: Author, automatic: bool) -> Entry:
     return tx.append(author, PolicyChange(reason=reason, **settings))
 
 
+def restate(tx: Transaction, author: Author, erased: Entry) -> Entry:
+    """Or erasing a change's reason would bring back the default numbers, which may be more lenient."""
+    return tx.append(author, PolicyChange(reason="The change that set these was erased.", **_settings(erased)))
+
+
 def _settings(change: Entry | None) -> dict[str, Any]:
     payload = change.payload if change else {}
     return {name: payload[name] for name in ("policy", "automatic", "back_to") if name in payload}
