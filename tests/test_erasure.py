@@ -260,9 +260,10 @@ def test_a_procedure_goes_with_the_session_that_worded_it_and_later_episodes_sta
 
 
 def test_erasing_the_change_that_set_the_policy_keeps_its_numbers(local, tmp_path):
+    default = local.policy().version
     strict = local.promote({"review": {"threshold": 1000}}, reason=SECRET).version
     (change,) = local.events(kind="policy")
     local.erase(change.id, reason="Asked.")
     assert local.policy().version == strict
     assert b"Quetzalcoatl" not in bytes_in(tmp_path)
-    assert local.undo_promotion(reason="Too strict.").policy.review.threshold == 20
+    assert local.undo_promotion(reason="Too strict.").version == default
