@@ -2,6 +2,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from afterword import InvalidInput
 from afterword.workers.jobs import JOBS
 from afterword.workers.night.runner import run_night
 
@@ -105,3 +106,8 @@ def test_a_revision_does_not_let_one_side_of_a_doubt_fade(local, wording_only):
     for record in (challenged, contradicted):
         local.revise(record, f"Often: {record.text}", reason="Clearer.", wording_only=wording_only)
     assert night_after(local, 400).changes == []
+
+
+def test_an_idle_time_for_a_misspelt_kind_is_refused(local):
+    with pytest.raises(InvalidInput, match="'notes' is not a kind"):
+        local.promote({"decay": {"idle_days": {"notes": 3}}}, reason="Sooner.")

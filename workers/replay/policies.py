@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
-from afterword.ledger.errors import Conflict
+from afterword.ledger.errors import Conflict, InvalidInput
+from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.kinds.tuning import PolicyChange
 from afterword.projections.state import Entry
 from afterword.projections.transaction import Author, Transaction
@@ -17,7 +18,10 @@ def changed(policy: Policy, changes: Mapping[str, Any]) -> Policy:
     for name, value in changes.items():
         within = isinstance(value, Mapping) and isinstance(numbers.get(name), dict)
         numbers[name] = numbers[name] | value if within else value
-    return Policy.model_validate(numbers)
+    candidate = Policy.model_validate(numbers)
+    if unknown := candidate.decay.idle_days.keys() - policy.decay.idle_days.keys() - RECORDS.keys():
+        raise InvalidInput(f"decay.idle_days: {min(unknown)!r:.40} is not a kind of record")
+    return candidate
 
 
 def is_automatic(view: View) -> bool:
