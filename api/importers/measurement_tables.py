@@ -38,7 +38,7 @@ def steps(reading: Reading) -> Iterator[Step]:
     rows, occurrences = table.rows(), Occurrences()
     columns = _columns(next(rows)[1])
     for where, cells in rows:
-        if re.fullmatch(r"(grand |sub)?totals?:?", next(filter(None, cells)), re.IGNORECASE):
+        if re.fullmatch(r"(grand |sub)?(total|sum)s?:?", next(filter(None, cells)), re.IGNORECASE):
             reading.skipped["rows of totals"] += 1
             continue
         with at_place(where):
@@ -58,7 +58,7 @@ def _is_nearly_header(cells: list[str]) -> bool:
 
 def _column(heading: str) -> str:
     if found := re.fullmatch(r"\s*context[._: ]+(.+?)\s*", heading, re.IGNORECASE):
-        return f"context.{found[1]}"
+        return f"context.{found[1].lower() if heading.isupper() else found[1]}"
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
     words = [_SYNONYMS.get(word, word) for word in words if word not in ("id", "name", "sample")]
     return next((name for name in ("_".join(words), "_".join(reversed(words))) if name in _KNOWN), heading.strip())

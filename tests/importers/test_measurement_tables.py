@@ -73,3 +73,8 @@ def test_a_decimal_comma_in_the_context_is_a_number_too(local, save):
 def test_a_cell_that_says_there_were_no_concurrent_changes_is_not_one(local, save, cell):
     import_paths(local, save("m.csv", f"{HEADER},concurrent_changes\nclicks,control,1,5,1,9,{cell}\n"))
     assert not local.records()[0].details["concurrent_changes"]
+
+
+def test_headings_in_capitals_give_the_same_context_and_a_sum_is_no_measurement(local, save):
+    import_paths(local, save("m.csv", "METRIC,TREATED_HITS,TREATED_N,CONTEXT.DEVICE\nc,1,5,phone\nSum,1,5,\n"))
+    assert [one.context for one in local.records()] == [{"device": "phone"}]
