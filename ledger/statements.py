@@ -109,8 +109,7 @@ class Connection:
         sql = self._compile(statement)[0]
         if len(rows) >= _ROWS_AT_ONCE and isinstance(statement, Insert):
             whole = len(rows) - len(rows) % _ROWS_AT_ONCE
-            groups = [[*chain.from_iterable(rows[n : n + _ROWS_AT_ONCE])] for n in range(0, whole, _ROWS_AT_ONCE)]
-            self.cursor.executemany(sql + f",{sql.rpartition('VALUES')[2]}" * (_ROWS_AT_ONCE - 1), groups)
+            self.cursor.executemany(*_in_groups(sql, rows[:whole]))
             rows = rows[whole:]
         self.cursor.executemany(sql, rows)
 
@@ -126,3 +125,21 @@ class Connection:
             }
             found = self._compiled[statement] = (compiled.string, compiled.positiontup or (), defaults)
         return found
+
+
+def _in_groups(insert: str, rows: Sequence[Row]) -> tuple[str, list[list[Any]]]:
+    """An INSERT of many rows at once, and the values for each run of it.
+
+    `sqlite3` looks for an adapter for each None and each `bytes` that it binds, so both are avoided.
+    """
+    start, _, end = insert.rpartition("VALUES")
+    marks, values, width = end.strip(" ()").split(", "), [*chain.from_iterable(rows)], len(rows[0])
+    for place, first in reversed([*enumerate(rows[0])]):
+        if first is None and values[place::width].count(None) == len(rows):
+            del values[place::width]
+            marks[place], width = "NULL", width - 1
+        elif type(first) is bytes and all(column := values[place::width]):
+            values[place::width] = map(bytearray, column)
+    size = width * _ROWS_AT_ONCE
+    sql = f"{start}VALUES " + ",".join([f"({','.join(marks)})"] * _ROWS_AT_ONCE)
+    return sql, [values[n : n + size] for n in range(0, len(values), size)]

@@ -11,7 +11,7 @@ from pydantic_core import from_json, to_json
 
 from afterword.ledger import chain
 from afterword.ledger.kinds.catalogue import RECORDS
-from afterword.ledger.kinds.fields import Context, Model, Reach
+from afterword.ledger.kinds.fields import Model, Reach, Scalar
 from afterword.ledger.kinds.responses import Feedback
 from afterword.ledger.times import from_micros
 from afterword.projections.state import UNTOUCHED, Entry, Status
@@ -72,7 +72,7 @@ class Record(Model):
     source: str | None = None
     subject: str | None = None
     reach: Reach = "scope"
-    context: Context = Field(default_factory=dict)
+    context: dict[str, Scalar] = Field(default_factory=dict)
     meta: dict[str, Any] = Field(default_factory=dict)
     key: str | None = None
     method: str | None = Field(None, description="The worker's method and version, if one wrote it.")

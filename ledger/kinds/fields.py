@@ -59,16 +59,16 @@ def _not_blank(text: str) -> str:
 
 
 def _plain_json(value: Any, depth: int = 1) -> Any:
-    if isinstance(value, float) and not math.isfinite(value):
-        raise ValueError(f"{value} is not a finite number")
-    if isinstance(value, int) and abs(value) >= _TOO_LARGE:
-        raise ValueError(f"a number has more than {limits.DIGITS:,} digits")
-    if isinstance(value, (dict, list)):
-        if depth > limits.META_DEPTH:
-            raise ValueError(f"is nested more than {limits.META_DEPTH} deep")
-        for item in value.values() if isinstance(value, dict) else value:
-            if not isinstance(item, str):
-                _plain_json(item, depth + 1)
+    for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        if isinstance(item, int):
+            if abs(item) >= _TOO_LARGE:
+                raise ValueError(f"a number has more than {limits.DIGITS:,} digits")
+        elif isinstance(item, (dict, list)):
+            if depth >= limits.META_DEPTH:
+                raise ValueError(f"is nested more than {limits.META_DEPTH} deep")
+            _plain_json(item, depth + 1)
+        elif isinstance(item, float) and not math.isfinite(item):
+            raise ValueError(f"{item} is not a finite number")
     return value
 
 

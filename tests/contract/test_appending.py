@@ -199,3 +199,13 @@ def test_another_scopes_receipt_is_not_found(local):
 def test_a_recalls_context_with_half_a_surrogate_pair_is_refused(local):
     with pytest.raises(InvalidInput, match="surrogate"):
         local.recall("Anything", context={"name": "\ud800"})
+
+
+@pytest.mark.parametrize("odd_one", [0, 60, 119])
+def test_a_large_batch_keeps_a_field_that_only_one_record_has(memory, odd_one):
+    batch = [{"text": f"Crate {number}"} for number in range(120)]
+    batch[odd_one] |= {"session": "mon", "subject": "Depot"}
+    written = memory.observe_many(batch)
+    assert memory.records(session="mon") == memory.records(subject="Depot") == [written[odd_one]]
+    assert memory.records() == written
+    assert memory.verify(tables=True).ok
