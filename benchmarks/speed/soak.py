@@ -82,14 +82,24 @@ class Soak:
         threads = [threading.Thread(target=self.keep_at, args=(work, n)) for n, work in enumerate(THREADS)]
         for thread in threads:
             thread.start()
-        headings = ("minute", "resident MB", "the index", "the rest", "events", "recalls", "nights", "errors")
+        headings = (
+            "minute",
+            "resident MB",
+            "files",
+            "the index",
+            "the rest",
+            "events",
+            "recalls",
+            "nights",
+            "errors",
+        )
         print(f"| {' | '.join(headings)} |\n|{'--:|' * len(headings)}")
         try:
             for minute in range(1, minutes + 1):
                 time.sleep(60)
                 done = (self.memory.position, self.rounds["read"], self.rounds["night"], self.errors.total())
-                resident, index = resident_megabytes(), index_megabytes()
-                row = (minute, resident, index, resident - index, *done)
+                (resident, files), index = resident_megabytes(), index_megabytes()
+                row = (minute, resident, files, index, resident - files - index, *done)
                 print(f"| {' | '.join(f'{n:,}' for n in row)} |", flush=True)
         finally:
             self.over.set()
@@ -97,9 +107,10 @@ class Soak:
                 thread.join()
 
 
-def resident_megabytes() -> int:
-    pages = int(Path("/proc/self/statm").read_text().split()[1])
-    return pages * os.sysconf("SC_PAGE_SIZE") // 10**6
+def resident_megabytes() -> list[int]:
+    """All of it, and the part that is mapped files, such as libraries, which the kernel may take back."""
+    pages = Path("/proc/self/statm").read_text().split()[1:3]
+    return [int(count) * os.sysconf("SC_PAGE_SIZE") // 10**6 for count in pages]
 
 
 def index_megabytes() -> int:
