@@ -31,7 +31,10 @@ _FORMS = (
     r"(?P<secret>(?![a-z_-]++(?![\w~+/]))[\w.~+/-]{12,}=*)",
     r"--(?:password|token|api-key|secret) +[\"']?(?P<secret>(?![$<{-]|[A-Za-z_]+\b(?!-))[^\s\"']{4,})",
     r"curl [^\n|;]{0,500}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:\"']{0,200}:(?P<secret>(?![$<{])[^\s\"']+)",
-    r"(?:mysql\w{0,8} [^\n|;&]{0,500}?(?<= )-p(?!\d+:\d)|sshpass -p ?)[\"']?(?P<secret>(?![$<{])[^\s\"']+)",
+    # The program, and not its folder or its library. A bare -p asks for the password.
+    r"(?:mysql(?:(?<!\w/mysql)|(?<=bin/mysql))(?!client)\w{0,8} [^\n|;&]{0,500}?(?<= )-p(?![\d.]+:\d)|sshpass -p ?)"
+    r"(?:\\?[\"'])?+(?![\s$<{}\]`);,\\]|\.(?!\S))"
+    r"(?P<secret>(?<=[\"'])[^\n\"']{1,200}?(?=\\?[\"'])|[^\s\"']+)",
     r"<(?i:password|passphrase|secret|api_?key)>(?P<secret>(?![${])[^<\n]{3,500})</",
     r"[Cc]ookie\\?[\"']?: \\?[\"']?(?P<secret>[\w.-]+=(?![$<{])[^\s\"'\\]+(?: [\w.-]+=[^\s\"'\\]+)*)",
     # Output is often cut off, so the body is the run of long base64 lines, whether or not an END follows.
