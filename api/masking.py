@@ -30,7 +30,8 @@ _FORMS = (
     r"(?:[Bb]earer|[Aa](?i:uthorization\W{1,4}(?:basic|bearer|token))) +"
     r"(?P<secret>(?![a-z_-]++(?![\w~+/]))[\w.~+/-]{12,}=*)",
     r"--(?:password|token|api-key|secret) +[\"']?(?P<secret>(?![$<{-]|[A-Za-z_]+\b(?!-))[^\s\"']{4,})",
-    r"curl [^\n|;]{0,500}?(?<= )(?:-u ?|--user[ =])[\"']?[^\s:\"']{0,200}:(?P<secret>(?![$<{])[^\s\"']+)",
+    r"curl (?:(?!&&)[^\n|;]){0,500}?(?<= )(?:-u ?|--user[ =])(?![\"']?\+%)"  # that is `date -u`
+    r"[\"']?[^\s:\"']{0,200}:(?P<secret>(?![$<{])[^\s\"']+)",
     # The program, and not its folder or its library. A bare -p asks for the password.
     r"(?:mysql(?:(?<!\w/mysql)|(?<=bin/mysql))(?!client)\w{0,8} [^\n|;&]{0,500}?(?<= )-p(?![\d.]+:\d)|sshpass -p ?)"
     r"(?:\\?[\"'])?+(?![\s$<{}\]`);,\\]|\.(?!\S))"
