@@ -28,7 +28,7 @@ _FORMS = (
     r"eyJ(?<![A-Z\d_-]eyJ)[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",  # the library's takes quadratic time
     r"://[^\s:/@]{0,200}:(?P<secret>(?![$<{])[^\s/\"']{1,200})@",
     r"(?:[Bb]earer|[Aa](?i:uthorization\W{1,4}(?:basic|bearer|token))) +"
-    r"(?P<secret>(?![a-z_-]++(?![\w~+/]))[\w.~+/-]{12,}=*)",
+    r"(?P<secret>(?![a-z_/-]++(?![\w~+]))[\w.~+/-]{12,}=*)",
     r"--(?:password|token|api-key|secret) +[\"']?(?P<secret>(?![$<{-]|[A-Za-z_]+\b(?!-))[^\s\"']{4,})",
     r"curl (?:(?!&&)[^\n|;]){0,500}?(?<= )(?:-u ?|--user[ =])(?![\"']?\+%)"  # that is `date -u`
     r"[\"']?[^\s:\"']{0,200}:(?P<secret>(?![$<{])[^\s\"']+)",

@@ -71,6 +71,7 @@ def test_a_secret_is_masked_once_and_the_words_round_it_stay(template, secret):
         "find /var/lib/mysql -name '*.ibd' -print",
         "curl -s example.com && docker run -u 1000:1000 app",
         'curl -d "at=$(date -u +%H:%M:%S)" example.com',
+        "It supports Bearer authentication/authorization.",
         "gcc main.c -lmysqlclient -pthread",
         "Use `mysql -u root -p` to log in (or mysql -p), as in mysql -p. Or mysql -p; echo done",
         '{"command": "mysql -u root -p", "then": "mysql -p\\nEnter password"}',
