@@ -98,13 +98,15 @@ def _date_of(entry: Entry) -> datetime | None:
 def _dates(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
     """Review dates, a record's own or its verdict's, and the dates by which interventions were to be measured."""
     view = shift.view
-    for entry in (*shift.due(), *new):
+    for entry in (*shift.due(), *new, *_measured_wrongly(view, new)):
         date = _date_of(entry)
         if date is None:
             continue
         if date > shift.now:
             shift.remind(entry.position, date)
         elif entry.kind == "intervention":
+            if entry.is_current and not is_answered(view, entry, "overdue", entry):
+                shift.remind(entry.position, date)  # the advice that is queued for it may yet be retired
             reason = f"The measurement of intervention {entry.id} was due on {date:%Y-%m-%d}."
             tried = [latest_wording(view.entry, one.position) for one in advice_behind(view.entry, entry)]
             for record in [one for one in tried if one.is_current] or [entry]:
@@ -113,6 +115,13 @@ def _dates(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
             record = latest_wording(view.entry, entry.event.about[0]) if entry.kind == "verdict" else entry
             reason = f"It was due for review on {date:%Y-%m-%d}."
             yield Nominee(record, "due", reason, entry, f"due {entry.claim} {date.isoformat()}")
+
+
+def _measured_wrongly(view: View, new: list[Entry]) -> list[Entry]:
+    """The interventions, in all their versions, that have just had a measurement corrected."""
+    wrong = view.entries(n for one in new if one.kind == "correction" for n in one.event.about).values()
+    measured = view.entries(n for one in wrong if one.kind == "measurement" for n in one.event.about).values()
+    return [version for one in measured if one.kind == "intervention" for version in lineage.versions(view, one)]
 
 
 def _tests(entry: Entry) -> list[tuple[str, Any]]:

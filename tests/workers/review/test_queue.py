@@ -143,3 +143,24 @@ def test_only_a_ruling_keeps_a_changed_condition_from_coming_back(local, verb):
     local.rule(lesson, "promote", reason="It still holds.")
     local.observe("Restarted.", context={"version": 16})
     assert grounds(local) == {}
+
+
+@pytest.mark.parametrize("verb", ["revise", "withdraw", "correct", "erase"])
+def test_an_overdue_intervention_is_queued_itself_once_its_lesson_is_gone(local, verb):
+    lesson = local.interpret("Lead with the benefit.")
+    seen = local.observe("Titles are dull.")
+    change = local.observe("Retitled.", kind="intervention", evidence=[lesson, seen], plan={"due": "2020-01-01"})
+    assert grounds(local) == {lesson.id: ["overdue"]}
+    getattr(local, verb)(
+        lesson, reason="Outdated.", **({"text": "Lead with a number."} if verb == "revise" else {})
+    )
+    assert "overdue" in grounds(local)[change.id]
+
+
+def test_a_measurement_that_is_taken_back_is_overdue_again(local):
+    lesson = local.interpret("Lead with the benefit.")
+    change = local.observe("Retitled.", kind="intervention", evidence=[lesson], plan={"due": "2020-01-01"})
+    measured = local.measure(change, metric="clicks", treated=(5, 100))
+    assert grounds(local) == {}
+    local.correct(measured, reason="Another page's figures.")
+    assert "overdue" in grounds(local)[lesson.id]
