@@ -129,7 +129,7 @@ def _tests(entry: Entry) -> list[tuple[str, Any]]:
     return [test for condition in conditions for test in condition.get("test", {}).items()]
 
 
-def _changed_conditions(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
+def _changed_conditions(shift: Shift, new: list[Entry]) -> list[Nominee]:
     """A condition has changed if the latest observation of its field, on the same subject or none, fails it."""
     view = shift.view
     for entry in new:
@@ -137,11 +137,23 @@ def _changed_conditions(shift: Shift, new: list[Entry]) -> Iterator[Nominee]:
             for name, _ in _tests(entry):
                 shift.watch(entry.position, name)
     if not shift.is_watching():  # which spares reading the messages, most of any ledger
-        return
+        return []
 
+    seen = [*new, *_new(shift, ["message"])]
+    failed = list(_failed_conditions(shift, seen))
+    if not failed:
+        return []
+    # What failed may be back-dated, to before an observation that an earlier night read.
+    since = from_micros(min(one.prompt.event.at for one in failed))
+    later = view.select(kinds=list(OBSERVATIONS), since=since, before=shift.cursor + 1)
+    return list(_failed_conditions(shift, [*seen, *later])) if later else failed
+
+
+def _failed_conditions(shift: Shift, entries: list[Entry]) -> Iterator[Nominee]:
+    view = shift.view
     latest: dict[str, dict[str | None, Entry]] = {}  # by field, then by subject
-    for entry in (*new, *_new(shift, ["message"])):
-        if entry.kind in OBSERVATIONS and not entry.event.outcomes:
+    for entry in entries:
+        if entry.kind in OBSERVATIONS and not (entry.event.outcomes or entry.state.withdrawn):
             for name in entry.payload.get("context", ()):
                 seen = latest.setdefault(name, {})
                 seen[entry.event.subject] = max(seen.get(entry.event.subject, entry), entry, key=_when)

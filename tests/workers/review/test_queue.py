@@ -164,3 +164,14 @@ def test_a_measurement_that_is_taken_back_is_overdue_again(local):
     assert grounds(local) == {}
     local.correct(measured, reason="Another page's figures.")
     assert "overdue" in grounds(local)[lesson.id]
+
+
+def test_a_back_dated_observation_yields_to_a_later_one_that_an_earlier_night_read(local):
+    conditions = [{"text": "On 15", "test": {"version": 15}}]
+    lesson = local.interpret("Vacuum by hand.", conditions=conditions, at="2020-01-01")
+    local.observe("Upgraded.", context={"version": 15}, at="2020-03-01")
+    assert grounds(local) == {}
+    local.observe("From an old log.", context={"version": 14}, at="2020-02-01")
+    assert grounds(local) == {}
+    local.observe("From a newer log.", context={"version": 16}, at="2020-04-01")
+    assert grounds(local) == {lesson.id: ["conditions"]}
