@@ -58,6 +58,8 @@ def policy(context: click.Context, as_json: bool) -> None:
     """Show or change the numbers behind ranking, review and decay."""
     if context.invoked_subcommand is None:
         context.invoke(show, as_json=as_json)
+    elif as_json:
+        context.default_map = {context.invoked_subcommand: {"as_json": True}}
 
 
 @policy.command()

@@ -70,3 +70,8 @@ def test_an_option_that_can_do_nothing_is_refused(local, cli, gold):
     assert "--review" in cli("replay", "--review", "--since", "2031-03-04", exit_code=1)
     assert "--review" in cli("replay", "--review", "--limit", 5, exit_code=1)
     assert "--objective" in cli("choose", procedure, "--direction", "down", exit_code=1)
+
+
+@pytest.mark.parametrize("command", ["show", "offers", "gold-sets"])
+def test_policy_takes_json_before_its_command_too(local, cli, command):
+    assert cli("policy", "--json", command) == cli("policy", command, "--json")
