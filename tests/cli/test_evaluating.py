@@ -75,3 +75,8 @@ def test_an_option_that_can_do_nothing_is_refused(local, cli, gold):
 @pytest.mark.parametrize("command", ["show", "offers", "gold-sets"])
 def test_policy_takes_json_before_its_command_too(local, cli, command):
     assert cli("policy", "--json", command) == cli("policy", command, "--json")
+
+
+@pytest.mark.parametrize("bar", ["--min-completeness", "--max-fabrication", "--min-stability"])
+def test_a_bar_that_nothing_could_miss_is_refused(local, cli, gold, bar):
+    assert "not nan" in cli("eval", gold, bar, "nan", exit_code=1)

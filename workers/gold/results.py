@@ -1,5 +1,6 @@
 """How a gold set fared: three numbers that have to be read together, and the cause of each fault."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from datetime import datetime
@@ -7,6 +8,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.fields import Model
 
 Grade = Literal["present", "partial", "absent", "abstained", "answered"]
@@ -67,6 +69,8 @@ class Evaluation(Model):
         self, min_completeness: float = 0.8, max_fabrication: float = 0, min_stability: float = 1
     ) -> dict[str, str]:
         """By measure, each bar that it does not meet."""
+        if any(map(math.isnan, (min_completeness, max_fabrication, min_stability))):
+            raise InvalidInput("a bar must be a number from 0 to 1, not nan")
         found = {}
         if self.completeness is not None and self.completeness < min_completeness:
             found["completeness"] = f"{self.completeness:.1%} is below {min_completeness:.1%}"
