@@ -10,7 +10,7 @@ from afterword.ledger.kinds.fields import Model, Name, spelt
 Side = Annotated[Literal["with", "without"], spelt()]
 Winner = Annotated[Literal["with", "without", "tie"], spelt()]
 Placement = Literal["first", "middle", "last"]
-Score = Annotated[float, Field(ge=0)]
+Score = Annotated[float, Field(ge=0, le=10**15)]  # far below where sums overflow
 
 
 class Duel(Model):

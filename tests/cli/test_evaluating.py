@@ -80,3 +80,10 @@ def test_policy_takes_json_before_its_command_too(local, cli, command):
 @pytest.mark.parametrize("bar", ["--min-completeness", "--max-fabrication", "--min-stability"])
 def test_a_bar_that_nothing_could_miss_is_refused(local, cli, gold, bar):
     assert "not nan" in cli("eval", gold, bar, "nan", exit_code=1)
+
+
+@pytest.mark.parametrize("marks", [{"top": 1.7e308, "score_with": 1.7e308}, {"dimensions": {"a": [1.7e308, 0]}}])
+def test_scores_too_large_to_add_up_are_refused(cli, tmp_path, marks):
+    judged = tmp_path / "judged.jsonl"
+    judged.write_text("\n".join(json.dumps({"task": task, **marks}) for task in "ab"))
+    assert "line 1" in cli("compare", "report", judged, exit_code=1)
