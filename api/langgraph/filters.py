@@ -40,7 +40,7 @@ def _fits(value: Any, test: Any) -> bool:
 
 def _compare(value: Any, sign: str, bound: Any) -> bool:
     if sign in ("$eq", "$ne"):
-        return bool(value == bound) == (sign == "$eq")
+        return bool(value == _as_stored(bound)) == (sign == "$eq")
     if sign not in _ORDERINGS:
         raise InvalidInput(f"filter: {sign!r:.40} is not one of $eq, $ne, {', '.join(_ORDERINGS)}")
     try:
@@ -48,3 +48,9 @@ def _compare(value: Any, sign: str, bound: Any) -> bool:
     except (TypeError, ValueError):
         # Text such as ISO dates is ordered as text. A missing field passes no bound.
         return isinstance(value, str) and isinstance(bound, str) and _ORDERINGS[sign](value, bound)
+
+
+def _as_stored(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {name: _as_stored(one) for name, one in value.items()}
+    return [*map(_as_stored, value)] if isinstance(value, list | tuple) else value

@@ -184,3 +184,10 @@ def test_a_search_leaves_out_what_is_confined_to_a_session_with_or_without_a_que
     local.interpret("The broker may be to blame.", kind="note", session="mine")
     store = AfterwordStore(local)
     assert store.search(("afterword",)) == store.search(("afterword",), query="the broker") == []
+
+
+def test_a_tuple_in_a_filter_equals_the_tuple_that_was_put(local):
+    store, route = AfterwordStore(local), ("depot", {"via": (1, 2)})
+    store.put(ANA, "a", {"route": route})
+    assert len(store.search(ANA, filter={"route": {"$eq": route}})) == 1
+    assert store.search(ANA, filter={"route": {"$ne": route}}) == []
