@@ -44,7 +44,7 @@ def _compare(value: Any, sign: str, bound: Any) -> bool:
     if sign not in _ORDERINGS:
         raise InvalidInput(f"filter: {sign!r:.40} is not one of $eq, $ne, {', '.join(_ORDERINGS)}")
     try:
-        return _ORDERINGS[sign](float(value), float(bound))
+        return _ORDERINGS[sign](*(one if isinstance(one, int) else float(one) for one in (value, bound)))
     except (TypeError, ValueError):
         # Text such as ISO dates is ordered as text. A missing field passes no bound.
         return isinstance(value, str) and isinstance(bound, str) and _ORDERINGS[sign](value, bound)

@@ -191,3 +191,11 @@ def test_a_tuple_in_a_filter_equals_the_tuple_that_was_put(local):
     store.put(ANA, "a", {"route": route})
     assert len(store.search(ANA, filter={"route": {"$eq": route}})) == 1
     assert store.search(ANA, filter={"route": {"$ne": route}}) == []
+
+
+def test_a_number_too_large_for_a_float_is_ordered(local):
+    store = AfterwordStore(local)
+    store.put(ANA, "huge", {"n": 10**400})
+    store.put(ANA, "small", {"n": 2.5})
+    assert [item.key for item in store.search(ANA, filter={"n": {"$gt": 3}})] == ["huge"]
+    assert [item.key for item in store.search(ANA, filter={"n": {"$lt": 10**400}})] == ["small"]
