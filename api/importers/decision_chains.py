@@ -1,6 +1,8 @@
 """A folder of decision records as version chains: a record that supersedes another is its next version."""
 
+import gzip
 import re
+import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cached_property
@@ -10,7 +12,7 @@ from afterword.conversations import Fields
 from afterword.importers import decision_records, markdown
 from afterword.importers.dates import UNCLEAR_DATES
 from afterword.importers.decision_records import DecisionRecord, number_of
-from afterword.importers.files import MARKDOWN
+from afterword.importers.files import MARKDOWN, unpacked
 from afterword.importers.reading import Reading
 from afterword.importers.versions import (
     OVERRULED,
@@ -41,10 +43,12 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.records: dict[str, DecisionRecord] = {}
         for file in sorted(path.iterdir()):
-            if file.suffix.lower() in MARKDOWN:
-                with suppress(OSError, UnicodeError):  # reported when that file's own turn comes
-                    document = markdown.parse(file.read_text(encoding="utf-8-sig"))
-                    if decision_records.recognises(file, document):
+            if (plain := unpacked(file)).suffix.lower() in MARKDOWN:
+                # Reported when that file's own turn comes.
+                with suppress(OSError, UnicodeError, EOFError, zlib.error):
+                    with (open if file == plain else gzip.open)(file, "rt", encoding="utf-8-sig") as text:
+                        document = markdown.parse(text.read())
+                    if decision_records.recognises(plain, document):
                         self.records[file.name] = decision_records.read(file, document)
 
     @cached_property
@@ -60,11 +64,12 @@ class Folder:
         return links
 
     def find(self, reference: str | int) -> str | None:
-        if reference in self.records:
-            return str(reference)
+        for name in (str(reference), f"{reference}.gz"):
+            if name in self.records:
+                return name
         number = reference if isinstance(reference, int) else number_of(Path(reference))
         numbered = [name for name in self.records if number is not None and number_of(Path(name)) == number]
-        return numbered[0] if len(numbered) == 1 else None
+        return numbered[0] if len({unpacked(Path(name)) for name in numbered}) == 1 else None
 
     def before(self, name: str) -> list[str]:
         return sorted(earlier for earlier, later in self._links if later == name)

@@ -8,6 +8,7 @@ from datetime import datetime
 from pathlib import Path
 
 from afterword.importers.dates import DATE
+from afterword.importers.files import unpacked
 from afterword.importers.markdown import Document, Section, plain
 from afterword.importers.supersession import supersessions
 from afterword.ledger.errors import InvalidInput
@@ -59,7 +60,7 @@ def recognises(path: Path, document: Document) -> bool:
 
 
 def read(path: Path, document: Document) -> DecisionRecord:
-    headed = next((section.headings[0] for section in document.sections if section.level == 1), path.stem)
+    headed = next((section.headings[0] for section in document.sections if section.level == 1), unpacked(path).stem)
     title = plain(str(document.front_matter.get("title") or headed))
     numbered = _NUMBER.match(title)
     if numbered and (not numbered[0].strip().isdigit() or int(numbered[1]) == number_of(path)):

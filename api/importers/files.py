@@ -38,14 +38,14 @@ class File:
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
-        if self.path:
-            yield self.path
-        elif self.stream:
+        if self.stream:
             with tempfile.TemporaryDirectory(prefix="afterword-") as folder:
                 copy = Path(folder) / "copy"
                 with self.stream() as stream, copy.open("wb") as file:
                     shutil.copyfileobj(stream, file)
                 yield copy
+        elif self.path:
+            yield self.path
 
 
 def find_files(paths: Iterable[str | os.PathLike[str]], skipped: Counter[str]) -> list[File]:
@@ -64,14 +64,17 @@ def find_files(paths: Iterable[str | os.PathLike[str]], skipped: Counter[str]) -
     return found
 
 
+def unpacked(path: Path) -> Path:
+    """Its name before it was gzipped."""
+    return path.with_suffix("") if path.suffix.lower() == ".gz" else path
+
+
 def _file(path: Path, *, named: bool) -> File:
     if not path.is_file():  # a pipe
         return File(str(path), 0, named, stream=partial(path.open, "rb"))
     path = path.resolve()
     name, size = os.fsencode(path).decode(errors="replace"), path.stat().st_size
-    if path.suffix.lower() == ".gz":
-        return File(name, size, named, stream=partial(gzip.open, path))
-    return File(name, size, named, path)
+    return File(name, size, named, path, partial(gzip.open, path) if path != unpacked(path) else None)
 
 
 def _walk(folder: Path) -> Iterator[Path]:

@@ -16,7 +16,7 @@ from afterword.importers import (
     message_lists,
     observation_lines,
 )
-from afterword.importers.files import JSON, MARKDOWN, TABLES, File
+from afterword.importers.files import JSON, MARKDOWN, TABLES, File, unpacked
 from afterword.importers.reading import Reading, Unrecognised
 from afterword.projections.intake import Step
 
@@ -65,7 +65,8 @@ class Formats:
         from afterword.importers import decision_chains, lesson_files, markdown
 
         if file.path and (folder := self._folder(file.path.parent)).records:
-            if _TEMPLATE.fullmatch(file.path.stem) or (file.path.stem.lower() == "index" and not file.named):
+            stem = unpacked(file.path).stem
+            if _TEMPLATE.fullmatch(stem) or (stem.lower() == "index" and not file.named):
                 raise Unrecognised("it is a template or an index, and no decision")
             if file.path.name in folder.records:
                 reading.format = "decisions"

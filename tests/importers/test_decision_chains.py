@@ -1,3 +1,5 @@
+import gzip
+
 import pytest
 
 from afterword.importers import import_paths
@@ -143,3 +145,24 @@ def test_a_decisions_date_is_read_or_counted(local, save, written, is_read, uncl
 def test_a_rejected_decision_is_withdrawn_however_its_status_is_laid_out(local, save, top):
     import_paths(local, save("adr/0001-x.md", f"# Queue\n\n{top}\n\n## Decision\n\nRedis.\n"))
     assert [(one.status, one.at.year) for one in local.records()] == [("withdrawn", 2024)]
+
+
+def test_gzipped_records_are_decisions_too(local, adr):
+    adr(1, "Lambda")
+    folder = adr(2, "Cron", "Accepted. Supersedes [1. Lambda](0001-x.md)")
+    (folder / "template.md").write_text(MADR)
+    for file in list(folder.iterdir()):
+        file.with_name(f"{file.name}.gz").write_bytes(gzip.compress(file.read_bytes()))
+        file.unlink()
+    assert import_paths(local, folder).files == {"decisions": 2}
+    assert statuses(local) == {"Lambda": "superseded", "Cron": "provisional"}
+    assert import_paths(local, folder).added == 0
+
+
+def test_a_gzipped_copy_does_not_make_a_records_number_ambiguous(local, adr):
+    adr(1, "Lambda")
+    folder = adr(2, "Cron", "Accepted. Supersedes ADR-1")
+    (folder / "0001-x.md.gz").write_bytes(gzip.compress((folder / "0001-x.md").read_bytes()))
+    import_paths(local, folder)
+    assert statuses(local) == {"Lambda": "superseded", "Cron": "provisional"}
+    assert len(local.records()) == 2
