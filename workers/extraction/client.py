@@ -76,10 +76,11 @@ class Client:
             )
         except openai.APITimeoutError:
             raise ModelError(f"the language model took over {self.settings.timeout:g} s, {TRIES} times") from None
-        except openai.BadRequestError:
-            raise BadReply(f"the language model answered 400; is {prefix}CONTEXT more than it has?") from None
         except openai.APIStatusError as error:
-            raise ModelError(f"the language model answered {error.status_code}") from None
+            answered = f"the language model answered {error.status_code}"
+            if error.status_code in (400, 413, 422):  # it is this prompt that was refused
+                raise BadReply(f"{answered}; is {prefix}CONTEXT more than it has?") from None
+            raise ModelError(answered) from None
         except openai.APIError:
             raise ModelError(f"the language model is out of reach at {prefix}URL") from None
         except ValueError:  # a body that claims to be JSON and is not

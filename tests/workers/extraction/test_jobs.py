@@ -174,3 +174,11 @@ def test_a_key_for_another_service_is_not_sent(local, said, endpoint, monkeypatc
     monkeypatch.setenv("OPENAI_API_KEY", "fake-otter")
     extract(local)
     assert "fake-otter" not in str(endpoint.headers[0])
+
+
+@pytest.mark.parametrize("status", [400, 413, 422])
+def test_a_prompt_that_the_endpoint_refuses_holds_up_no_other_session(local, said, endpoint, status):
+    local.observe(HOURS, speaker="user", session="later", at="2026-03-02")
+    endpoint.script = [status, [FACT]]
+    assert "Sessions still queued: 1" in extract(local).error
+    assert len(extracted(local)) == 1
