@@ -114,7 +114,7 @@ def _is_wanted(name: str, skipped: Counter[str]) -> bool:
     if _suffix(name) not in (*JSON, *MARKDOWN, *TABLES) or name.startswith("._"):
         skipped["files that are not JSON, Markdown or CSV"] += 1
         return False
-    if _suffix(name) in MARKDOWN and Path(name).stem.lower() in _PROJECT_PAPERS:
+    if _suffix(name) in MARKDOWN and unpacked(Path(name)).stem.lower() in _PROJECT_PAPERS:
         skipped["READMEs, changelogs and the like (name one to import it)"] += 1
         return False
     return True

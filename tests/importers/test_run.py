@@ -91,3 +91,9 @@ def test_a_model_that_cannot_be_loaded_does_not_fail_the_import(cli, local, save
     monkeypatch.setenv("AFTERWORD_MODEL", str(tmp_path / "no-model"))
     assert "stored, but not yet indexed" in cli("import", save("a.jsonl", GOOD))
     assert local.position == 1
+
+
+def test_a_gzipped_changelog_in_a_folder_is_left_out_too(local, tmp_path):
+    (folder := tmp_path / "papers").mkdir()
+    (folder / "CHANGELOG.md.gz").write_bytes(gzip.compress(b"- Fixed the build."))
+    assert import_paths(local, folder).added == 0
