@@ -4,7 +4,6 @@ from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
-from afterword.ledger import limits
 from afterword.ledger.kinds.fields import Model, Name
 
 Days = Annotated[float, Field(ge=0, le=36_500)]
@@ -25,9 +24,7 @@ class ReviewPolicy(Model):
 
 
 class DecayPolicy(Model):
-    showings: int = Field(
-        25, ge=1, le=limits.COUNT, description="How often a record may be shown without ever being used."
-    )
+    showings: int = Field(25, ge=1, description="How often a record may be shown without ever being used.")
     grace_days: Days = Field(7, description="No younger record goes dormant for being unused.")
     idle_days: dict[Name, Days] = Field(
         default={"note": 30, "capsule": 180, "pattern": 365},

@@ -50,3 +50,9 @@ def test_what_show_prints_can_be_edited_and_promoted(cli, tmp_path):
     assert (live["review"]["threshold"], live["floor"]) == (40, 0.35)
     assert cli("policy", "undo", "--reason", "Too strict.", "--json")["version"] == shown["version"]
     assert "promoted by the night" in cli("policy", "opt-in")
+
+
+def test_showings_may_be_any_number_that_can_be_read_back(local):
+    assert local.promote({"decay": {"showings": 2**63 - 1}}, reason="Never.").numbers.decay.showings == 2**63 - 1
+    with pytest.raises(InvalidInput, match="digits"):
+        local.promote({"decay": {"showings": 10**4_000}}, reason="Never ever.")
