@@ -267,3 +267,11 @@ def test_erasing_the_change_that_set_the_policy_keeps_its_numbers(local, tmp_pat
     assert local.policy().version == strict
     assert b"Quetzalcoatl" not in bytes_in(tmp_path)
     assert local.undo_promotion(reason="Too strict.").version == default
+
+
+def test_an_undo_does_not_take_an_erased_policy_for_the_default(local):
+    first = local.promote({"review": {"threshold": 1000}}, reason="Stricter.")
+    local.promote({"floor": 0.4}, reason="Quieter.")
+    local.erase(first.event, reason="Asked.")
+    with pytest.raises(Conflict, match="was erased"):
+        local.undo_promotion(reason="Too quiet.")

@@ -39,7 +39,10 @@ def undo(tx: Transaction, author: Author, reason: str) -> Entry:
     back_to = _settings(latest_change(tx.view())).get("back_to")
     if back_to is None:
         raise Conflict("there is no promotion to undo")
-    settings = _settings(tx.entries.get(back_to) if back_to else None) | {"automatic": False}
+    earlier = tx.entries.get(back_to) if back_to else None
+    if earlier and earlier.state.erased:
+        raise Conflict("the policy before this one was erased; promote the numbers that you want")
+    settings = _settings(earlier) | {"automatic": False}
     return tx.append(author, PolicyChange(reason=reason, **settings))
 
 
