@@ -234,7 +234,11 @@ def _are_blocks(parts: list[Any]) -> bool:
     """Content blocks, and not rows of a tool's data that happen to have a `type`."""
     if not all(isinstance(part, Mapping) and "type" in part for part in parts):
         return False
-    return not parts or any(_BLOCK_TYPE.search(str(part["type"])) for part in parts)
+    return not parts or any(_BLOCK_TYPE.search(str(part["type"])) and not _is_listed_file(part) for part in parts)
+
+
+def _is_listed_file(part: Mapping[str, Any]) -> bool:
+    return part["type"] == "file" and not part.keys() & {"file", "file_id", "source", "data", "base64"}
 
 
 def _words(block: Mapping[str, Any]) -> str | None:

@@ -53,3 +53,9 @@ def test_attachments_of_claude_ai_are_counted_as_left_out(local, save):
     turn = {"sender": "human", "text": "See this.", "attachments": [{"extracted_content": "a"}], "files": [{}]}
     report = import_paths(local, save("conversations.json", [{"uuid": "u", "chat_messages": [turn]}]))
     assert (report.added, report.skipped) == (1, {"attachments": 2})
+
+
+def test_a_tools_listing_of_files_is_kept(local):
+    rows = [{"type": "file", "name": "setup.cfg"}, {"type": "directory", "name": "docs"}]
+    local.observe_messages([{"role": "tool", "name": "list", "content": rows}])
+    assert json.loads(local.records()[0].text) == rows
