@@ -1,6 +1,7 @@
 """Makes a receipt's prompt again, and records which of its records an answer cited."""
 
 from afterword.ledger.errors import NotFound
+from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.kinds.responses import Feedback
 from afterword.projections import commands
 from afterword.projections.scope import Scope
@@ -38,7 +39,8 @@ def cite(scope: Scope, author: Author, receipt: Receipt, output: str) -> Citatio
     mentions = find_citations(output, prompt_of(scope, receipt).shown)
 
     def record_use(tx: Transaction) -> None:
-        for record in mentions.cited:
+        # Evidence can also be a correction, a defeater or feedback, and those take no feedback.
+        for record in (one for one in mentions.cited if one.kind in RECORDS):
             key = f"cite/{receipt.id}/{record.id}"
             if not tx.find(record).state.erased and not tx.entries.with_key(tx.token("key", key) or ""):
                 used = Feedback(signal="used", receipt=receipt.id, session=receipt.session, key=key)

@@ -125,3 +125,15 @@ def test_erased_words_are_gone_from_past_prompts_and_citing_them_writes_nothing(
     assert f"{tag(learnt.procedure)} (erased)" in local.prompt(found.receipt)
     assert local.cite(found.receipt, tag(learnt.procedure)).invented == ()
     assert local.position == position
+
+
+def test_citing_a_correction_or_feedback_that_the_prompt_holds_records_the_other_uses(local):
+    config = local.observe("Edited the production config.")
+    report = local.feedback(config, "helped")
+    lesson = local.interpret("The production config is safe to edit.", evidence=[config, report])
+    correction = local.correct(report, reason="It was the other way round", signal="harmed")
+    warning = local.interpret("Check reports on the production config.", evidence=[correction])
+    found = local.recall(QUERY)
+    shown = [lesson, local.get(correction.replacement), correction, warning]
+    assert local.cite(found.receipt, " ".join(map(tag, shown))).cited == tuple(one.id for one in shown)
+    assert [local.get(one).tally.used for one in shown] == [1, 0, 0, 1]
