@@ -27,7 +27,8 @@ def _is_plain(entry: Entry) -> bool:
     """Most hits are messages that nobody has questioned, and they cost no query."""
     state = entry.state
     return bool(state.erased) or (
-        entry.kind == "message" and not (state.contested or state.verdict or entry.event.supersedes)
+        entry.kind == "message"
+        and not (state.contested or state.verdict or state.last_outcome or entry.event.supersedes)
     )
 
 

@@ -226,3 +226,9 @@ def test_a_dispute_does_not_quote_a_replacement_from_another_session(local):
     local.correct(note, reason="Mistaken", text="A private afterthought")
     assert "afterthought" in hit(local, lesson, session="mine").model_dump_json()
     assert "afterthought" not in hit(local, lesson, session="theirs").model_dump_json()
+
+
+def test_a_message_with_outcomes_has_a_track_record(embedded):
+    said = embedded.observe("Restart the router first.")
+    embedded.feedback(said, "harmed", source="run-1", context={"domain": "office"})
+    assert [(row.domain, row.harmed) for row in bundle(embedded, said).track_record] == [("office", 1)]
