@@ -39,7 +39,7 @@ def find_caveats(around: Surroundings, entries: Sequence[Entry], context: Mappin
         lineage = lineages[entry.position]
         added = [text_of(one) for n in lineage for one in defeating[n] if around.may_show(one)]
         # A side that was found wrong has lost the conflict, and its replacement does not inherit it.
-        declared = around.current(n for n in entry.event.contradicts if not around[n].state.wrong)
+        declared = around.current(entry.event.contradicts, past_wrong=False)
         opponents = [*declared, *(one for n in lineage for one in opposing[n] if around.may_show(one))]
         found[entry.position] = Found(
             conditions=conditions_of(around.__getitem__, entry, context),

@@ -47,13 +47,14 @@ class Surroundings:
             level = {n for at in level for n in (*self[at].event.supersedes, *self[at].state.successors)}
             level -= self._with_versions
 
-    def current(self, positions: Iterable[int]) -> list[Entry]:
+    def current(self, positions: Iterable[int], *, past_wrong: bool = True) -> list[Entry]:
         """What now stands for each entry and may be shown, oldest first. Needs `load_versions`."""
         seen: set[int] = set()
         level = set(positions)
         while level:
             seen |= level
-            level = {later for position in level for later in self[position].state.successors} - seen
+            followed = (self[n].state for n in level if past_wrong or not self[n].state.wrong)
+            level = {later for state in followed for later in state.successors} - seen
         return [self[position] for position in sorted(seen) if self.may_show(self[position])]
 
     def lineage(self, entry: Entry) -> list[int]:

@@ -232,3 +232,12 @@ def test_a_message_with_outcomes_has_a_track_record(embedded):
     said = embedded.observe("Restart the router first.")
     embedded.feedback(said, "harmed", source="run-1", context={"domain": "office"})
     assert [(row.domain, row.harmed) for row in bundle(embedded, said).track_record] == [("office", 1)]
+
+
+def test_a_conflict_ends_on_both_sides_when_a_later_version_is_corrected(embedded):
+    early = embedded.interpret("It opens at six.", kind="fact")
+    late = embedded.interpret("It opens at nine.", kind="fact", contradicts=[early])
+    revised = embedded.revise(early, "It opens at seven.", reason="New hours")
+    correction = embedded.correct(revised, reason="Misread", text="It opens at nine sharp.")
+    assert not bundle(embedded, embedded.get(correction.replacement)).contradictions
+    assert not bundle(embedded, late).contradictions
