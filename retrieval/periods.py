@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
@@ -33,6 +34,10 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})(?: of)?"
 _UNIT = rf"(?P<unit>{'|'.join(_DAYS_IN)})s?"
 _DURING = r"(?:in|during|of|since|early|late|mid|last|this|by|before|after|until|throughout)[ -]"
+# A date joined to a word, as in INC-2031-03-04 or 2031-03-04.log.
+_DATED_NAME = re.compile(
+    r"(?<![\w./-])(?=[\w./-]*\d{4}-\d\d-\d\d)(?=[a-z]|[\w./-]*[-_./][a-z])([\w./-]+)", re.IGNORECASE | re.ASCII
+)
 
 
 def periods(text: str, now: datetime) -> tuple[list[Period], str]:
@@ -41,14 +46,15 @@ def periods(text: str, now: datetime) -> tuple[list[Period], str]:
     if not _ANY_CUE.search(text):
         return found, text
     today = now.astimezone(UTC).replace(hour=0, minute=0, second=0, microsecond=0)
-    for pattern, read in _FORMS:
-        for match in pattern.finditer(text):
+    pieces = _DATED_NAME.split(text)  # every second one is a name, and is left alone
+    for (pattern, read), place in product(_FORMS, range(0, len(pieces), 2)):
+        for match in pattern.finditer(pieces[place]):
             parts = {name: part.lower() for name, part in match.groupdict().items() if part}
             with suppress(ValueError, OverflowError):  # "31 February" is only words
                 found.append(read(parts, today))
         # What a precise form has read, a vaguer one must not read again.
-        text = pattern.sub(" ", text)
-    return found, text
+        pieces[place] = pattern.sub(" ", pieces[place])
+    return found, "".join(pieces)
 
 
 def _calendar(parts: dict[str, str], today: datetime) -> Period:

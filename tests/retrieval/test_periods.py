@@ -31,3 +31,14 @@ def test_a_period_is_read_and_taken_out(text, start, end):
 )
 def test_no_date_is_read_into_ordinary_words(text):
     assert periods(text, NOW)[0] == []
+
+
+@pytest.mark.parametrize("name", ["INC-2029-05-03", "backup-2029-05-03.tar", "2029-05-03.log", "logs/2029-05-03"])
+def test_a_date_inside_a_name_stays_in_the_query(name):
+    (period,), rest = periods(f"Who heard of {name} on 2031-03-04T09:30:00.5Z?", NOW)
+    assert (str(period.start.date()), rest.split()[:4]) == ("2031-03-04", ["Who", "heard", "of", name])
+
+
+def test_a_dated_name_is_found_among_its_twins(local):
+    tickets = local.observe_many([{"text": f"INC-2026-03-{day} was closed by ops."} for day in range(10, 29)])
+    assert local.recall("What is the status of INC-2026-03-17?")[0].id == tickets[7].id
