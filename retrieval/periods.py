@@ -103,7 +103,7 @@ def _named_day(parts: dict[str, str], today: datetime) -> Period:
     if name in _WEEKDAYS:
         back = (today.weekday() - _WEEKDAYS.index(name)) % 7 or 7
     else:
-        back = 1 if name == "yesterday" else 0
+        back = ("yesterday" in name) + ("before" in name)
     return Period(today - timedelta(days=back), today - timedelta(days=back - 1))
 
 
@@ -123,14 +123,14 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], Period]
         # "may" and "march" are verbs too, so a month with no year needs a word that makes it a date.
         (rf"(?:on|since|by|before|after|until|the) {_DAY} (?:of )?{_MONTH}", _calendar),
         (rf"{_MONTH} {_DAY}", _calendar),
-        (rf"{_DURING}{_MONTH}", _calendar),
-        (rf"{_DURING}(?:the )?(?P<season>{'|'.join(_SEASONS)})", _calendar),
+        (rf"(?!this (?-i:may)){_DURING}{_MONTH}", _calendar),
+        (rf"{_DURING}(?:the )?(?!(?-i:Spring [A-Z]\w))(?P<season>{'|'.join(_SEASONS)})", _calendar),
         (rf"{_DURING}{_YEAR}", _calendar),
-        (rf"{_COUNT} {_UNIT} ago", _ago),
+        (rf"(?<!\d[.,])(?<!ty-){_COUNT} {_UNIT} ago", _ago),
         (rf"(?:past|the last) (?:{_COUNT} )?{_UNIT}(?! of)", _lately),
         (rf"(?P<which>last|this) {_UNIT}", _last_or_this),
         (rf"(?:last|on|past) (?P<name>{'|'.join(_WEEKDAYS)})", _named_day),
-        (r"(?P<name>yesterday|today|this morning|tonight)", _named_day),
+        (r"(?P<name>(?:the )?day before yesterday|yesterday|today|this morning|tonight)", _named_day),
     ]
 ]
 _ANY_CUE = re.compile(rf"\d|day|night|morning|week|month|year|{'|'.join([*_MONTHS, *_SEASONS])}", re.IGNORECASE)

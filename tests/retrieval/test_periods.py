@@ -16,6 +16,9 @@ NOW = datetime(2031, 3, 12, 15, tzinfo=UTC)  # a Wednesday
         ("in May", "2030-05-01", "2030-06-01"),
         ("during 2029", "2029-01-01", "2030-01-01"),
         ("yesterday", "2031-03-11", "2031-03-12"),
+        ("the day before yesterday", "2031-03-10", "2031-03-11"),
+        ("this May", "2030-05-01", "2030-06-01"),
+        ("in Spring", "2031-03-01", "2031-06-01"),
         ("last Friday", "2031-03-07", "2031-03-08"),
         ("last week", "2031-03-03", "2031-03-10"),
         ("three days ago", "2031-03-09", "2031-03-10"),
@@ -42,3 +45,10 @@ def test_a_date_inside_a_name_stays_in_the_query(name):
 def test_a_dated_name_is_found_among_its_twins(local):
     tickets = local.observe_many([{"text": f"INC-2026-03-{day} was closed by ops."} for day in range(10, 29)])
     assert local.recall("What is the status of INC-2026-03-17?")[0].id == tickets[7].id
+
+
+@pytest.mark.parametrize(
+    "text", ["This may break the build", "Logging in Spring Boot", "1.5 years ago", "twenty-two days ago"]
+)
+def test_part_of_a_phrase_is_not_taken_for_a_date(text):
+    assert periods(text, NOW) == ([], text)
