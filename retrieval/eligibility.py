@@ -69,7 +69,10 @@ def passing_test(contents: Contents, view: View, name: str, test: Any) -> Mask:
     tests = {name: test}
     if name == "subject" and not isinstance(test, Mapping):
         subjects = test if isinstance(test, list) else [test]
-        tests["subject token"] = sorted({token for one in subjects for token in view.subject_tokens(str(one))})
+        try:
+            tests["subject token"] = sorted({token for one in subjects for token in view.subject_tokens(str(one))})
+        except UnicodeEncodeError:
+            raise InvalidInput("where.subject holds half a surrogate pair, which is not text") from None
     elif name in _NAMES and not isinstance(test, Mapping):
         # A write takes the session 812 as "812", and the command line reads `session=812` as a number.
         values = test if isinstance(test, list) else [test]

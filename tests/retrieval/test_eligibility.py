@@ -2,6 +2,8 @@ from datetime import UTC, date, datetime
 
 import pytest
 
+from afterword import InvalidInput
+
 
 def texts(memory, **options):
     return sorted(hit.text for hit in memory.recall("pallet delivery", **options))
@@ -59,3 +61,9 @@ def test_a_corrected_record_leads_to_its_replacement(local):
     wrong = local.observe("The pallet delivery is on Monday.")
     local.correct(wrong, reason="Misheard.", text="It comes on Friday.")
     assert texts(local) == ["It comes on Friday."]
+
+
+def test_half_a_surrogate_pair_as_a_subject_is_refused(local):
+    local.observe("A pallet came by van.", subject="depot")
+    with pytest.raises(InvalidInput, match="surrogate"):
+        texts(local, where={"subject": "\ud800"})
