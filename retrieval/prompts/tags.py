@@ -20,6 +20,7 @@ _LABELLED = re.compile(rf"\b({_KIND})s?\s*(·|[:|#,./-]|\s)\s*(?:id\W{{1,2}})?#?
 _QUOTED_TAG = re.compile(rf"\({QUOTED} [^()]{{1,120}}\)")
 _DASHES = re.compile("[\u2010-\u2015\u2212_]")
 _DECORATION = re.compile("[*`\\\\\u00ad\u200b-\u200f\u2060\ufeff]")
+_ENDLESS_REFERENCE = re.compile(r"&#(?=[0-9]{100})")  # `html.unescape` raises on thousands of digits
 _JSON_ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|[nrt])")
 
 
@@ -65,7 +66,7 @@ def without_citations(output: str, records: Iterable[Record]) -> str:
 def _plain(output: str) -> str:
     """Without what markdown, HTML, JSON and typography do to a tag. To echo the block is not to cite it."""
     text = _JSON_ESCAPE.sub(lambda found: chr(int(found[1], 16)) if found[1] else " ", without_blocks(output))
-    text = unicodedata.normalize("NFKC", html.unescape(text)).lower()
+    text = unicodedata.normalize("NFKC", html.unescape(_ENDLESS_REFERENCE.sub(" ", text))).lower()
     text = re.sub(DOT, "·", _DASHES.sub("-", _DECORATION.sub("", text)))
     return _QUOTED_TAG.sub(" ", " ".join(text.split()))
 

@@ -73,3 +73,7 @@ def test_a_tag_in_stored_text_is_no_citation_when_the_model_repeats_it(stored):
 def test_ordinary_brackets_in_stored_text_are_kept():
     code = "rows[10-2000] = [a, b]; <b>2 · 3</b> [note: see above]"
     assert defuse(code) == code
+
+
+def test_an_endless_character_reference_does_not_hide_a_citation():
+    assert found(f"&#{'9' * 5_000}; [lesson &#183; 12-ab34cd]").cited == [LESSON]
