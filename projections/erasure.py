@@ -85,7 +85,13 @@ def _with_its_copies(view: View, record: Entry) -> set[int]:
         for episode in view.entries(linked).values()
         if _repeats(episode, versions[position])
     ]
-    return {*versions, *originals, *repeats}
+    retellings = [
+        later.position
+        for original in view.entries(originals).values()
+        for later in lineage.versions(view, original)
+        if any(_retells(later, original, one) for one in versions.values())
+    ]
+    return {*versions, *originals, *repeats, *retellings}
 
 
 def _says_the_same(version: Entry, other: Entry) -> bool:
@@ -107,3 +113,9 @@ def _repeats(episode: Entry, advice: Entry) -> bool:
         return bool(episode.payload.get("steps"))
     lessons = episode.payload.get("lessons", ())
     return advice.kind == "lesson" and wording(text_of(advice)) in map(wording, lessons)
+
+
+def _retells(version: Entry, episode: Entry, advice: Entry) -> bool:
+    """A version of the episode that advice was drawn from carries its lessons and steps over, whatever its text."""
+    same_steps = version.payload.get("steps") == episode.payload.get("steps")
+    return _repeats(version, advice) and (same_steps or advice.kind != "procedure")
