@@ -43,21 +43,22 @@ def find_relatives(around: Surroundings, entries: Sequence[Entry]) -> dict[int, 
 
     told = [episode for chosen in episodes.values() for episode in chosen]
     around.load_versions(n for episode in told for n in (episode.position, *episode.event.about))
-    sources = {one.position: around.lineage(one) for one in (*entries, *told)}
-    resting = around.incoming((n for lineage in sources.values() for n in lineage), "evidence", _DRAWN)
+    sources = [n for one in (*entries, *told) for n in around.lineage(one, past_wrong=one.kind == "episode")]
+    resting = around.incoming(sources, "evidence", _DRAWN)
 
-    def drawn_from(source: Entry) -> list[Entry]:
+    def drawn_from(source: Entry, *, past_wrong: bool = False) -> list[Entry]:
         """Whatever their status. An episode also names the lessons that it drew once more."""
         related = source.event.about if source.kind == "episode" else ()
         named = [around[n] for n in related if around[n].kind == "lesson"]
-        return [*(one for n in sources[source.position] for one in resting[n]), *named]
+        return [*(one for n in around.lineage(source, past_wrong=past_wrong) for one in resting[n]), *named]
 
     around.load_versions(one.position for found in resting.values() for one in found)
     relatives = {}
     for entry in entries:
         chosen = episodes[entry.position]
         drawn = around.current(one.position for source in (entry, *chosen) for one in drawn_from(source))
-        noted = {episode.id: _noted(episode, drawn_from(episode)) for episode in chosen}
+        # A replacement carries over the lessons of the episode that was wrong.
+        noted = {episode.id: _noted(episode, drawn_from(episode, past_wrong=True)) for episode in chosen}
         parts, more = _sort_into_parts(others(entry, [*near[entry.position], *drawn]))
         relatives[entry.position] = Relatives(parts, more, {key: texts for key, texts in noted.items() if texts})
     return relatives

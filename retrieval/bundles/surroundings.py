@@ -16,7 +16,7 @@ class Surroundings:
         self._session = None if session is None else view.token("session", session)
         self._entries = {entry.position: entry for entry in known}
         self._with_versions: set[int] = set()
-        self._lineages: dict[int, list[int]] = {}
+        self._lineages: dict[tuple[int, bool], list[int]] = {}
 
     def __getitem__(self, position: int) -> Entry:
         return self._entries[position]
@@ -57,14 +57,15 @@ class Surroundings:
             level = {later for state in followed for later in state.successors} - seen
         return [self[position] for position in sorted(seen) if self.may_show(self[position])]
 
-    def lineage(self, entry: Entry) -> list[int]:
+    def lineage(self, entry: Entry, *, past_wrong: bool = False) -> list[int]:
         """It and the versions that it came from, back to any that was found wrong. Needs `load_versions`."""
-        if entry.position not in self._lineages:
+        key = entry.position, past_wrong
+        if key not in self._lineages:
             seen, waiting = {entry.position}, list(entry.event.supersedes)
             while waiting:
                 position = waiting.pop()
-                if position not in seen and not self[position].state.wrong:
+                if position not in seen and (past_wrong or not self[position].state.wrong):
                     seen.add(position)
                     waiting += self[position].event.supersedes
-            self._lineages[entry.position] = sorted(seen)
-        return self._lineages[entry.position]
+            self._lineages[key] = sorted(seen)
+        return self._lineages[key]

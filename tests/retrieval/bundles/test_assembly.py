@@ -241,3 +241,10 @@ def test_a_conflict_ends_on_both_sides_when_a_later_version_is_corrected(embedde
     correction = embedded.correct(revised, reason="Misread", text="It opens at nine sharp.")
     assert not bundle(embedded, embedded.get(correction.replacement)).contradictions
     assert not bundle(embedded, late).contradictions
+
+
+def test_a_withdrawn_lesson_does_not_return_with_its_episodes_replacement(embedded):
+    episode = embedded.learn("Fix the scanner", outcome="success", lessons=["Hit the scanner with a hammer"])
+    embedded.correct(episode.drawn[0], reason="It breaks")
+    correction = embedded.correct(episode, reason="It broke", outcome="failure")
+    assert "hammer" not in text(embedded, embedded.get(correction.replacement))
