@@ -142,11 +142,13 @@ def explain(error: ValidationError, names: tuple[str, ...] = ()) -> str:
     """One line that names the fields at fault. `names` are those of positional arguments."""
     faults: dict[str, str] = {}
     for fault in error.errors(include_url=False, include_input=False):
-        path = [str(part) for part in fault["loc"]]
+        path = [str(part) for part in fault["loc"] if not str(part).startswith("function-")]
         if path and fault["loc"][0] in range(len(names)):
             path[0] = names[int(path[0])]
         unknown = fault["type"] in ("extra_forbidden", "unexpected_keyword_argument")
         message = "unknown field" if unknown else fault["msg"].removeprefix("Value error, ")
+        if fault["type"] == "bool_type" and path[-1:] == ["bool"]:  # the first of `Scalar`'s types to fail
+            path, message = path[:-1], "expected text, a number, true or false"
         where = ".".join(path)[:80]
         faults.setdefault(path[0] if path else "", f"{where}: {message}" if where else message)
     return "; ".join(list(faults.values())[:3])
