@@ -121,6 +121,8 @@ def _next_version(
         raise Conflict(f"the {earlier.kind} {earlier.id} is erased")
     if fixed := changes.keys() & {"kind", "supersedes"}:
         raise InvalidInput(f"{min(fixed)}: a version keeps it; use `interpret(..., supersedes=[...])`")
+    if earlier.event.session_only and changes.get("session") is None:  # only `reach` opens it to other sessions
+        changes = {name: value for name, value in changes.items() if name != "session"}
     fields = screen({**_carried_over(tx, origin, retried), **changes})
     if earlier.event.self_reported and not changes.keys() & {"signal", "treated"}:
         # Putting another field right does not vouch for a model's word.

@@ -57,7 +57,7 @@ def nested(depth):
         ({"context": {"a": float("inf")}}, "finite|JSON"),
         ({"meta": {"a": [10**limits.DIGITS]}}, "meta: a number has more"),
         ({"context": {"a": -(10**limits.DIGITS)}}, "context: a number has more"),
-        ({"context": {"a": {"b": 1}}}, "context"),
+        ({"context": {"a": {"b": 1}}}, "context.a: expected text, a number"),
         ({"meta": nested(limits.META_DEPTH + 1)}, "meta"),
         ({"sesion": "mon"}, "sesion: unknown field"),
         ({"trigger": "a lesson's field"}, "trigger: unknown field"),
@@ -194,6 +194,17 @@ def test_another_scopes_receipt_is_not_found(local):
     with pytest.raises(NotFound, match="receipt"):
         local.feedback(local.interpret("Ring ahead."), "helped", receipt=theirs)
     assert local.position == 1
+
+
+def test_a_filter_that_is_no_value_is_refused_in_plain_words(local):
+    with pytest.raises(InvalidInput, match=r"^where\.lot: expected text, a number, true or false$"):
+        local.recall("Crates", where={"lot": None})
+
+
+def test_a_note_stays_private_when_its_next_version_names_no_session(memory):
+    note = memory.interpret("The key is under the mat.", kind="note", session="mon")
+    later = memory.revise(note, "The key is in the shed.", reason="Moved.", session=None)
+    assert (later.session, later.reach) == ("mon", "session")
 
 
 def test_a_recalls_context_with_half_a_surrogate_pair_is_refused(local):
