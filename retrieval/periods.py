@@ -34,6 +34,7 @@ _YEAR = r"(?P<year>(?:19|20)\d\d)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})(?: of)?"
 _UNIT = rf"(?P<unit>{'|'.join(_DAYS_IN)})s?"
 _DURING = r"(?:in|during|of|since|early|late|mid|last|this|by|before|after|until|throughout)[ -]"
+_MEASURES = r"ms|(?:milli)?seconds|[kmg]i?b|b(?:yte|it)s|px|tokens|rows|lines|requests|steps|times"
 # A date joined to a word, as in INC-2031-03-04 or 2031-03-04.log.
 _DATED_NAME = re.compile(
     r"(?<![\w./-])(?=[\w./-]*\d{4}-\d\d-\d\d)(?=[a-z]|[\w./-]*[-_./][a-z])([\w./-]+)", re.IGNORECASE | re.ASCII
@@ -125,7 +126,7 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], Period]
         (rf"{_MONTH} {_DAY}", _calendar),
         (rf"(?!this (?-i:may)){_DURING}{_MONTH}", _calendar),
         (rf"{_DURING}(?:the )?(?!(?-i:Spring [A-Z]\w))(?P<season>{'|'.join(_SEASONS)})", _calendar),
-        (rf"{_DURING}{_YEAR}", _calendar),
+        (rf"{_DURING}{_YEAR}(?! ?(?:{_MEASURES})\b)(?<!2048)", _calendar),
         (rf"(?<!\d[.,])(?<!ty-){_COUNT} {_UNIT} ago", _ago),
         (rf"(?:past|the last) (?:{_COUNT} )?{_UNIT}(?! of)", _lately),
         (rf"(?P<which>last|this) {_UNIT}", _last_or_this),

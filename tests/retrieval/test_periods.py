@@ -48,7 +48,11 @@ def test_a_dated_name_is_found_among_its_twins(local):
 
 
 @pytest.mark.parametrize(
-    "text", ["This may break the build", "Logging in Spring Boot", "1.5 years ago", "twenty-two days ago"]
+    "text",
+    [
+        *("This may break the build", "Logging in Spring Boot", "1.5 years ago", "twenty-two days ago"),
+        *("a timeout after 2000 ms", "a key size of 2048"),
+    ],
 )
 def test_part_of_a_phrase_is_not_taken_for_a_date(text):
     assert periods(text, NOW) == ([], text)
