@@ -126,7 +126,7 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], Period]
         (rf"{_MONTH} {_DAY}", _calendar),
         (rf"(?!this (?-i:may)){_DURING}{_MONTH}", _calendar),
         (rf"{_DURING}(?:the )?(?!(?-i:Spring [A-Z]\w))(?P<season>{'|'.join(_SEASONS)})", _calendar),
-        (rf"{_DURING}{_YEAR}(?! ?(?:{_MEASURES})\b)(?<!2048)", _calendar),
+        (rf"{_DURING}{_YEAR}(?! ?(?:{_MEASURES})\b)(?<!2048)", _calendar),  # which is mostly a size
         (rf"(?<!\d[.,])(?<!ty-){_COUNT} {_UNIT} ago", _ago),
         (rf"(?:past|the last) (?:{_COUNT} )?{_UNIT}(?! of)", _lately),
         (rf"(?P<which>last|this) {_UNIT}", _last_or_this),
