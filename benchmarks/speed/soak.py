@@ -7,7 +7,6 @@ holds a row for each new record, so its arrays are shown apart from the rest of 
 """
 
 import argparse
-import gc
 import os
 import random
 import shutil
@@ -18,14 +17,14 @@ import time
 from collections import Counter
 from pathlib import Path
 
+import msgspec
 from embedders import StandIn, hand_to_afterword
 from lived_in import lived_in
 from timing import filler
 
 from afterword import Memory
 from afterword.retrieval.embedding import loading
-from afterword.retrieval.index.column import Column
-from afterword.retrieval.index.vectors import Vectors
+from afterword.retrieval.index.keeping import index_of
 
 PAUSES = {"write": 0.05, "read": 0.01, "night": 20}  # seconds between one thread's rounds
 THREADS = ("write", "write", "read", "read", "night")
@@ -98,7 +97,7 @@ class Soak:
             for minute in range(1, minutes + 1):
                 time.sleep(60)
                 done = (self.memory.position, self.rounds["read"], self.rounds["night"], self.errors.total())
-                (resident, files), index = resident_megabytes(), index_megabytes()
+                (resident, files), index = resident_megabytes(), index_megabytes(self.memory)
                 row = (minute, resident, files, index, resident - files - index, *done)
                 print(f"| {' | '.join(f'{n:,}' for n in row)} |", flush=True)
         finally:
@@ -113,11 +112,12 @@ def resident_megabytes() -> list[int]:
     return [int(count) * os.sysconf("SC_PAGE_SIZE") // 10**6 for count in pages]
 
 
-def index_megabytes() -> int:
+def index_megabytes(memory: Memory) -> int:
     """Its arrays, and FAISS's codes."""
-    parts = [one for one in gc.get_objects() if type(one) in (Column, Vectors)]
-    arrays = sum(one.values.nbytes for one in parts if isinstance(one, Column))
-    return (arrays + sum(one.size - len(one) * one.width for one in parts if isinstance(one, Vectors))) // 10**6
+    index, sizes = index_of(memory._scope), []
+    with index.lock:
+        msgspec.json.encode(index.contents, enc_hook=lambda column: sizes.append(column.values.nbytes))
+        return (sum(sizes) + index.vectors.size) // 10**6
 
 
 def main():
