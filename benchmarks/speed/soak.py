@@ -3,10 +3,12 @@
 python benchmarks/speed/soak.py DATA WORK
 
 DATA holds filler.jsonl.gz. It works on a copy of the large store in WORK, with the real model. The index
-holds a row for each new record, so its arrays are shown apart from the rest of the process.
+holds a row for each new record, so its arrays are shown apart from the rest of the process. A new process
+then takes over, to show what a ledger of that size needs with no history behind it.
 """
 
 import argparse
+import multiprocessing
 import os
 import random
 import shutil
@@ -15,6 +17,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import msgspec
@@ -23,7 +26,6 @@ from lived_in import lived_in
 from timing import filler
 
 from afterword import Memory
-from afterword.retrieval.embedding import loading
 from afterword.retrieval.index.keeping import index_of
 
 PAUSES = {"write": 0.05, "read": 0.01, "night": 20}  # seconds between one thread's rounds
@@ -120,6 +122,18 @@ def index_megabytes(memory: Memory) -> int:
         return (sum(sizes) + index.vectors.size) // 10**6
 
 
+def soak_in_a_new_process(*arguments) -> Counter:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(soak, *arguments).result()
+
+
+def soak(data: Path, store: Path, journal: Path, minutes: int) -> Counter:
+    with Memory.open(store) as memory, journal.open("a") as file:
+        running = Soak(memory, filler(data), file)
+        running.run(minutes)
+    return running.errors
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -127,25 +141,22 @@ def main():
     parser.add_argument("--minutes", type=int, default=10)
     parser.add_argument("--events", type=int, default=100_000)
     given = parser.parse_args()
-    texts = filler(given.data)
     hand_to_afterword(StandIn())
-    built = lived_in(given.work, texts, given.events)
-    loading._loaded.clear()
+    built = lived_in(given.work, filler(given.data), given.events)
 
-    with tempfile.TemporaryDirectory(dir=given.work) as folder, tempfile.TemporaryFile("w+") as journal:
-        store = shutil.copytree(built, Path(folder, "store"))
-        with Memory.open(store) as memory:
-            soak = Soak(memory, texts, journal)
-            soak.run(given.minutes)
-        journal.seek(0)
-        acknowledged = set(journal.read().split())
+    with tempfile.TemporaryDirectory(dir=given.work) as folder:
+        store, journal = shutil.copytree(built, Path(folder, "store")), Path(folder, "journal")
+        errors = soak_in_a_new_process(given.data, store, journal, given.minutes)
+        print("\nA new process, on the same store:\n", flush=True)
+        errors += soak_in_a_new_process(given.data, store, journal, 3)
+        acknowledged = set(journal.read_text().split())
         with Memory.open(store) as memory:
             lost = acknowledged - {event.id for event in memory.events(after=given.events)}
             verified = memory.verify(tables=True).ok
-    for error, times in soak.errors.most_common():
+    for error, times in errors.most_common():
         print(f"{times} times, {error}")
     print(f"\nAcknowledged: {len(acknowledged):,}. Lost: {len(lost):,}. Verifies, with its tables: {verified}.")
-    sys.exit(bool(lost or soak.errors or not verified))
+    sys.exit(bool(lost or errors or not verified))
 
 
 if __name__ == "__main__":
