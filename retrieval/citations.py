@@ -1,9 +1,12 @@
 """Makes a receipt's prompt again, and records which of its records an answer cited."""
 
+from collections.abc import Iterable
+
 from afterword.ledger.errors import NotFound
 from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.kinds.responses import Feedback
 from afterword.projections.scope import Scope
+from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write import commands
 from afterword.projections.write.transaction import Author, Transaction
@@ -20,9 +23,30 @@ from afterword.retrieval.withholding import without
 _MOST_LOOKED_UP = 1_000  # ids in one output; any further tags are taken as invented
 
 
+class _ErasedSince(Entry):
+    """It keeps the place in a prompt that it had."""
+
+    @property
+    def is_current(self) -> bool:
+        return not (self.state.withdrawn or self.state.successors or self.state.suggested)
+
+
+class _AsShown(View):
+    """Any other view passes over what was erased later, as though it had never been."""
+
+    def entries(self, positions: Iterable[int]) -> dict[int, Entry]:
+        return {
+            position: _ErasedSince(one.event, one.hash, one.state, one.since, None, {"text": "(erased)"})
+            if (one.state.erased or 0) > self.position
+            else one
+            for position, one in super().entries(positions).items()
+        }
+
+
 def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:
-    """The same text as was shown, unless an erasure has taken some of it away since."""
-    view = view_of(scope, receipt)
+    """The same text as was shown, with `(erased)` in the place of each record that has been erased since."""
+    then = view_of(scope, receipt)
+    view = _AsShown(then.reader, then.scope, then.head, then.position)
     entries = list(view.entries(shown.position for shown in receipt.shown).values())
     later = {one.position: [int(n.partition("-")[0]) for n in one.later] for one in receipt.shown if one.later}
     fields = bundled_fields(view, entries, receipt.session, receipt.context, None if receipt.prepared else later)
@@ -30,15 +54,12 @@ def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:
     moment = Moment(receipt.at, receipt.session)
     if receipt.prepared:
         return _laid_out(receipt, receipt.prepared, hits, moment)
-    packed = pack(
-        hits,
-        receipt.budget,
-        left_out=receipt.left_out,
-        rules=receipt.briefing,
-        rules_left_out=receipt.rules_left_out,
-        more=receipt.more,
-        moment=moment if receipt.situated else None,
-    )
+    packed = _packed(receipt, hits, moment)
+    if receipt.situated and any(one.status == "erased" for one in packed.shown):
+        # The room that erased words have left is not for records that the budget kept out.
+        held = {*receipt.bundled, *(shown.position for shown in receipt.shown)}
+        while unseen := [one.id for one in packed.shown if one.position not in held]:
+            packed = _packed(receipt, without(packed.hits, unseen), moment)
     if receipt.reminder:
         withheld = [int(one.partition("-")[0]) for one in receipt.withheld]
         lessons = Lessons(scope.store.ledger.run_sql, scope.name, receipt.position, lambda _all: withheld)
@@ -47,6 +68,18 @@ def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:
         )
         return Packed(text, packed.hits, list(packed.hits))
     return packed
+
+
+def _packed(receipt: Receipt, hits: list[Bundled], moment: Moment) -> Packed[Bundled]:
+    return pack(
+        hits,
+        receipt.budget,
+        left_out=receipt.left_out,
+        rules=receipt.briefing,
+        rules_left_out=receipt.rules_left_out,
+        more=receipt.more,
+        moment=moment if receipt.situated else None,
+    )
 
 
 def _laid_out(receipt: Receipt, arranged: Arrangement, hits: list[Bundled], moment: Moment) -> Packed[Bundled]:

@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
 from itertools import islice
@@ -10,10 +11,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 from pydantic import Field
-from sqlalchemy import ColumnElement, bindparam, delete, func, select, text, update
+from sqlalchemy import ColumnElement, bindparam, delete, func, literal_column, or_, select, text, update
 
 from afterword.ledger import chain, limits
-from afterword.ledger.errors import Conflict, InvalidInput, NotFound
+from afterword.ledger.errors import Conflict, InvalidInput, NotFound, StoreError
 from afterword.ledger.kinds.fields import Model
 from afterword.ledger.statements import among, for_each
 from afterword.ledger.tables import events
@@ -54,6 +55,12 @@ _HASHES = for_each(
     select(events.c.position, events.c.hash).where(events.c.scope == bindparam("scope")),
     events.c.position,
     "positions",
+)
+_HITS_ALONE = select(receipts.c.number).where(_in_scope, receipts.c.shown.not_like("%|%"))
+_NOTE = (
+    update(receipts)
+    .values(shown=bindparam("summary"))
+    .where(receipts.c.scope == bindparam("in_scope"), receipts.c.number == bindparam("which"))
 )
 _DROP = delete(receipts).where(_in_scope)
 _DROP_SOME = _DROP.where(among(receipts.c.number, "numbers"))
@@ -193,7 +200,40 @@ def sizes(scope: Scope, *, limit: int | None, newest_first: bool, **filters: Any
 
 
 def _holds(receipt: Receipt, record: str) -> bool:
-    return any(shown.id == record for shown in receipt.shown) or int(record.partition("-")[0]) in receipt.bundled
+    position = int(record.partition("-")[0])
+    return all(shown.id == record for shown in receipt.shown if shown.position == position)
+
+
+def _note_bundles(scope: Scope) -> dict[int, str]:
+    """The first release noted only a recall's hits. The rest is worked out from its prompt, and noted, once.
+
+    It gives the summaries that a read-only store could not keep, by number.
+    """
+    unkept: dict[int, str] = {}
+    waiting = (number for (number,) in scope.store.receipts.run(_HITS_ALONE, scope=scope.name))
+    while page := list(islice(waiting, _PAGE)):
+        found = {one.number: _summary(one, _bundled_in(scope, one)) for one in numbered(scope, page)}
+        try:
+            with scope.store.receipts.transaction() as connection:
+                for number, summary in found.items():
+                    connection.run(_NOTE, summary=summary, in_scope=scope.name, which=number)
+        except StoreError:
+            unkept |= found
+    return unkept
+
+
+def _notes_bundles(receipt: Receipt) -> bool:
+    return bool(receipt.bundled or receipt.situated or receipt.prepared or receipt.reminder)
+
+
+def _bundled_in(scope: Scope, receipt: Receipt) -> Sequence[int]:
+    from afterword.retrieval.citations import prompt_of
+
+    if not _notes_bundles(receipt):
+        with suppress(Conflict):  # it is of events that this ledger lacks
+            held = {one.position for one in prompt_of(scope, receipt).shown}
+            return sorted(held - {shown.position for shown in receipt.shown})
+    return receipt.bundled
 
 
 def _passing(
@@ -221,7 +261,14 @@ def _passing(
     if session is not None:
         tests.append(column.session == _digest(session))
     if showing is not None:
-        tests.append(column.shown.like(f"% {showing.partition('-')[0]} %"))
+        position = f" {showing.partition('-')[0]} "
+        unkept = [str(n) for n, summary in _note_bundles(scope).items() if position in summary]
+        tests.append(
+            or_(
+                column.shown.like(f"%{position}%"),
+                *([column.number.in_(map(literal_column, unkept))] if unkept else []),
+            )
+        )
     if since:
         tests.append(column.number >= _first_number(to_micros(since)))
     if until:
@@ -290,10 +337,20 @@ def every(scope: Scope) -> Iterator[Receipt]:
         after = page[-1].number
 
 
-def showing_any(scope: Scope, positions: Collection[int], *, bundled: bool = False) -> list[int]:
-    """The numbers of those that showed one as a hit, or with `bundled` anywhere in the prompt."""
-    wanted, read = set(map(str, positions)), str.split if bundled else _hits
-    return [number for number, shown in _summaries(scope) if not wanted.isdisjoint(read(shown))]
+def showing_any(scope: Scope, positions: Collection[int]) -> list[int]:
+    """The numbers of those that showed one as a hit."""
+    wanted = set(map(str, positions))
+    return [number for number, shown in _summaries(scope) if not wanted.isdisjoint(_hits(shown))]
+
+
+def _holding_any(scope: Scope, positions: Collection[int]) -> dict[int, list[int]]:
+    """By number, which of them each prompt held, as a hit or in a bundle."""
+    wanted, unkept = set(map(str, positions)), _note_bundles(scope)
+    return {
+        number: held
+        for number, shown in _summaries(scope)
+        if (held := [int(one) for one in unkept.get(number, shown).split() if one in wanted])
+    }
 
 
 def _hits(shown: str) -> list[str]:
@@ -367,15 +424,20 @@ def _summaries(scope: Scope, after: int = 0, before: int = limits.POSITION) -> I
         after = rows[-1][0]
 
 
+def _summary(receipt: Receipt, bundled: Sequence[int] | None) -> str:
+    """It has no bar while what was `bundled` is not known."""
+    rest = () if bundled is None else ("|", *bundled)
+    return f" {' '.join(map(str, (*(shown.position for shown in receipt.shown), *rest)))} "
+
+
 def _row_of(scope: Scope, receipt: Receipt) -> dict[str, Any]:
-    bundled = f"| {' '.join(map(str, receipt.bundled))} " if receipt.bundled else ""
     return {
         "scope": scope.name,
         "number": receipt.number,
         "actor": receipt.actor,
         "audit": int(receipt.audit),
         "session": _digest(receipt.session),
-        "shown": f" {' '.join(str(shown.position) for shown in receipt.shown)} {bundled}",
+        "shown": _summary(receipt, receipt.bundled if _notes_bundles(receipt) else None),
         "receipt": _stored(receipt),
     }
 
@@ -422,6 +484,7 @@ def exposures(scope: Scope, view: View, record: Entry) -> list[Exposure]:
     wrong = {
         one.position: (one, at) for one in (record, *lineage.impact(view, record)) if (at := found_wrong_at(one))
     }
+    held = _holding_any(scope, wrong) if wrong else {}
     return [
         Exposure(
             receipt=receipt.id,
@@ -431,9 +494,7 @@ def exposures(scope: Scope, view: View, record: Entry) -> list[Exposure]:
             record=wrong[position][0].id,
             status=wrong[position][0].status,
         )
-        for receipt in of_this_ledger(
-            view, numbered(scope, showing_any(scope, wrong, bundled=True)) if wrong else ()
-        )
-        for position in (*(shown.position for shown in receipt.shown), *receipt.bundled)
-        if not receipt.audit and position in wrong and receipt.position < wrong[position][1]
+        for receipt in of_this_ledger(view, numbered(scope, list(held)))
+        for position in held[receipt.number]
+        if not receipt.audit and receipt.position < wrong[position][1]
     ]

@@ -127,6 +127,24 @@ def test_erased_words_are_gone_from_past_prompts_and_citing_them_writes_nothing(
     assert local.position == position
 
 
+def test_what_was_erased_from_a_bundle_shows_as_erased_in_its_place(local, tmp_path):
+    seen = [local.observe(f"Zoltan rang about outage {n}. " * 9) for n in range(3)]
+    lesson = local.interpret("Never edit the production config.", evidence=seen)
+    doubt = local.challenge(lesson, "Zoltan does it daily.")
+    rival = local.interpret("Zoltan may.", kind="fact", contradicts=[lesson])
+    whole, tight = (local.recall(QUERY, kinds="lesson", budget=budget) for budget in (None, 300))
+    assert [tag(one) in tight.prompt() for one in seen] == [True, False, False]
+    for one in (seen[0], doubt, rival):
+        local.erase(one, reason="Asked")
+    for found in (whole, tight):
+        again = local.prompt(found.receipt)
+        assert f"Rests on: {tag(seen[0])} (erased)" in again
+        assert f"IN CONFLICT with: {tag(rival)} (erased)" in again
+        assert "Reason to doubt it: (erased)" in again
+        assert (tag(seen[1]) in again) == (found is whole)
+    assert "(erased)" not in local.recall(QUERY, kinds="lesson").prompt()
+
+
 def test_citing_a_correction_or_feedback_that_the_prompt_holds_records_the_other_uses(local):
     config = local.observe("Edited the production config.")
     report = local.feedback(config, "helped")

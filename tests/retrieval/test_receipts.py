@@ -1,6 +1,7 @@
 import pytest
 
 from afterword import NotFound
+from afterword.retrieval import receipts
 from afterword.retrieval.ranking.pipeline import rank
 from afterword.retrieval.recall import ready
 
@@ -47,3 +48,21 @@ def test_an_auditors_recall_is_marked_and_is_not_usage(local):
     assert len(auditor.recall("ferns")) == 1
     assert local.receipts() == []
     assert [(one.audit, one.query) for one in local.receipts(audits=True)] == [(True, "")]
+
+
+@pytest.mark.parametrize("read_only", [False, True])
+def test_a_receipt_of_the_first_release_is_found_by_what_its_bundles_held(local, read_only):
+    learnt = local.learn("Deploy the site", outcome="success", steps=["Build", "Upload"], lessons="Build first")
+    (lesson,), scope = local.records(kind="lesson"), local._scope
+    made = local.receipt(local.recall("Deploy the site", kinds="procedure").receipt)
+    assert [one.id for one in made.shown] == [learnt.procedure.id]
+    receipts.drop(scope)
+    receipts.write(scope, [made.model_copy(update={"bundled": (), "situated": False})])
+    local.correct(lesson, reason="Upload first")
+    if read_only:
+        scope.store.receipts.close()
+        scope.store.receipts.read_only = True
+    for _ in range(2):
+        assert [one.id for one in local.receipts(record=lesson)] == [made.id]
+        assert [(one.receipt, one.record) for one in local.exposures(lesson)] == [(made.id, lesson.id)]
+    assert local.receipts(record=local.records(kind="correction")[0]) == []
