@@ -1,8 +1,11 @@
 """The store that the command line names, and options made from the schemas, so that it takes Python's fields."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Collection, Mapping
+from contextlib import closing
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
@@ -11,8 +14,9 @@ from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from afterword.hooks.projects import memory_of
-from afterword.ledger.errors import InvalidInput
-from afterword.ledger.locations import default_location
+from afterword.ledger.errors import InvalidInput, NotFound
+from afterword.ledger.locations import default_location, is_server
+from afterword.ledger.store import Store
 from afterword.memory import Memory
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -21,6 +25,14 @@ _F = TypeVar("_F", bound=Callable[..., Any])
 _PHRASE_OR_JSON = ("conditions", "preconditions", "rejected", "objective", "guardrails", "plan")
 _FIGURES = ("treated", "baseline")
 _WINDOWS = ("window", "baseline_window")
+_SCOPES_NAMED = 5
+
+# These may be the first thing that a store is asked. To any other, a store that is not there is a mistake.
+_BEGINNINGS = (
+    *("observe", "interpret", "learn", "alias", "import", "prepare", "rules add", "rules sync", "start-trials"),
+    *("retention", "policy promote", "policy opt-in", "compare run", "index", "keys create", "migrate"),
+    *("serve", "worker"),
+)
 
 as_of_option = click.option("--as-of", metavar="POSITION|TIME", help="Answer as the ledger stood then.")
 
@@ -125,11 +137,37 @@ def open_memory() -> Memory:
     if context.find_root().invoked_subcommand == "keys":  # they are for other programs, wherever they are made
         own_scope = None
     scope = own_scope if given["scope"] is None else given["scope"]
+    command = context.command_path.removeprefix(context.find_root().command_path).strip().replace("_", "-")
+    named = given["store"] or (store is None and os.environ.get("AFTERWORD_STORE"))
+    if named and command not in _BEGINNINGS and not is_server(named) and not _is_store(named):
+        raise NotFound(
+            f"store: there is none {'in that database' if '://' in named else f'at {named}'}."
+            " A write, or `afterword migrate`, makes one"
+        )
     memory = context.with_resource(Memory.open(store, scope=scope, actor=given["actor"]))
+    if given["scope"] is not None and command not in _BEGINNINGS:
+        _mention_other_scopes(memory)
     is_unnamed = given["scope"] is None and own_scope and not memory.is_remote
     if is_unnamed and not memory.position and memory.acting(scope="default").position:
         click.echo(f"This project's scope is {scope}. For the default scope, add --scope default.", err=True)
     return memory
+
+
+def _is_store(location: str) -> bool:
+    """An empty folder counts, since someone made it for one."""
+    if "://" in location:
+        with closing(Store(location)) as unprepared:
+            return bool(unprepared.ledger.run_sql("SELECT 1 FROM pg_class WHERE relname = 'afterword_version'", ()))
+    folder = Path(location).expanduser()
+    return (folder / "ledger.db").exists() or (folder.is_dir() and not any(folder.iterdir()))
+
+
+def _mention_other_scopes(memory: Memory) -> None:
+    """A mistyped scope would pass for one in which nothing needs attention."""
+    if not memory.is_remote and not memory.position and (others := [one.name for one in memory.scopes()]):
+        near = ", ".join(get_close_matches(memory.scope, others, _SCOPES_NAMED, cutoff=0))
+        rest = f" and {len(others) - _SCOPES_NAMED:,} more" if len(others) > _SCOPES_NAMED else ""
+        click.echo(f"The scope {memory.scope} holds nothing. This store has {near}{rest}.", err=True)
 
 
 def _memory_here() -> tuple[str | None, str | None]:

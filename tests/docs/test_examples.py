@@ -34,6 +34,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", [*sys.path])
     monkeypatch.setenv("AFTERWORD_STORE", str(tmp_path / "memory"))
+    (tmp_path / "memory").mkdir()  # a page may take it that the reader has a store
     variables = {"__name__": "__main__"}
     with ExitStack() as stack:
         stack.callback(lambda: [one.close() for one in variables.values() if isinstance(one, Memory)])

@@ -3,8 +3,9 @@ import subprocess
 import sys
 
 import pytest
+from click.testing import CliRunner
 
-from afterword.cli import COMMANDS
+from afterword.cli import COMMANDS, afterword
 
 
 def test_the_verbs_take_the_same_fields_as_in_python(cli, local):
@@ -65,3 +66,20 @@ def test_text_that_the_output_cannot_encode_is_escaped(local, tmp_path):
     command = [sys.executable, "-m", "afterword", "--store", tmp_path / "store", "records"]
     printed = subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": "cp1252"})
     assert r"Café \u76d8\u70b9" in printed.decode("cp1252")
+
+
+@pytest.mark.parametrize("command", ["recall x", "doctor", "review-queue", "rules", "keys list", "consolidate"])
+def test_a_command_that_needs_a_store_makes_none_of_a_mistyped_name(cli, tmp_path, command):
+    assert "there is none at" in cli(*command.split(), exit_code=1)
+    assert not (tmp_path / "store").exists()
+
+
+def test_a_folder_of_other_files_or_another_database_is_no_store(cli, tmp_path, postgres, monkeypatch):
+    (tmp_path / "notes.txt").write_text("Mine")
+    database = postgres.new_database()
+    assert "there is none in that database" in cli("--store", database, "scopes", exit_code=1)
+    monkeypatch.setenv("AFTERWORD_STORE", str(tmp_path))
+    assert "there is none at" in CliRunner().invoke(afterword, ["scopes"]).output
+    assert not (tmp_path / "ledger.db").exists()
+    cli("--store", database, "--scope", "shop", "observe", "Open at ten.")
+    assert "shopp holds nothing. This store has shop." in cli("--store", database, "--scope", "shopp", "records")

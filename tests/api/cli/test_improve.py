@@ -67,7 +67,7 @@ def test_the_report_keeps_every_text_as_text(local, cli, gold, tmp_path):
     assert [(one["name"], one["queries"]) for one in cli("policy", "gold-sets", "--json")] == [("main", 2)]
 
 
-def test_policy_with_no_command_prints_json_too(cli):
+def test_policy_with_no_command_prints_json_too(cli, local):
     assert cli("policy", "--json") == cli("policy", "show", "--json")
 
 

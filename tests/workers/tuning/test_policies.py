@@ -41,7 +41,7 @@ def test_only_an_offer_or_new_numbers_can_be_promoted(local):
         local.promote({}, reason="Why not.")
 
 
-def test_what_show_prints_can_be_edited_and_promoted(cli, tmp_path):
+def test_what_show_prints_can_be_edited_and_promoted(cli, local, tmp_path):
     shown = cli("policy", "show", "--json")
     shown["numbers"]["review"]["threshold"] = 40
     (tmp_path / "policy.json").write_text(json.dumps(shown))
