@@ -67,7 +67,7 @@ def fates(memory, said, proposals):
     claims = [gate.Claim(one, quotes) for one, quotes in found if not isinstance(quotes, str)]
     with language_model(Settings.from_environment()) as model:
         checks = iter(gate.second_reading(model, claims, passages))
-    return [quotes if isinstance(quotes, str) else next(checks).finding for _, quotes in found]
+    return [quotes if isinstance(quotes, str) else next(checks).verdict for _, quotes in found]
 
 
 def planted(store, data):
@@ -114,8 +114,8 @@ def print_what_is_not_kept():
     def second_reading(model, claims, passages):
         checks = gate.second_reading(model, claims, passages)
         for claim, check in zip(claims, checks, strict=True):
-            if check.finding != "stated":
-                print(f"{check.finding}: {claim.proposal.text} {claim.proposal.quotes}")
+            if check.verdict != "stated":
+                print(f"{check.verdict}: {claim.proposal.text} {claim.proposal.quotes}")
         return checks
 
     jobs.examine, jobs.second_reading = examine, second_reading

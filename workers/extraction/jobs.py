@@ -28,6 +28,8 @@ from afterword.workers.night.context import JobContext
 _T = TypeVar("_T")
 Tally = Counter[str]
 
+_PASSING = ("stated", "doubtful")
+
 
 def read_turns(night: JobContext) -> None:
     touched = (*night.due(), *night.new())
@@ -152,8 +154,8 @@ def _gated(
             seen.add(said)
             claims.append(Claim(proposal, found))
     checked = list(zip(claims, second_reading(model, claims, passages), strict=True))
-    fates.update(f"rejected ({check.finding})" for _, check in checked if check.finding in ("unfounded", "trivial"))
-    return [(claim, check) for claim, check in checked if check.finding in ("stated", "doubtful")]
+    fates.update(f"rejected ({check.verdict})" for _, check in checked if check.verdict not in _PASSING)
+    return [(claim, check) for claim, check in checked if check.verdict in _PASSING]
 
 
 def _contents(

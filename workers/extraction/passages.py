@@ -69,7 +69,7 @@ def held_lines(held: Iterable[Entry], room: int) -> list[str]:
     """As many of the first as fit, oldest first."""
     lines = {}
     for entry in held:
-        shown = line(held=entry.payload["text"])
+        shown = line(held=entry.payload["text"], **({"sure": False} if entry.status == "suggested" else {}))
         if (size := most_tokens(shown)) <= room:
             lines[entry.position], room = shown, room - size
     return [lines[position] for position in sorted(lines)]

@@ -94,8 +94,13 @@ class Proposal(Quoted):
 
 class Check(_Reply):
     claim: int
+    narrates: bool = False  # asked apart from the finding, since a mere report of what was said is also "stated"
     finding: Finding
     replaces: bool | None = None
+
+    @property
+    def verdict(self) -> Finding | Literal["mere transcript"]:
+        return "mere transcript" if self.narrates else self.finding
 
 
 def _or_none(value: object, validate: Any) -> object:

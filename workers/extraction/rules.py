@@ -165,7 +165,7 @@ def keep_one(
     if not same and _was_ended(tx.view(), turn, proposal.text):
         kept.fates["already dealt with"] += 1
         return
-    is_sure = proposal.sure and _is_in_their_words(proposal.text, quote)
+    is_sure = proposal.sure and _is_in_their_words(proposal.text, quote, [changed, same])
     if same and (same.is_rule or not is_sure):
         if pinning.is_quoted(quote.text, turn):
             same = pinning.restate(tx, author, same, turn, quote.text, method=method)
@@ -206,10 +206,12 @@ def _was_ended(view: View, turn: Entry, text: str) -> bool:
     return bool(named(text, ended)) or any(dismissed)
 
 
-def _is_in_their_words(text: str, quote: Quote) -> bool:
+def _is_in_their_words(text: str, quote: Quote, earlier: Iterable[Entry | None]) -> bool:
     """A rule that owes almost all to the step before is the agent's, whatever the person answered."""
-    words = set(terms(text))
-    return len(words.intersection(terms(quote.passage.text))) * 4 >= len(words)
+    theirs = set(terms(quote.passage.text))
+    carried = {term for one in earlier if one and one.is_rule for term in terms(one.payload["text"])}
+    words = set(terms(text)) - (carried - theirs)
+    return len(words & theirs) * 4 >= len(words) > 0
 
 
 def _borrowed_from(passage: Passage, text: str) -> list[str]:

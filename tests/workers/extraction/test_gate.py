@@ -103,6 +103,11 @@ def test_the_second_reading_decides_the_rest(local, endpoint, finding, expected,
     assert [one.status for one in local.records(kind="fact")] == statuses
 
 
+def test_a_true_report_of_what_was_said_is_not_kept(local, endpoint):
+    endpoint.check = lambda _claim: {"narrates": True, "finding": "stated"}
+    assert fate(local, endpoint, proposal("fact", "The user said that it is 30 s.", TIMEOUT)) == "mere transcript"
+
+
 def test_the_second_reading_sees_a_clipped_quote_whole_with_its_neighbours(local, endpoint):
     fate(local, endpoint, proposal("lesson", "Deploy the checkout service on Fridays.", RULE[6:]))
     (material,) = endpoint.checked
