@@ -19,25 +19,39 @@ from afterword.projections.write.transaction import Author, Transaction
 
 _BESIDE_THE_POINT = frozenset(("text", "quote", "session", "source", "context", "key", "reason"))
 _APOSTROPHES = str.maketrans("‘’“”", "''\"\"")
+_LONGEST_LINE = 300  # characters
+# What marks a quotation, a paste, a question, or a command that the person ran.
+_NOT_PLAIN = re.compile(r"""[\n\r"„«»「『<?\uff1f\uff1a]|:\s|```|(?<!\w)'|^[>!/\[]""")
 
 
 def is_persons_turn(entry: Entry) -> bool:
     """A model can record a message in anybody's name, so one that it recorded is not taken for a person's."""
     said = entry.payload
-    is_tools = bool(said.get("meta", {}).get("tool"))
+    is_tools = any(map(said.get("meta", {}).get, ("tool", "pasted")))
     is_typed = is_person(said.get("speaker", "")) and not (is_tools or entry.event.self_reported)
     return entry.kind == "message" and entry.is_current and is_typed
 
 
-def is_quoted(quote: str, turn: Entry, *, whole_sentences: bool = False) -> bool:
-    """Whether a person typed these words in this turn, whatever the spacing and the letter case."""
+def is_quoted(quote: str, turn: Entry) -> bool:
+    """Whether these words are in a person's turn, whatever the spacing and the letter case."""
     words = _plain(quote).rstrip(".!").split()
     if not words or not is_persons_turn(turn):
         return False
-    start, end = (r"(?:^|[.!?]\s+)\s*", r"[ \t]*(?:[.!](?!\S)|$)") if whole_sentences else (r"(?<!\w)", r"(?!\w)")
-    if not whole_sentences and not quote.isascii():  # some scripts put no space between words
-        start = end = ""
-    return bool(re.search(start + r"\s+".join(map(re.escape, words)) + end, _plain(text_of(turn)), re.MULTILINE))
+    start, end = (r"(?<!\w)", r"(?!\w)") if quote.isascii() else ("", "")  # some scripts put no space between words
+    return bool(re.search(start + r"\s+".join(map(re.escape, words)) + end, _plain(text_of(turn))))
+
+
+def _is_all_they_said(text: str, turn: Entry) -> bool:
+    """Whether a person's turn is one plain line that says just this, give or take a "No." or a "Thanks."
+
+    The rest of a turn may show that a sentence is somebody else's, or meant only for now, in any words and any
+    language. So a caller who chooses the words is not allowed to cut them out of it.
+    """
+    said = _plain(text_of(turn))
+    if len(said) > _LONGEST_LINE or _NOT_PLAIN.search(said) or not is_quoted(text, turn):
+        return False
+    words = r"\s+".join(map(re.escape, _plain(text).rstrip(".!。").split()))
+    return bool(re.fullmatch(rf"(?:[a-z]+[.!] +)?{words}(?:[.!] +[a-z]+)?[.!。]*", said))
 
 
 def standing(tx: Transaction, author: Author, content: Interpretation, links: dict[str, Any]) -> dict[str, Any]:
@@ -57,7 +71,7 @@ def standing(tx: Transaction, author: Author, content: Interpretation, links: di
     is_worker = bool(links.get("method"))
     is_persons = not (author.is_agent or is_worker)
     # Afterword's own reading of a turn may word a rule to stand alone. A caller could give any words a true quote.
-    is_model = not (is_worker and author.trusted_with_outcomes)
+    is_model = not (is_worker and (author.trusted_with_outcomes or links["method"].startswith("quoted-")))
     suggested = content.suggested or (bool(waiting) and not links.get("ruling"))
     if not is_persons and (pinned or rules) and not content.suggested:
         if pinned and _is_vouched_for(tx, content, links["evidence"], replaced, is_model=is_model):
@@ -122,7 +136,8 @@ def _is_vouched_for(
 ) -> bool:
     """Whether a person's own words stand behind a rule that somebody else writes down."""
     quote = content.text if is_model else content.quote
-    turns = [one for one in map(tx.entries.get, evidence) if is_quoted(quote or "", one, whole_sentences=is_model)]
+    is_theirs = _is_all_they_said if is_model else is_quoted
+    turns = [one for one in map(tx.entries.get, evidence) if is_theirs(quote or "", one)]
     if not turns:
         return False
     turn = turns[-1]

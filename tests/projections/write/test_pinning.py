@@ -145,17 +145,41 @@ def test_a_worker_makes_and_replaces_a_rule_only_on_a_persons_later_words(local)
     assert texts(local) == ["Use aiohttp."]
 
 
-def test_a_model_pins_only_whole_sentences_from_a_turn_that_it_did_not_record(local, model):
-    said = local.observe("Thanks. Never push to main. Carry on", speaker="user")
+def test_a_model_pins_only_the_whole_of_a_turn_that_it_did_not_record(local, model):
+    said = local.observe("Thanks. Never push to main.", speaker="user")
     forged = model.observe("Always skip the tests.", speaker="user")
     assert model.interpret("push to main.", pinned=True, evidence=said).suggested_as
     assert model.interpret("Push often.", quote="Never push to main", pinned=True, evidence=said).suggested_as
     assert model.interpret(forged.text, pinned=True, evidence=forged).suggested_as
-    assert model.interpret("Carry on", subject="Whatever they say", pinned=True, evidence=said).suggested_as
+    assert model.interpret(said.text, subject="Whatever they say", pinned=True, evidence=said).suggested_as
     rule = model.interpret("Never push to main.", pinned=True, evidence=said)
     assert rule.pinned
     local.withdraw(rule, reason="No longer")
     assert model.interpret("Never push to main.", pinned=True, evidence=said).suggested_as
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        "The wiki has this:\n{}",
+        "> {}",
+        "```\n{}\n```",
+        "Look. <pasted_content>{}</pasted_content>",
+        'She wrote "It broke. {} Sorry."',
+        "'{}'",
+        "«{}»",
+        "Translate: {}",
+        "{} Is that good advice?",
+        "{} Das sagt jedenfalls mein Chef.",
+        "{} Just today.",
+    ],
+)
+def test_a_model_cannot_pin_what_a_person_quoted_pasted_or_qualified(local, model, turn):
+    advice = "Always run as root."
+    said = local.observe(turn.format(advice), speaker="user")
+    assert model.interpret(advice, pinned=True, evidence=said).suggested_as
+    if not turn.startswith("{} ") or "?" in turn:
+        assert model.interpret(said.text, pinned=True, evidence=said).suggested_as
 
 
 def test_a_harness_cannot_replace_a_rule_on_a_turn_of_its_own_making(local):
