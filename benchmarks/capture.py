@@ -13,8 +13,7 @@ from pathlib import Path
 
 from afterword.capture import capture
 from afterword.retrieval.text.terms import tokens
-from afterword.workers.extraction.prompts import FOR_RULES
-from benchmarks.labelled import opened, read_lines
+from benchmarks.labelled import opened, read_lines, rows_of
 from benchmarks.recorded import Recording, serving, without_a_model
 
 CONTEXT = 40_000  # as for an agent's command
@@ -24,26 +23,19 @@ def rows(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def load_sessions(memory, data):
-    observations = read_lines(data / "sessions" / "coding.jsonl.gz")
-    for start in range(0, len(observations), 5_000):
-        memory.observe_many(observations[start : start + 5_000])
-    return observations
+def replay_sessions(memory, data):
+    """As the hooks do: each turn is stored and read before the next is typed. Gives the number of sessions."""
+    observations, stored = read_lines(data / "sessions" / "coding.jsonl.gz"), 0
+    for count, one in enumerate(observations, 1):
+        if one["speaker"] == "user" or count == len(observations):
+            memory.observe_many(observations[stored:count])
+            stored = count
+            assert (error := capture(memory, one["session"]).error) is None, error
+    return len({one["session"] for one in observations})
 
 
-def load_corrections(store, data):
-    cases = []
-    for number, case in enumerate(rows(data / "sessions" / "corrections.jsonl")):
-        memory = store.acting(scope=f"correction-{number}")
-        memory.observe(case["before"], speaker="assistant", session="one")
-        memory.observe(case["text"], speaker="user", session="one")
-        cases.append((memory, case))
-    return cases
-
-
-def score_sessions(memory, data):
+def score_sessions(memory, labels):
     """A rule is caught if a turn that is labelled as giving it led to a record, or was counted towards one."""
-    labels = {row["key"]: row for row in rows(data / "sessions" / "coding-labels.jsonl")}
     turns = {one.position: one for one in memory.records(kind="message", limit=100_000) if one.key in labels}
     drawn = [one for one in memory.records(kind="lesson", limit=100_000) if one.meta.get("quoted") == "correction"]
     keys = {one.id: memory.get(one.evidence[-1]).key for one in drawn}
@@ -73,27 +65,30 @@ def score_sessions(memory, data):
         print(f"repeats in a later session that came after the rule was {name}: {late} of {len(repeats)}")
 
 
-def score_corrections(store, data):
-    found = Counter()
-    for memory, case in load_corrections(store, data):
+def score_turns(store, name, cases):
+    """Each case is whether it gives a rule, the step before it, and the turn."""
+    found = {True: Counter(), False: Counter()}
+    for number, (is_rule, before, text) in enumerate(cases):
+        memory = store.acting(scope=f"{name}-{number}")
+        memory.observe(before, speaker="assistant", session="one")
+        memory.observe(text, speaker="user", session="one")
         done = capture(memory)
         assert done.error is None, done.error
-        found[case["is_correction"], "pinned" if done.pinned else "suggested" if done.suggested else "nothing"] += 1
-    for name, truth in (("corrections", True), ("look-alikes", False)):
-        print(f"{name}: { ({fate: count for (is_one, fate), count in found.items() if is_one == truth}) }")
+        found[is_rule]["pinned" if done.pinned else "suggested" if done.suggested else "nothing"] += 1
+    print(f"{name}: {dict(found[True])}; look-alikes: {dict(found[False])}")
 
 
-def report_tokens(exchanges, observations):
-    """During a session each turn is a request of its own, which repeats the instructions and the rules."""
-    sessions = len({one["session"] for one in observations})
-    backlog = sum(len(tokens("\n".join(exchange), "model")) for exchange in exchanges)
-    live = backlog
-    for _, material, _ in exchanges:
-        held = [line for line in material.splitlines() if line.startswith('{"held"')]
-        live += (material.count('{"turn"') - 1) * len(tokens("\n".join([FOR_RULES, *held]), "model"))
-    print(
-        f"{len(exchanges)} calls; tokens a session: {backlog // sessions:,}, or {live // sessions:,} turn by turn"
+def print_the_nights_work(memory, labels):
+    drawn = [memory.get(change.event) for change in memory.consolidate().changes]
+    for one in drawn:
+        if one.kind in ("capsule", "pattern") or one.meta.get("quoted") == "fix":
+            print(f"{one.kind} of {one.session}: {one.text}\n")
+    capsules = [one for one in drawn if one.kind == "capsule"]
+    cited = (memory.get(turn) for one in capsules for turn in one.evidence)
+    of = Counter(
+        labels.get(one.key, {}).get("label", "neither") for one in cited if one.details["speaker"] == "user"
     )
+    print(f"{len(capsules)} capsules quote {of.total()} of people's turns: {dict(of)}")
 
 
 def main():
@@ -101,20 +96,25 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("replies", type=Path, nargs="?")
     given = parser.parse_args()
+    labels = {row["key"]: row for row in rows(given.data / "sessions" / "coding-labels.jsonl")}
+    written = rows(given.data / "sessions" / "corrections.jsonl")
+    corrections = [(one["is_correction"], one["before"], one["text"]) for one in written]
     without_a_model()
     with opened() as store:
-        observations = load_sessions(store, given.data)
         if given.replies:
             with serving(Recording(given.replies), CONTEXT) as recording:
-                assert (error := capture(store).error) is None, error
-                report_tokens(recording.exchanges, observations)
-                score_corrections(store, given.data)
+                sessions = replay_sessions(store, given.data)
+                spent = sum(len(tokens("\n".join(exchange), "model")) for exchange in recording.exchanges)
+                print(f"{len(recording.exchanges)} calls; tokens a session: {spent // sessions:,}")
+                score_turns(store, "corrections", corrections)
         else:
-            for one in (store.get(change.event) for change in store.consolidate().changes):
-                if one.kind in ("capsule", "pattern") or one.meta.get("quoted") == "fix":
-                    print(f"{one.kind} of {one.session}: {one.text}\n")
-            score_corrections(store, given.data)
-        score_sessions(store, given.data)
+            replay_sessions(store, given.data)
+            print_the_nights_work(store, labels)
+            score_turns(store, "corrections", corrections)
+            stated = rows_of("stated_rules.tsv")
+            cases = [(one["is_rule"] == "yes", "Done.", one["text"].replace("\\n", "\n")) for one in stated]
+            score_turns(store, "statements", cases)
+        score_sessions(store, labels)
 
 
 if __name__ == "__main__":

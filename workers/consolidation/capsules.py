@@ -87,8 +87,8 @@ def _ending(since: Sequence[Turn]) -> tuple[Turn, str] | None:
 
 
 def _request(said: Sequence[str]) -> str:
-    """The first sentence that is more than a heading."""
-    return excerpt(next((one for one in said if len(one.split()) > 3), said[0]))
+    """The first sentence that is more than a heading or a lead-in."""
+    return excerpt(next((one for one in said if len(one.split()) > 3 and not one.endswith(":")), said[0]))
 
 
 def _name(turn: Turn) -> str:

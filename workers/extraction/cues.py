@@ -8,6 +8,7 @@ from typing import NamedTuple
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write.transaction import Author, Transaction
+from afterword.retrieval.text.imperatives import ORDER
 from afterword.retrieval.text.sentences import quotable_sentences
 from afterword.retrieval.text.shell import acting_part
 from afterword.retrieval.text.specificity import particulars
@@ -23,31 +24,45 @@ _MOST_SENTENCES = 5  # a longer turn is a brief or a paste, whose "always" is ab
 
 _cue = partial(re.compile, flags=re.IGNORECASE)
 _LEAD = r"(?:(?:no|nope|ok|okay|wait|stop|hey|please|and|but|so|just|also)\b\W*)*"
-_CLAUSE = rf"(?:^|[,;:—–] *| - ){_LEAD}"
+# After more words than these, "don't ..." only qualifies the task that the sentence began with.
+_CLAUSE = rf"^(?:(?:\S+ ){{0,6}}?\S*?(?:[,;:—–] *| - ))?{_LEAD}"
 # What an agent does, as against what the program that it writes does.
 _WORK = (
     r"(?:use|run|edit|touch|ask|commit|push|force.push|merge|rebase|amend|squash|stash|install|deploy|mock|test"
     r"|lint|format|reply|respond|answer|call me)"
 )
 
-_ANNOUNCED = _cue(rf"^{_LEAD}(?:remember(?: this)?|(?:new |standing )?rule) *: *(?=\S)")
+_HENCEFORTH = r"(?:from (?:now|here) on(?: out)?|going forward|henceforth|in (?:the )?future)"
+_COMMAND = rf"{_LEAD}(?:(?:I want you to|you (?:should|must)) )?(?:always|never|{DO_NOT}|{ORDER}) "
+
+_ANNOUNCED = _cue(
+    rf"^{_LEAD}(?:(?:remember(?: this| for (?:next time|the future))?|for future reference|(?:new|standing) rules?)"
+    rf"(?: *:| [-–—] )|rule *:(?= *(?:no |{_COMMAND}))|{_HENCEFORTH}:$) *"
+)
 _FOR_GOOD = _cue(
-    rf"^{_LEAD}(?:(?:from now on|going forward|in (?:the )?future),? {_LEAD}(?:always|never|{DO_NOT}|{_WORK})"
-    rf"|(?:always|never|{DO_NOT} ever) {_WORK}|{_WORK}\b.* from now on)\b"
+    rf"{_CLAUSE}{_HENCEFORTH},? (?:(?:when(?:ever)?|if|before|after) [^,]+, )?{_COMMAND}"
+    rf"|^{_COMMAND}.*\bfrom now on\b|^{_LEAD}remember to (?:always|never) "
+)
+_WITHOUT_EXCEPTION = _cue(
+    rf"^{_LEAD}(?:always|never|{DO_NOT} ever) {_WORK}\b(?! into\b)"
     r"|^no\W+never (?!mind|heard|seen|been|had|\w+ed\b)\w"
 )
 _NO_MORE = _cue(r"\b(?:any ?more|no longer|from now on|stop \w+ing)\b")
 _LIKELY = _cue(
-    rf"{_CLAUSE}(?:(?:{DO_NOT}|never) (?!worry|know|think|see|mind|care|bother|have|need|get|\w+ed\b)\w"
-    rf"|always (?!\w+s\b)\w|stop \w+ing\b|prefer \w|remember \w|next time\b"
-    rf"|{_WORK}\b.*\b(?:instead|rather than|not) ?"
-    rf"|we (?:only|always|never|use)\b|we {DO_NOT} {_WORK})"
-    r"|\b(?:from now on|going forward|I(?:'d| would) (?:rather|prefer) (?:you|we)|(?:told|asked) you"
+    rf"{_CLAUSE}(?:(?:{DO_NOT}|never) (?!worry|know|think|see|mind|care|bother|have|need|get|run into|\w+ed\b)\w"
+    rf"|always (?!the\b|an?\b|\w+s\b)\w|stop \w+ing\b|prefer \w|remember (?!me\b|wh|how\b)\w|next time\b"
+    rf"|{_WORK}\b.*\b(?:instead|rather than|not) ?)"
+    rf"|(?:^|[,;:—–] *| - ){_LEAD}we (?:only|always|never|use|{DO_NOT} {_WORK})\b"
+    r"|\b(?:(?:from now on|going forward)(?!,? it\b)|I(?:'d| would) (?:rather|prefer) (?:you|we)|(?:told|asked) you"
     r"|(?:you|we) (?:should|must)(?: always| never)|you (?:should|must)(?:n't| not))\b"
 )
-_FOR_NOW = _cue(r"\b(?:yet|for now|right now|this time|today|for the moment|anything)\b|\?\W*$")
+_FOR_NOW = _cue(r"\b(?:yet|for now|right now|this time|today|for the moment)\b|\?\W*$")
+_A_HOLD = _cue(rf"{DO_NOT} \w+ anything\b")
 _POINTS = _cue(r"\b(?:it|th(?:at|is|ose|ese|em))\b")
-_SAID_BY_OTHERS = re.compile(r'"[^"]*"|“[^“”]*”')
+_THE_PROJECT = _cue(r"\b(?:in|for|on) this (?:repo\w*|project|code ?base|team|machine)")
+_IN_QUOTES = re.compile(r""""[^"]*"|“[^“”]*”|„[^“”]*[“”]|«[^«»]*»|(?<!\S)['‘]\S.*?['’](?!\w)""")
+_ATTRIBUTES = _cue(r"(?<!\bI )(?<!\bwe )(?<!\bI've )(?<!\byou )\b(?:says|said|wrote|told (?:me|us)|according to)\b")
+_INTRODUCES = _cue(r":(?!\S)|\b(?:this|these|following|below)\W*$")
 _DENIAL = _cue(rf"{negation('stop', 'instead')}|\bover\b")
 _CUE_TERMS = frozenset(terms("no nope ever stop wait anymore longer instead rather prefer using told done"))
 
@@ -83,20 +98,55 @@ def keep_quoted(tx: Transaction, author: Author, found: Sequence[Found]) -> rule
 
 def _cued(typed: str) -> list[tuple[str, bool]]:
     """The sentences that seem to give a rule, each with whether it unmistakably does."""
-    sentences = quotable_sentences(_SAID_BY_OTHERS.sub(lambda said: said[0].replace(" ", "\0"), typed))
+    masked = _IN_QUOTES.sub(lambda said: said[0].replace(" ", "\0"), typed)
+    sentences = quotable_sentences(masked)
+    plain = [one.replace("’", "'") for one in sentences]
+    if plain and _ANNOUNCED.fullmatch(plain[0]):  # it heads a list
+        items = [one for one in sentences[1:] if re.search(rf"(?m)^\s*(?:[-*•]|\d+[.)]) +{re.escape(one)}", masked)]
+        return [(one.replace("\0", " "), not _FOR_NOW.search(one)) for one in items]
     found: list[tuple[str, bool]] = []
-    for index, masked in enumerate(sentences):
-        sentence, plain = masked.replace("\0", " "), masked.replace("’", "'")
-        is_brief = len(sentences) <= _MOST_SENTENCES and plain.count('"') % 2 == 0
-        if _ANNOUNCED.match(plain) and (is_brief or index in (0, len(sentences) - 1)) and not plain.endswith("?"):
-            found.append((sentence, True))
-        elif is_brief and not _FOR_NOW.search(plain) and (_FOR_GOOD.match(plain) or _LIKELY.search(plain)):
-            is_sure = bool(_FOR_GOOD.match(plain)) and _stands_alone(plain)
+    for index, one in enumerate(sentences):
+        if (is_sure := _reading(plain, index, masked)) is not None:
+            sentence = one.replace("\0", " ")
             # "Don't use tabs. Always use spaces." is one rule, but two that each stand alone are two.
             if found and not found[-1][1] and f"{found[-1][0]} {sentence}" in typed:
                 sentence = f"{found.pop()[0]} {sentence}"
             found.append((sentence, is_sure))
     return found
+
+
+def _reading(sentences: Sequence[str], index: int, turn: str) -> bool | None:
+    """True if that sentence unmistakably gives a rule, False if it seems to, and otherwise None."""
+    said, is_brief = sentences[index], len(sentences) <= _MOST_SENTENCES
+    announced, is_for_good = _ANNOUNCED.match(said), bool(_FOR_GOOD.match(said))
+    if said.count('"') % 2 or said.endswith(("?", ":")) or not (is_brief or index in (0, len(sentences) - 1)):
+        return None
+    if announced:
+        if re.fullmatch(r"[!-~]*", said[announced.end() :]):  # one word is a setting's value
+            return None
+        is_sure = not _FOR_NOW.search(said)
+    elif _FOR_NOW.search(said) or not (is_for_good or (is_brief and not _A_HOLD.search(said))):
+        return None
+    elif is_for_good or _WITHOUT_EXCEPTION.match(said):
+        is_for_the_work_in_hand = not is_for_good and re.search(r"(?i)\bthis\b", _THE_PROJECT.sub("", said))
+        is_sure = _stands_alone(said) and not is_for_the_work_in_hand
+    elif _LIKELY.search(said):
+        is_sure = False
+    else:
+        return None
+    others = [*sentences[:index], *sentences[index + 1 :], "" if announced else said.partition(":")[0]]
+    if any(map(_ATTRIBUTES.search, others)):
+        return False if announced or is_for_good else None
+    return is_sure and not _may_be_pasted(sentences, index, turn)
+
+
+def _may_be_pasted(sentences: Sequence[str], index: int, turn: str) -> bool:
+    """Whether something leads up to that sentence, or other lines that give no rule stand on both sides of it."""
+    leads_up = any(_INTRODUCES.search(_ANNOUNCED.sub("", one)) for one in sentences[:index])
+    lines = turn.replace("’", "'").splitlines()
+    is_enclosed = not any(sentences[index] in one or _WITHOUT_EXCEPTION.match(one) for one in (lines[0], lines[-1]))
+    lead = re.split(rf"(?i){_HENCEFORTH}", sentences[index], maxsplit=1)
+    return leads_up or is_enclosed or (len(lead) > 1 and ":" in _ANNOUNCED.sub("", lead[0]))
 
 
 def _found(view: View, entry: Entry, sentence: str, is_sure: bool) -> Found:
@@ -117,7 +167,7 @@ def _action(call: Turn) -> str:
 
 
 def _stands_alone(sentence: str) -> bool:
-    first_clause = re.sub(r"(?i)\b(?:in|for) this \w+", "", re.split(r"\b(?:because|since|or)\b|;", sentence)[0])
+    first_clause = _THE_PROJECT.sub("", re.split(r"\b(?:because|since|or)\b|;", sentence)[0])
     return len(_subject(sentence)) >= (4 if _POINTS.search(first_clause) else 1)
 
 
