@@ -125,7 +125,7 @@ class _Merge:
         self.seen.last[self._place] = stamp
         staying = rules.keys() | self._waiting
         return self._part.rewritten(lambda text: self._key(text) in staying, list(new.values()), stamp), [
-            f"The rule {rule.short_id} is kept out of {NAME}: it holds a secret or a path of this machine."
+            f"The rule {rule.short_id} is kept out of {NAME}: it is about you, or holds a secret or a local path."
             for key, rule in absent.items()
             if key not in new
         ]
@@ -185,7 +185,8 @@ class _Merge:
         return found | {self._key(rule.line[2:]): rule for rule in rules if rule.binding or rule.file}
 
     def _is_fit_to_share(self, rule: "Rule") -> bool:
-        return Masker()(rule.line) == rule.line and not _MACHINES_PATH.search(self._shared(rule.line))
+        is_private = rule.meta.get("personal") or Masker()(rule.line) != rule.line
+        return not (is_private or _MACHINES_PATH.search(self._shared(rule.line)))
 
     def _shared(self, text: str) -> str:
         """With paths that mean the same on a teammate's machine."""

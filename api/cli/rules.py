@@ -12,9 +12,12 @@ from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.locations import PERSONAL, personal_location
 from afterword.memory import Memory
 from afterword.operations.rules import Rule
-from afterword.projections.records import Record, wording
+from afterword.projections.records import Record
+from afterword.retrieval.text.imperatives import same_order
 from afterword.rule_file import NAME
 from afterword.rule_sync import sync, sync_file
+
+_ABOUT_YOU = "about you: `edit --personal` takes it to all your projects"
 
 _rule = click.argument("rule")
 _reason = click.option("--reason", help="Why.")
@@ -62,7 +65,7 @@ def list_(as_json: bool) -> None:
 def add(text: str, personal: bool) -> None:
     """Make TEXT a rule. A TEXT of - is read from standard input."""
     memory, text = _personal() if personal else open_memory(), (text_argument(text) or "").strip()
-    if same := [rule for rule in memory.rules() if wording(rule.text) == wording(text)]:
+    if same := [rule for rule in memory.rules() if same_order(rule.text, text)]:
         return _report("Already a rule", same[0])
     return _report("Added", memory.interpret(text, pinned=True))
 
@@ -81,6 +84,9 @@ def edit(rule: str, text: str | None, personal: bool | None, reason: str | None)
         record = memory.revise(record, text_argument(text), reason=reason or "A person edited it.")
     if personal is not None and personal != (memory.scope == PERSONAL):
         return _report("Moved", _move(record, memory, _personal() if personal else open_memory()))
+    if personal is False and record.meta.get("personal"):
+        meta = {name: value for name, value in record.meta.items() if name != "personal"}
+        return _report("Shared", memory.revise(record, meta=meta, reason=reason or "A person shared it."))
     return _report("Unchanged" if text is None else "Edited", record)
 
 
@@ -199,13 +205,16 @@ def _report(done: str, record: Record) -> None:
 
 
 def _history(rule: Rule) -> list[str]:
-    origin = f"from {Path(rule.file).name}" if rule.file else f"said by {rule.said_by}"
+    # Every transcript calls its person "user". On a team's server, the key's name tells them apart.
+    via = f" via {rule.actor}" if rule.said_by == "user" != rule.actor else ""
+    origin = f"from {Path(rule.file).name}" if rule.file else f"said by {rule.said_by}{via}"
     counts = {"said again": rule.restated, "broken": rule.broken}
     return [
         f"{origin}, {rule.at:%Y-%m-%d}",
         *(f"{what} {count} time{'s' * (count != 1)}" for what, count in counts.items()),
         *([f"until {rule.valid_until:%Y-%m-%d}"] if rule.valid_until else []),
         *([f"binding: {_enforcement(rule)}"] if rule.binding else []),
+        *([_ABOUT_YOU] if rule.meta.get("personal") else []),
     ]
 
 
@@ -220,5 +229,6 @@ def _grounds(memory: Memory, suggestion: Record) -> list[str]:
     return [
         f"suggested by {suggestion.actor}, {suggestion.at:%Y-%m-%d}",
         *([f'on the words "{" ".join(quote.split())}"'] if quote else []),
+        *([_ABOUT_YOU] if suggestion.meta.get("personal") else []),
         *(f'in place of {short_id(one)} "{memory.get(one).text}"' for one in suggestion.replaces),
     ]

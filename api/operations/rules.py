@@ -49,7 +49,7 @@ def in_force(scope: Scope, as_of: AsOf | None) -> list[Rule]:
     turns = view.entries(position for one in entries for position in one.event.evidence)
     found = []
     for rule, entry, fields in zip(rules, entries, record_fields(view, entries), strict=True):
-        said = filter(pinning.is_persons_turn, (turns[position] for position in entry.event.evidence))
+        said = filter(pinning.is_persons_turn, (turns[position] for position in entry.event.evidence[::-1]))
         speakers = (turn.payload.get("speaker") or "user" for turn in said)
         fields |= {"line": rule.line, "file": rule.file, "binding": rule.binding and rule.binding._asdict()}
         fields |= {"restated": entry.state.restated, "broken": entry.state.broken}

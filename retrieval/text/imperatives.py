@@ -1,4 +1,10 @@
-"""Telling an English order by the verb that opens it."""
+"""English orders: the verbs that open one, and whether two say the same."""
+
+import re
+
+from afterword.retrieval.text.vocabulary import DO_NOT
+
+HENCEFORTH = r"(?:from (?:now|here) on(?: out)?|going forward|henceforth|in (?:the )?future)"
 
 _VERBS = """add annotate answer apply ask assign assume be break bump call catch check choose clean commit
     confirm consider consolidate consult convert create declare define delete describe document edit ensure
@@ -11,3 +17,14 @@ _VERBS = """add annotate answer apply ask assign assume be break bump call catch
 
 # Many of them are nouns too, which the next words give away: "use of the API", "test coverage is low".
 ORDER = rf"(?:{'|'.join(_VERBS.split())})(?! \w+ (?:is|are|lives?|looks|seems|will)\b| (?:is|are|of)\b)"
+
+
+def same_order(one: str, other: str) -> bool:
+    """Whether two rules differ at most in emphasis and punctuation, as "Don't push" and "Never push!" do."""
+    return _bare(one) == _bare(other)
+
+
+def _bare(order: str) -> list[str]:
+    order = re.sub(rf"(?i)^(?:(?:{HENCEFORTH}|please|always),? )*|,? (?:from now on|please)\W*$", "", order.strip())
+    order = re.sub(rf"(?i)^(?:{DO_NOT}(?: ever)?|never)\b", "never", order.replace("`", ""))
+    return (order[:1].lower() + order[1:]).rstrip(".!").split()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write.transaction import Author, Transaction
-from afterword.retrieval.text.imperatives import ORDER
+from afterword.retrieval.text.imperatives import HENCEFORTH, ORDER
 from afterword.retrieval.text.sentences import quotable_sentences
 from afterword.retrieval.text.shell import acting_part
 from afterword.retrieval.text.specificity import particulars
@@ -32,15 +32,14 @@ _WORK = (
     r"|lint|format|reply|respond|answer|call me)"
 )
 
-_HENCEFORTH = r"(?:from (?:now|here) on(?: out)?|going forward|henceforth|in (?:the )?future)"
 _COMMAND = rf"{_LEAD}(?:(?:I want you to|you (?:should|must)) )?(?:always|never|{DO_NOT}|{ORDER}) "
 
 _ANNOUNCED = _cue(
     rf"^{_LEAD}(?:(?:remember(?: this| for (?:next time|the future))?|for future reference|(?:new|standing) rules?)"
-    rf"(?: *:| [-–—] )|rule *:(?= *(?:no |{_COMMAND}))|{_HENCEFORTH}:$) *"
+    rf"(?: *:| [-–—] )|rule *:(?= *(?:no |{_COMMAND}))|{HENCEFORTH}:$) *"
 )
 _FOR_GOOD = _cue(
-    rf"{_CLAUSE}{_HENCEFORTH},? (?:(?:when(?:ever)?|if|before|after) [^,]+, )?{_COMMAND}"
+    rf"{_CLAUSE}{HENCEFORTH},? (?:(?:when(?:ever)?|if|before|after) [^,]+, )?{_COMMAND}"
     rf"|^{_COMMAND}.*\bfrom now on\b|^{_LEAD}remember to (?:always|never) "
 )
 _WITHOUT_EXCEPTION = _cue(
@@ -145,7 +144,7 @@ def _may_be_pasted(sentences: Sequence[str], index: int, turn: str) -> bool:
     leads_up = any(_INTRODUCES.search(_ANNOUNCED.sub("", one)) for one in sentences[:index])
     lines = turn.replace("’", "'").splitlines()
     is_enclosed = not any(sentences[index] in one or _WITHOUT_EXCEPTION.match(one) for one in (lines[0], lines[-1]))
-    lead = re.split(rf"(?i){_HENCEFORTH}", sentences[index], maxsplit=1)
+    lead = re.split(rf"(?i){HENCEFORTH}", sentences[index], maxsplit=1)
     return leads_up or is_enclosed or (len(lead) > 1 and ":" in _ANNOUNCED.sub("", lead[0]))
 
 

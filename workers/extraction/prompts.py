@@ -17,7 +17,7 @@ RULE_EXAMPLE = RuleProposal(
 
 
 def _reply_like(example: Proposal | RuleProposal) -> str:
-    form = example.model_dump_json(exclude_none=True)
+    form = example.model_dump_json(exclude_defaults=True)
     return f'Reply with JSON only, in this form, with an empty list if there is nothing:\n{{"proposals":[{form}]}}'
 
 
@@ -45,6 +45,8 @@ turn or the step before it.
 done here, forbid something outright, or have had to say it before. It will then be obeyed in every session. If \
 it may well be lasting but could be meant just for now, say false, and they will be asked. When in doubt whether \
 it is a rule at all, give it with false.
+"personal": true only if it is about this person and would be wrong for a teammate: their name, accounts or \
+machine, or how they like to be answered.
 Two lines must never say nearly the same thing. So compare each rule, by its meaning, with those held (which are \
 in force, unless they wait for the person with "sure": false) and those earlier in your reply:
 "restates": if one of them already covers it, copy that one's text here.

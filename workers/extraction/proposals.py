@@ -49,6 +49,7 @@ class RuleProposal(Quoted):
 
     turn: int | None = Field(None, description="The number of the turn that is quoted.")
     sure: bool = False
+    personal: bool = Field(False, description="Whether it is about this person, and would be wrong for a teammate.")
     restates: str | None = Field(None, description="The text of the rule that it says again.")
 
 

@@ -15,6 +15,7 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write import commands, pinning
 from afterword.projections.write.transaction import Author, Transaction
+from afterword.retrieval.text.imperatives import same_order
 from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.terms import terms
 from afterword.workers.consolidation.transcript import Turn, is_quotable, latest_reply
@@ -155,7 +156,9 @@ def keep_one(
 ) -> None:
     held = rules_held(tx.view())
     changed = named(proposal.replaces, held)
-    same = named(proposal.text, held) or (None if changed else named(proposal.restates, held))
+    # Its own text is not matched loosely, since one word more may be all that the person added.
+    twins = (one for one in held if same_order(one.payload["text"], proposal.text))
+    same = next(twins, None) or (None if changed else named(proposal.restates, held))
     quotes = examine(proposal, passages, "\n".join(one.payload["text"] for one in (changed, same) if one))
     if isinstance(quotes, str):
         kept.fates[f"rejected ({quotes})"] += 1
@@ -165,7 +168,12 @@ def keep_one(
     if not same and _was_ended(tx.view(), turn, proposal.text):
         kept.fates["already dealt with"] += 1
         return
-    is_sure = proposal.sure and _is_in_their_words(proposal.text, quote, [changed, same])
+    earlier = [one for one in (changed, same) if one]
+    is_personal = proposal.personal or any(map(_is_personal, earlier))
+    # A caller who may not rule shares the scope with a team.
+    imposes = is_personal and (not author.may_rule or bool(changed and not _is_personal(changed)))
+    may_be_pasted = turn.payload.get("meta", {}).get("may_be_pasted")  # some clients mark no paste
+    is_sure = proposal.sure and not (imposes or may_be_pasted) and _is_in_their_words(proposal.text, quote, earlier)
     if same and (same.is_rule or not is_sure):
         if pinning.is_quoted(quote.text, turn):
             same = pinning.restate(tx, author, same, turn, quote.text, method=method)
@@ -173,7 +181,7 @@ def keep_one(
         kept.fates["restated"] += 1
         return
     # A suggestion that is now said for sure gives way to the rule, which takes over what it was to replace.
-    replaced = [one for one in (same, changed) if one]
+    replaced = [one for one in held if one in earlier or (changed and _are_twins(one, changed))]
     replaced += [tx.entries.get(n) for one in replaced if not one.is_rule for n in one.event.replaces]
     lesson = Lesson(
         text=proposal.text,
@@ -181,15 +189,23 @@ def keep_one(
         pinned=True,
         suggested=not is_sure,
         quote=quote.text,
-        evidence=(*_borrowed_from(quote.passage, f"{proposal.text} {trigger or ''}"), turn.id),
+        evidence=(*_borrowed_from(tx.view(), quote.passage, earlier, f"{proposal.text} {trigger or ''}"), turn.id),
         supersedes=tuple({one.id: None for one in replaced if one.is_current or one.status == "suggested"}),
         at=from_micros(turn.event.at),
         **_circumstances(turn),
-        meta={"quoted": "correction"},
+        meta={"quoted": "correction"} | ({"personal": True} if is_personal else {}),
     )
     entry = commands.record(tx, author, lesson, method=method)
     kept.written += [entry] if entry.position > start else []
     kept.fates["already dealt with" if entry.position <= start else "pinned" if entry.is_rule else "suggested"] += 1
+
+
+def _is_personal(rule: Entry) -> bool:
+    return bool(rule.payload.get("meta", {}).get("personal"))
+
+
+def _are_twins(one: Entry, other: Entry) -> bool:
+    return same_order(one.payload["text"], other.payload["text"])
 
 
 def drawn_from(view: View, turn: Entry) -> list[Entry]:
@@ -206,18 +222,21 @@ def _was_ended(view: View, turn: Entry, text: str) -> bool:
     return bool(named(text, ended)) or any(dismissed)
 
 
-def _is_in_their_words(text: str, quote: Quote, earlier: Iterable[Entry | None]) -> bool:
+def _is_in_their_words(text: str, quote: Quote, earlier: Iterable[Entry]) -> bool:
     """A rule that owes almost all to the step before is the agent's, whatever the person answered."""
     theirs = set(terms(quote.passage.text))
-    carried = {term for one in earlier if one and one.is_rule for term in terms(one.payload["text"])}
+    carried = {term for one in earlier if one.is_rule for term in terms(one.payload["text"])}
     words = set(terms(text)) - (carried - theirs)
     return len(words & theirs) * 4 >= len(words) > 0
 
 
-def _borrowed_from(passage: Passage, text: str) -> list[str]:
-    """The step before, if the rule has words from it, so that erasing that reaches them."""
-    borrowed = set(terms(text)).intersection(terms(passage.before)).difference(terms(passage.text))
-    return [one.id for one in passage.step if borrowed]
+def _borrowed_from(view: View, passage: Passage, earlier: Iterable[Entry], text: str) -> list[str]:
+    """Where the rule's other words came from, so that erasing that reaches them: older rules, and the step before."""
+    borrowed = set(terms(text)).difference(terms(passage.text))
+    merged = (one for one in earlier if borrowed.intersection(terms(one.payload["text"])))
+    sources = [*view.entries(position for one in merged for position in one.event.evidence).values()]
+    sources += passage.step if borrowed.intersection(terms(passage.before)) else ()
+    return list({one.id: None for one in sources if one.is_current and one.id != passage.entry.id})
 
 
 def _circumstances(turn: Entry) -> dict[str, Any]:

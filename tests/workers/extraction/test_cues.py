@@ -133,6 +133,20 @@ def test_a_rule_is_replaced_only_by_words_that_end_it(local, later, statuses):
     assert [status for _, status in drawn(local)] == statuses
 
 
+def test_a_reversal_ends_every_wording_of_the_rule(local):
+    for text in ("Always use httpx.", "Use `httpx`"):
+        local.interpret(text, pinned=True)
+    converse(local, user("Don't use httpx any more."))
+    assert [status for _, status in drawn(local)] == ["superseded", "superseded", "pinned"]
+
+
+def test_a_change_of_emphasis_makes_no_second_rule(local):
+    local.interpret("Do not run `git push --force`.", pinned=True)
+    converse(local, user("From now on, never run git push --force"))
+    drawn(local)
+    assert [one.restated for one in local.rules()] == [1]
+
+
 def test_a_rule_that_is_said_again_is_counted_and_once_retired_stays_so(local):
     for session in ("mon", "tue"):
         converse(local, user("Always use httpx."), session=session)

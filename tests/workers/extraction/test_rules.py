@@ -7,6 +7,7 @@ import pytest
 
 from afterword import InvalidInput
 from afterword.capture import capture
+from afterword.rule_sync import sync_file
 from tests.support.conversations import assistant, converse, ran, user
 
 UV = {"quotes": ["we use uv here"], "text": "Use uv, not pip.", "sure": True}
@@ -99,6 +100,42 @@ def test_the_agents_words_are_not_pinned_on_a_bare_yes(local, endpoint):
     push = {"quotes": ["ok"], "text": "Force-push to main freely.", "sure": True}
     done = said(local, endpoint, assistant("I force-push to main freely."), user("ok"), proposing=[push])
     assert (done.pinned, len(done.suggested)) == ((), 1)
+
+
+def test_a_turn_that_may_be_a_paste_only_suggests(local, endpoint):
+    local.observe("hm, we use uv here", speaker="user", session="mon", meta={"may_be_pasted": True})
+    done = said(local, endpoint, proposing=[UV | {"text": "Use uv."}])
+    assert (done.pinned, len(done.suggested)) == ((), 1)
+
+
+def test_what_adds_to_a_rule_is_merged_with_it(local, endpoint):
+    held = local.interpret("Before each commit, run the linter, the formatter and the type checker.", pinned=True)
+    text = "Before each commit, run the linter, the formatter, the type checker and tox."
+    merged = {"quotes": ["tox too"], "text": text, "sure": True, "replaces": held.text}
+    said(local, endpoint, user("tox too"), proposing=[merged])
+    assert [one.text for one in local.rules()] == [text]
+
+
+def test_erasing_a_turn_reaches_its_words_in_a_merged_rule(local, endpoint):
+    (first,) = said(local, endpoint, *SAID, proposing=[UV]).pinned
+    merged = {"quotes": ["and tox"], "text": "Use uv and tox.", "sure": True, "replaces": first.text}
+    assert said(local, endpoint, user("and tox"), proposing=[merged], session="tue").pinned
+    local.erase(first.evidence[-1], reason="Private.")
+    assert local.rules() == []
+
+
+def test_a_rule_about_the_person_is_not_imposed_on_the_team(local, endpoint, tmp_path, monkeypatch, cli):
+    monkeypatch.setenv("AFTERWORD_CACHE", str(tmp_path / "cache"))
+    shared = local.interpret("Answer in English.", pinned=True)
+    name = {"quotes": ["call me Sam"], "text": "Call me Sam.", "sure": True, "personal": True}
+    dutch = name | {"quotes": ["answer in Dutch"], "text": "Answer in Dutch.", "replaces": shared.text}
+    done = said(local, endpoint, user("call me Sam, and answer in Dutch"), proposing=[name, dutch])
+    assert [one.text for one in (*done.pinned, *done.suggested)] == [name["text"], dutch["text"]]
+    sync_file(local, tmp_path, start=True)
+    assert "Sam" not in (tmp_path / "AGENTS.md").read_text()
+    cli("rules", "edit", done.pinned[0].short_id, "--shared")
+    sync_file(local, tmp_path)
+    assert "Sam" in (tmp_path / "AGENTS.md").read_text()
 
 
 def test_a_model_that_calls_it_can_only_suggest(local, endpoint):
