@@ -231,7 +231,7 @@ def _is_in_their_words(text: str, quote: Quote, earlier: Iterable[Entry]) -> boo
 
 
 def _borrowed_from(view: View, passage: Passage, earlier: Iterable[Entry], text: str) -> list[str]:
-    """Where the rule's other words came from, so that erasing that reaches them: older rules, and the step before."""
+    """Where its other words came from, so that an erasure reaches them: older rules, or the step before."""
     borrowed = set(terms(text)).difference(terms(passage.text))
     merged = (one for one in earlier if borrowed.intersection(terms(one.payload["text"])))
     sources = [*view.entries(position for one in merged for position in one.event.evidence).values()]
