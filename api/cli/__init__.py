@@ -23,7 +23,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "feedback": ("write.feedback", "Report a reaction or an outcome."),
         "measure": ("write.measure", "Record a measurement of a lesson or an intervention."),
         "import": ("importing.import_", "Import transcripts, exports, lesson files and more."),
-        "capture": ("write.capture", "Learn rules from what the user has said."),
+        "capture": ("rules.capture_", "Learn rules from what the user has said."),
         "alias": ("write.alias", "Declare that two subjects are one."),
         "close-session": ("write.close_session", "Say that a session is over, and how it went."),
     },

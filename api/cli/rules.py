@@ -87,7 +87,8 @@ def edit(rule: str, text: str | None, personal: bool | None, reason: str | None)
     if personal is False and record.meta.get("personal"):
         meta = {name: value for name, value in record.meta.items() if name != "personal"}
         return _report("Shared", memory.revise(record, meta=meta, reason=reason or "A person shared it."))
-    return _report("Unchanged" if text is None else "Edited", record)
+    _report("Unchanged" if text is None else "Edited", record)
+    return _say_what_it_stops(memory, record)  # new words do not change that
 
 
 @rules.command()
@@ -125,8 +126,7 @@ def bind(rule: str, deny: bool, commands: tuple[str, ...], files: tuple[str, ...
     """Stop the calls that break RULE before they run: by default, those that its own words forbid."""
     memory, record = _find(rule)
     _report("Bound", memory.bind(record, "deny" if deny else "ask", commands=commands, files=files))
-    for bound in (one for one in memory.rules() if one.id == record.id):
-        print_line(f"It {_enforcement(bound)}.")
+    _say_what_it_stops(memory, record)
 
 
 @rules.command()
@@ -150,11 +150,42 @@ def sync_() -> None:
 
 @rules.result_callback()
 def _keep_the_file_in_step(_result: None, as_json: bool) -> None:
-    context = click.get_current_context()
-    given = context.find_root().params
-    is_the_projects = not (given["store"] or given["scope"])
-    if is_the_projects and context.invoked_subcommand in ("add", "edit", "retire", "accept"):
-        for line in sync(open_memory(), _project()):
+    if click.get_current_context().invoked_subcommand in ("add", "edit", "retire", "accept"):
+        _sync_the_projects_file()
+
+
+@click.command("capture")
+@click.option("--session", help="Read only this session. Default: all.")
+@click.option("--command", help="Run this agent's command as the model: claude, codex, gemini or cursor-agent.")
+@json_option
+def capture_(session: str | None, command: str | None, as_json: bool) -> None:
+    """Pin or suggest the rules in the user's turns that no language model has read yet."""
+    from afterword.capture import capture
+
+    done = capture(open_memory(), session, command=command)
+    if as_json:
+        print_json(done)
+    else:
+        found = {
+            "Pinned": done.pinned,
+            "Suggested": done.suggested,
+            "Said again": done.restated,
+            "Replaced": done.replaced,
+        }
+        lines = [f"{fate} {one.short_id}: {one.text}" for fate, records in found.items() for one in records]
+        for line in lines or ["No new rule was found."]:
+            print_line(line)
+    if done.pinned:
+        _sync_the_projects_file(take=not as_json)
+    if done.error:
+        raise click.ClickException(f"{done.error}. The turns that are left will be read next time.")
+
+
+def _sync_the_projects_file(*, take: bool = True) -> None:
+    given = click.get_current_context().find_root().params
+    if not (given["store"] or given["scope"]):
+        told = sync(open_memory(), _project(), take=take)
+        for line in told if take else ():
             print_line(line)
 
 
@@ -202,6 +233,11 @@ def _move(record: Record, source: Memory, target: Memory) -> Record:
 def _report(done: str, record: Record) -> None:
     done = "Suggested, for an admin to accept" if record.status == "suggested" and done != "Edited" else done
     print_line(f"{done}: {record.short_id}  {' '.join(record.text.split())}")
+
+
+def _say_what_it_stops(memory: Memory, record: Record) -> None:
+    for bound in (one for one in memory.rules() if one.id == record.id and one.binding):
+        print_line(f"It {_enforcement(bound)}.")
 
 
 def _history(rule: Rule) -> list[str]:

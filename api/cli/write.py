@@ -159,28 +159,3 @@ def learn(task: str, as_json: bool, **fields: Any) -> None:
 def close_session(session: str, as_json: bool, **fields: Any) -> None:
     """Say that SESSION is over, and how it went. The next `consolidate` writes its capsule."""
     print_written(open_memory().close_session(session, **given(fields)), as_json)
-
-
-@click.command()
-@click.option("--session", help="Read only this session. Default: all.")
-@click.option("--command", help="Run this agent's command as the model: claude, codex, gemini or cursor-agent.")
-@json_option
-def capture(session: str | None, command: str | None, as_json: bool) -> None:
-    """Pin or suggest the rules in the user's turns that no language model has read yet."""
-    from afterword import capture as rules
-
-    done = rules.capture(open_memory(), session, command=command)
-    if as_json:
-        print_json(done)
-    else:
-        found = {
-            "Pinned": done.pinned,
-            "Suggested": done.suggested,
-            "Said again": done.restated,
-            "Replaced": done.replaced,
-        }
-        lines = [f"{fate} {one.short_id}: {one.text}" for fate, records in found.items() for one in records]
-        for line in lines or ["No new rule was found."]:
-            print_line(line)
-    if done.error:
-        raise click.ClickException(f"{done.error}. The turns that are left will be read next time.")

@@ -127,7 +127,8 @@ def require_person(author: Author, action: str) -> None:
 def waiting_suggestion(tx: Transaction, record: Ref) -> Entry:
     entry = tx.find(record)
     if entry.status != "suggested":
-        raise Conflict(f"the {entry.kind} {entry.id} is not a waiting suggestion: it is {entry.status}")
+        standing = "a rule in force" if entry.is_rule else entry.status
+        raise Conflict(f"the {entry.kind} {entry.id} is not a waiting suggestion: it is {standing}")
     return entry
 
 

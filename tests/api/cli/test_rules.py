@@ -34,6 +34,15 @@ def test_a_rule_is_added_bound_edited_and_retired_and_the_file_follows(rules, tm
     assert "lists them" in rules("retire", "9-abcdef", exit_code=1)
 
 
+def test_a_reversal_that_is_captured_by_hand_reaches_the_file(rules, tmp_path):
+    rules("add", "Always use httpx.")
+    rules("sync")
+    for words in (["observe", "Don't use httpx any more.", "--speaker", "user"], ["capture"]):
+        assert CliRunner().invoke(afterword, words).exit_code == 0
+    written = (tmp_path / "shop" / "AGENTS.md").read_text()
+    assert ("any more" in written, "Always" in written) == (True, False)
+
+
 def test_a_personal_rule_follows_its_owner_and_stays_out_of_the_file(rules, tmp_path):
     rules("add", "--personal", "Answer in Dutch.")
     rule = rules("add", "Call me Ana.").split()[1]
