@@ -20,10 +20,13 @@ _column = states.c
 _STANDINGS = select(_column.position, _column.since, _column.kind, _column.status, _column.state, _column.erased)
 _STANDINGS = _STANDINGS.where(in_scope)
 _earlier, _later = bindparam("earlier", type_=BigInteger), bindparam("as_of", type_=BigInteger)
+_other = states.alias().c
+_USAGE = select(_other.position).where(_other.scope == bindparam("scope"), _other.kind == "usage")
 _TOUCHED = _STANDINGS.where(
     _column.since > _column.position,
     _column.since > _earlier,
     _column.since <= _later,
+    (_column.since + 0).not_in(_USAGE),  # most changes are counts of showings, which move no belief
     among(_column.kind + "", "kinds"),
     _column.position + 0 <= _earlier,  # as expressions, so that the index of changes is used
 )
@@ -90,7 +93,8 @@ def moves_between(earlier: View, later: View) -> list[Standing]:
 
     Erased observations come last: they have nothing left to say, and one erasure may take thousands.
     """
-    touched = list(map(Standing._make, sorted(later.run(_TOUCHED, earlier=earlier.position, kinds=[*RECORDS]))))
+    rows = later.run(_TOUCHED, earlier=earlier.position, kinds=[*RECORDS]) if earlier.position else []
+    touched = list(map(Standing._make, sorted(rows)))
     ends = {one.position: one for one in touched}
     was = {one.position: belief(one) for one in standings_at(earlier, ends)}
     moved = {

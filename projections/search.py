@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, Text, bindparam, func, or_, select
+from sqlalchemy import Boolean, ColumnElement, Text, bindparam, func, or_, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
@@ -20,41 +20,81 @@ from afterword.ledger.tables import events, payloads
 from afterword.projections.tables import links
 from afterword.projections.view import View
 
+_ESCAPE = "\\"  # PostgreSQL's own, as LIKE ANY takes no other
 _SHORTEST_MISTAKEN = 3  # letters; a shorter word is in nearly every text anyway
 
 
-class _Folded(FunctionElement[str]):
-    """A payload or an envelope as text, for a LIKE that ignores the case of ASCII letters."""
+class _Text(FunctionElement[str]):
+    """A payload as text, for `_LikeAny`."""
 
     type = Text()
     inherit_cache = True
 
 
-@compiles(_Folded, "sqlite")
-def _folded_on_sqlite(element: _Folded, compiler: SQLCompiler, **options: Any) -> str:
+class _LikeAny(FunctionElement[bool]):
+    """Whether a text fits one of some patterns, in any case of its ASCII letters."""
+
+    type = Boolean()
+    inherit_cache = True
+
+
+@compiles(_Text, "sqlite")
+def _text_on_sqlite(element: _Text, compiler: SQLCompiler, **options: Any) -> str:
     return f"CAST({compiler.process(element.clauses, **options)} AS TEXT)"
 
 
-@compiles(_Folded, "postgresql")
-def _folded_on_postgresql(element: _Folded, compiler: SQLCompiler, **options: Any) -> str:
+@compiles(_Text, "postgresql")
+def _text_on_postgresql(element: _Text, compiler: SQLCompiler, **options: Any) -> str:
     return f"""lower(convert_from({compiler.process(element.clauses, **options)}, 'UTF8') COLLATE "C")"""
 
 
-_TEXT = _Folded(payloads.c.payload)
+@compiles(_LikeAny, "sqlite")
+def _like_on_sqlite(element: _LikeAny, compiler: SQLCompiler, **options: Any) -> str:
+    text, *patterns = element.clauses
+    return f"({compiler.process(or_(*(text.like(one, escape=_ESCAPE) for one in patterns)), **options)})"
+
+
+@compiles(_LikeAny, "postgresql")
+def _like_on_postgresql(element: _LikeAny, compiler: SQLCompiler, **options: Any) -> str:
+    # Converting a payload costs more than searching it, so it is done once for all the patterns.
+    text, *patterns = (compiler.process(one, **options) for one in element.clauses)
+    return f"({text} LIKE ANY (ARRAY[{', '.join(patterns)}]))"
+
+
+class _Naming(FunctionElement[bool]):
+    """Whether an envelope fits a pattern. Its names are in lower case, so its bytes are searched as they are."""
+
+    type = Boolean()
+    inherit_cache = True
+
+
+@compiles(_Naming)
+def _naming(element: _Naming, compiler: SQLCompiler, **options: Any) -> str:
+    name, envelope = (compiler.process(one, **options) for one in (element.clauses, events.c.envelope))
+    if compiler.dialect.name == "sqlite":
+        return f"(CAST({envelope} AS TEXT) LIKE {name})"
+    return f"({envelope} LIKE ({name})::bytea)"
+
+
+_TEXT = _Text(payloads.c.payload)
 _PAYLOADS = select(payloads.c.position).where(
     payloads.c.scope == bindparam("scope"), payloads.c.position <= bindparam("as_of")
 )
-_UNFILED = select(events.c.envelope).where(
-    events.c.scope == bindparam("scope"),
+_ENVELOPES = select(events.c.envelope).where(events.c.scope == bindparam("scope"))
+_UNFILED = _ENVELOPES.where(
     events.c.position > bindparam("after"),
     events.c.position <= bindparam("as_of"),
-    or_(*(_Folded(events.c.envelope).like(name) for name in ("%inputs%", "%replace%"))),
+    _Naming("%inputs%") | _Naming("%replace%"),
 )
+_BY_A_METHOD = for_each(_ENVELOPES.where(_Naming("%method%")), events.c.position, "positions")
 
 
-def holding(view: View, text: str) -> list[int]:
+def holding(view: View, text: str, within: Iterable[int] | None = None) -> list[int]:
     """The positions of the events that hold each of these words, in any field, oldest first."""
-    return _where(view, *(_like(word, _without_names(word)) for word in text.split()))
+    query = _PAYLOADS.where(*(_like(_without_names(word), word) for word in text.split()))
+    if within is None:
+        return sorted(position for (position,) in view.run(query))
+    return sorted(n for (n,) in view.run(for_each(query, payloads.c.position, "within"), within=list(within)))
 
 
 def of_person(view: View, name: str) -> list[int]:
@@ -63,7 +103,9 @@ def of_person(view: View, name: str) -> list[int]:
     aliased = (alias.payload.get(side) for alias in view.select(kinds=["alias"]) for side in ("subject", "same_as"))
     names = {name, *(one for one in aliased if one and view.token("subject", one) in keys)}
     spellings = {spelling for one in names for spelling in (one, normalise_subject(one))}
-    spoken = _where(view, or_(*(_like(one, _TEXT, '%"speaker":"{}"%') for one in spellings)))
+    # The first test only saves time: a pattern that opens with a quote has to be tried all along a payload.
+    tests = (_like(_TEXT, *spellings, pattern=pattern) for pattern in ('%ker":"{}"%', '%"speaker":"{}"%'))
+    spoken = (position for (position,) in view.run(_PAYLOADS.where(*tests)))
     return sorted({*spoken, *(entry.position for entry in view.select(subject=name))})
 
 
@@ -71,7 +113,7 @@ def responses_holding(view: View, records: Iterable[int], word: str, after: int)
     """The positions of the events past `after` that are about one of these records, and hold this word."""
     linked = (links.c.scope == payloads.c.scope) & (links.c.position == payloads.c.position)
     query = select(links.c.position).join_from(links, payloads, linked)
-    query = query.where(links.c.scope == bindparam("scope"), links.c.relation == "about", _like(word, _TEXT))
+    query = query.where(links.c.scope == bindparam("scope"), links.c.relation == "about", _like(_TEXT, word))
     query = query.where(links.c.position > after, links.c.position <= bindparam("as_of"))
     return sorted({n for (n,) in view.run(for_each(query, links.c.target, "records"), records=list(records))})
 
@@ -82,17 +124,18 @@ def with_unfiled_links(view: View, after: int) -> list[Envelope]:
     return [one for one in found if one.inputs or one.replaces or one.replacement]
 
 
-def _where(view: View, *tests: ColumnElement[bool]) -> list[int]:
-    return sorted(position for (position,) in view.run(_PAYLOADS.where(*tests)))
+def methods_of(view: View, positions: Iterable[int]) -> list[str]:
+    """For each of these events that a worker wrote, its method."""
+    found = (decode_envelope(stored).method for (stored,) in view.run(_BY_A_METHOD, positions=list(positions)))
+    return list(filter(None, found))
 
 
-def _like(word: str, text: ColumnElement[str], pattern: str = "%{}%") -> ColumnElement[bool]:
-    """Outside ASCII neither database folds case quickly, so each usual way of writing the word is tried."""
-    ways = {
-        one.encode(errors="replace").lower().decode() for one in (word, word.lower(), word.upper(), word.title())
-    }
+def _like(text: ColumnElement[str], *words: str, pattern: str = "%{}%") -> ColumnElement[bool]:
+    """Any of the words. Outside ASCII neither database folds case quickly, so each usual case is tried."""
+    cases = (one for word in words for one in (word, word.lower(), word.upper(), word.title()))
+    ways = {one.encode(errors="replace").lower().decode() for one in cases}
     stored = (json.dumps(one, ensure_ascii=False)[1:-1] for one in sorted(ways))
-    return or_(*(text.like(pattern.format(re.sub(r"[%_!]", r"!\g<0>", one)), escape="!") for one in stored))
+    return _LikeAny(text, *(pattern.format(re.sub(r"[%_\\]", r"\\\g<0>", one)) for one in stored))
 
 
 def _without_names(word: str) -> ColumnElement[str]:

@@ -19,7 +19,17 @@ from afterword.ledger.tables import payloads
 from afterword.ledger.times import from_micros, now, parse_time, to_micros
 from afterword.projections.lineage import REGISTER
 from afterword.projections.state import Entry
-from afterword.projections.tables import BY_KEY, ENTRIES, ENTRIES_AT, as_of, entry_of, in_scope, links, states
+from afterword.projections.tables import (
+    BY_KEY,
+    ENTRIES,
+    ENTRIES_AT,
+    STILL,
+    as_of,
+    entry_of,
+    in_scope,
+    links,
+    states,
+)
 
 _GROUPED_DIGITS = re.compile(r"\d{1,3}(,\d{3})+")
 _AS_PRINTED = re.compile(r".* \d\d?:\d\d(?P<seconds>:\d\d)?( UTC)?")
@@ -335,8 +345,10 @@ def _selecting(given: frozenset[str], with_messages: bool, newest_first: bool) -
     bounds = [position > bindparam("after"), position < bindparam("before")]
     if narrow is not None:
         bounds = [column.position.in_(select(position).where(indexed.scope == bindparam("scope"), narrow, *bounds))]
+    # Only a status differs from one state to the next, and an index tells the last state without the table.
+    then = as_of if "statuses" in given else (column.until == STILL) & (column.position + 0 <= bindparam("as_of"))
     query = select(column.position).where(
-        in_scope, as_of, *(test for name, test in tests.items() if name in given), *bounds
+        in_scope, then, *(test for name, test in tests.items() if name in given), *bounds
     )
     query = query.order_by(column.position.desc() if newest_first else column.position)
     return query.limit(bindparam("most")) if "most" in given else query

@@ -86,7 +86,7 @@ def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, LessonTrial
     found = [one for one in found if status in (None, one.status, became(one))]
     found = [one for one in found if visit.given.get("kind") in (None, one.kind)]
     if text := Listing(**visit.only("text")).text:
-        matching = set(holding(view, text))
+        matching = set(holding(view, text, (one.position for one in found)))
         found = [one for one in found if one.position in matching]
     trials = {position: one for position, one in tried.items() if one.effect is not None}
 

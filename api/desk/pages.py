@@ -115,7 +115,7 @@ def search(visit: Visit) -> Values:
         receipt = visit.memory.receipt(asked)
         values["receipt"] = None if visit.until and receipt.recorded_at > visit.until else receipt
     found = holding(visit.view, asked)[::-1] if asked else []
-    beliefs = set(visit.view.positions(kinds=list(INTERPRETATIONS))) if found else set()
+    beliefs = {n for kind in INTERPRETATIONS if found for n in visit.view.positions(kinds=[kind])}
     return values | {
         "beliefs": visit.slice("beliefs", [n for n in found if n in beliefs], visit.records, size=2 * FEW),
         "events": visit.slice("events", [n for n in found if n not in beliefs], visit.records, size=2 * FEW),

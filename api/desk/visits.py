@@ -1,7 +1,7 @@
 """One request for a page: whose memory, as of when, links that keep both, and the part shown of each list."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -21,6 +21,7 @@ from afterword.memory import Memory, scope_behind
 from afterword.operations.listing import ListedScope
 from afterword.projections.records import Record, records_of
 from afterword.projections.scope import Scope
+from afterword.projections.state import Entry
 from afterword.projections.view import View, moment_of
 from afterword.server.guard import memory_for
 from afterword.server.problems import problem_of
@@ -42,6 +43,22 @@ class Slice:
     start: int
     size: int
     total: int
+
+
+class _PageView(View):
+    """A page's parts ask for the same entries, and each is read once."""
+
+    def __init__(self, view: View) -> None:
+        super().__init__(view.reader, view.scope, view.head, view.position)
+        self._read: dict[int, Entry] = {}
+
+    def entry(self, position: int) -> Entry:
+        return self._read.get(position) or self._read.setdefault(position, super().entry(position))
+
+    def entries(self, positions: Iterable[int]) -> dict[int, Entry]:
+        wanted = list(positions)
+        self._read |= super().entries(n for n in wanted if n not in self._read)
+        return {position: self._read[position] for position in wanted}
 
 
 class Visit:
@@ -69,7 +86,7 @@ class Visit:
 
     @cached_property
     def view(self) -> View:
-        return self.scope.view(self.as_of)
+        return _PageView(self.scope.view(self.as_of))
 
     @property
     def when(self) -> str | int:

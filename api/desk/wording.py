@@ -230,8 +230,8 @@ def _status(view: View, record: Record) -> str:
 def clause(view: View, record: Record, cause: Cause, *, whole: bool = False) -> str:
     """What an event did to a record, to follow "because"."""
     on, who = f"on {day(cause.at)}", actor(cause.actor)
-    target = view.find(cause.about) if cause.about else None
-    is_own = target is None or target.id == record.id or target.claim == view.entry(record.position).claim
+    target = view.find(cause.about) if cause.about and cause.about != record.id else None
+    is_own = target is None or target.claim == view.entry(record.position).claim
     what = "it"
     if target and not is_own:
         name = "test" if target.kind == "measurement" else kind(target.kind)

@@ -18,8 +18,10 @@ from afterword.ledger.subjects import normalise_subject
 from afterword.ledger.tables import payloads
 from afterword.ledger.times import from_micros, to_micros
 from afterword.operations.audit import Diagnosis, Finding
+from afterword.projections.changes import Standing, standings
+from afterword.projections.lineage import OUT_OF_USE
 from afterword.projections.scope import Scope
-from afterword.projections.state import Entry
+from afterword.projections.search import methods_of
 from afterword.projections.tables import as_of, in_scope, states
 from afterword.retrieval import receipts, tables
 from afterword.retrieval.index import stored
@@ -36,9 +38,11 @@ class Examination:
     def __init__(self, scope: Scope, now: datetime) -> None:
         self.scope = scope
         self.now = now
-        # Before the view, so that it holds every record that they showed.
-        self.recalls = receipts.outlines(scope, RECENT_RECALLS)
         self.view = scope.view()
+
+    @cached_property
+    def recalls(self) -> list[receipts.Outline]:
+        return receipts.outlines(self.scope, RECENT_RECALLS)
 
     @cached_property
     def showings(self) -> Counter[int]:
@@ -47,9 +51,9 @@ class Examination:
         return Counter({position: times for position, times in counts.items() if position <= self.view.position})
 
     @cached_property
-    def advice(self) -> list[Entry]:
+    def advice(self) -> list[Standing]:
         """The interpretations that still stand."""
-        return [entry for entry in self.view.select(kinds=list(INTERPRETATIONS)) if entry.is_current]
+        return sorted(one for one in standings(self.view, INTERPRETATIONS) if one.status not in OUT_OF_USE)
 
 
 _MOST_NAMED = 20
@@ -267,17 +271,14 @@ def never_cited(exam: Examination) -> Iterator[Finding]:
 def rated_against_used(exam: Examination) -> Iterator[Finding]:
     """Advice that works should be the advice that gets used."""
     policy = policy_in(exam.view)
-
-    def rated(entry: Entry) -> float:
-        return float(rating(tally_of(entry.state), policy))
-
-    def use(entry: Entry) -> tuple[int, int]:
-        return entry.state.used, exam.showings[entry.position]
-
-    best = sorted((one for one in exam.advice if rated(one) > 0), key=rated, reverse=True)[:_TOP]
-    most_used = sorted((one for one in exam.advice if any(use(one))), key=use, reverse=True)[:_TOP]
+    now = {one.position: one.state for one in exam.advice}
+    rated = {n: float(rating(tally_of(state), policy)) if state.last_outcome else 0 for n, state in now.items()}
+    use = {position: (state.used, exam.showings[position]) for position, state in now.items()}
+    best = sorted((n for n in now if rated[n] > 0), key=rated.__getitem__, reverse=True)[:_TOP]
+    most_used = sorted((n for n in now if any(use[n])), key=use.__getitem__, reverse=True)[:_TOP]
+    entries = exam.view.entries([*best, *most_used])
     if best and most_used:
-        overlooked = [entry for entry in best if entry not in most_used]
+        overlooked = [entries[n] for n in best if n not in most_used]
         both = len(best) - len(overlooked)
         yield Finding(
             check="rated_and_used",
@@ -287,7 +288,7 @@ def rated_against_used(exam: Examination) -> Iterator[Finding]:
             records=tuple(entry.id for entry in overlooked),
             numbers={"best_rated": len(best), "most_used": len(most_used), "both": both},
         )
-    if harmful := [entry for entry in most_used if rated(entry) < 0]:
+    if harmful := [entries[n] for n in most_used if rated[n] < 0]:
         yield Finding(
             check="rated_and_used",
             level="warning",
@@ -317,9 +318,8 @@ _FIRST_OF_EACH_SUBJECT = select(
 def extractor_versions(exam: Examination) -> Iterator[Finding]:
     """The methods that wrote the standing interpretations."""
     by_name: dict[str, Counter[str]] = defaultdict(Counter)
-    for entry in exam.advice:
-        if method := entry.event.method:
-            by_name[method.partition("/")[0]][method] += 1
+    for method in methods_of(exam.view, (one.position for one in exam.advice)):
+        by_name[method.partition("/")[0]][method] += 1
     for name, versions in sorted(by_name.items()):
         counts = ", ".join(f"{method} ({count:,})" for method, count in sorted(versions.items()))
         yield Finding(
