@@ -13,6 +13,7 @@ from typing import Literal
 
 from sqlalchemy import exc, make_url
 
+from afterword.ledger.background import Background
 from afterword.ledger.database import Database, Postgres, Sqlite
 from afterword.ledger.errors import InvalidInput, StoreError
 from afterword.ledger.files import create_private, make_private
@@ -41,6 +42,7 @@ class Store:
         self.folder: Path | None = None
         self.serving = False  # set by a server, whose recalls must not wait for a large backlog
         self.model: str | None = None  # the embedding model, unless it is the default
+        self.background = Background()
         self._prepare = prepare
         self._opening = threading.Lock()
         self._databases: dict[Part, Database] = {}
@@ -75,6 +77,7 @@ class Store:
         return self._database("draws")
 
     def close(self) -> None:
+        self.background.settle()
         for database in list(self._databases.values()):
             database.close()
         for remove in self._copies:
