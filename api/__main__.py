@@ -17,6 +17,9 @@ def main() -> None:
 
         if is_hook_call(arguments):
             gc.disable()
+            # Or pydantic would read the entry points of every package, and NumPy start a thread for each core.
+            os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+            os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             run(arguments)
             os._exit(0)  # work that ran past its time may still be going, and must not be waited for
     from afterword.cli import afterword

@@ -1,34 +1,56 @@
-"""How long the hooks take, how often a tool call draws a reminder that it should not, and what prompts draw.
+"""What the hooks cost in time and in tokens, and what tool calls and prompts draw from memory.
 
-python benchmarks/hooks.py DATA [--store URL] [--against PYTHON]
+python benchmarks/hooks.py DATA [--store URL] [--against PYTHON] [--only WORD] [--runs N]
+python benchmarks/hooks.py DATA --reminders
 python benchmarks/hooks.py DATA --prompts [--store FOLDER]
+python benchmarks/hooks.py DATA --rules FILE
 
 DATA holds imports/claude-code (transcripts), imports/markdown (lesson files of other projects) and
 sessions/coding.jsonl.gz. PYTHON has another release installed, whose hooks are timed in turn with these.
+Timing needs Linux. FILE is a JSON list of the texts of rules.
 """
 
 import argparse
+import ctypes
 import gzip
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
-from itertools import groupby
+from contextlib import suppress
+from itertools import cycle, groupby, islice
 from operator import itemgetter
 from pathlib import Path
+
+from huggingface_hub import constants, hf_hub_download
+from tokenizers import Tokenizer
 
 from afterword import Memory
 from afterword.hooks.answers import query_of
 from afterword.importers import import_paths
 from afterword.retrieval.text.sentences import excerpt
 
-RUNS = 5
-SETTLE = 2  # seconds, for background work to end before the next run is timed
+LESSONS, RULES = 300, 40
+SET_CHILD_SUBREAPER = 36
+PUSH = {"tool_input": {"command": "git push --force"}}
+# Each with its event, its fields, and whether this release shows anything.
+CASES = {
+    "call, silent": ("PreToolUse", {"tool_input": {"command": "make lint && git commit -a"}}, False),
+    "call, reminder": ("PreToolUse", PUSH, True),
+    "call, failed": ("PostToolUseFailure", PUSH | {"error": "Exit code 1\nThe remote rejected it."}, True),
+    "prompt": ("UserPromptSubmit", {"prompt": "Force push the shared branch."}, True),
+    "prompt, go ahead": ("UserPromptSubmit", {"prompt": "ok, go ahead"}, False),
+    "start": ("SessionStart", {"source": "startup"}, True),
+    "start, compacted": ("SessionStart", {"source": "compact"}, True),
+    "end": ("SessionEnd", {}, False),
+    "subagent": ("SubagentStart", {"agent_id": "a"}, True),
+    "stop": ("Stop", {}, False),
+    "compaction": ("PreCompact", {}, False),
+}
 FILL = """
 import json, sys
 from afterword import Memory
@@ -55,7 +77,6 @@ def count_reminders(memory, data):
     print(
         f"{len(shown)} of {len(steps)} tool calls drew a reminder from {held} unrelated lessons", *shown, sep="\n"
     )
-    return [one.text for one in lessons.records(kind="lesson")]
 
 
 def show_prompts(memory, data):
@@ -81,40 +102,64 @@ def show_prompts(memory, data):
     print(f"{drew} of {prompts} prompts drew {added} records")
 
 
-def timed(python, store, scope, event, **fields):
-    """Seconds of CPU, and whether anything was shown."""
-    given = json.dumps({"hook_event_name": event, "session_id": str(uuid.uuid4()), **fields})
+def run_hook(python, store, scope, event, **fields):
+    """Its seconds of wall and of CPU time, and its context. Its background work is waited for, and not counted."""
+    given = json.dumps({"hook_event_name": event, "session_id": str(uuid.uuid4()), **fields}).encode()
     command = [python, "-P", "-m", "afterword", "hook", "--store", store, "--scope", scope]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    ended = subprocess.run(command, input=given, capture_output=True, text=True, check=True)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    assert not ended.stderr, ended.stderr
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime, bool(ended.stdout)
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as hook:
+        with hook.stdin as pipe:
+            pipe.write(given)
+        reply, usage = hook.stdout.read(), os.wait4(hook.pid, 0)[2]
+    wall = time.perf_counter() - began
+    if transcript := fields.get("transcript_path"):  # the client writes a prompt there once its hook has ended
+        Path(transcript).write_text("\n")
+    with suppress(ChildProcessError):
+        while True:
+            os.wait()
+    context = json.loads(reply)["hookSpecificOutput"]["additionalContext"] if reply else ""
+    return wall, usage.ru_utime + usage.ru_stime, context
 
 
-def time_hooks(pythons, folder, store, texts, size):
-    """Each release makes a store of its own. This one also gets 40 rules."""
-    cases = {
-        "tool call, silent": ("PreToolUse", {"tool_input": {"command": "make lint && git commit -a"}}, False),
-        "tool call, reminder": ("PreToolUse", {"tool_input": {"command": "git push --force"}}, True),
-        "prompt": ("UserPromptSubmit", {"prompt": "Force push the shared branch."}, True),
-        "prompt, go ahead": ("UserPromptSubmit", {"prompt": "ok, go ahead"}, None),
-        "start": ("SessionStart", {}, True),
-    }
-    lessons = ["Never run `git push --force` on a shared branch."]
-    lessons += [f"{texts[number % len(texts)]} ({number})" for number in range(size - 1)]
-    places = [(python, store or f"{folder}/{size}-{n}", uuid.uuid4().hex) for n, python in enumerate(pythons)]
+def time_hooks(memory, given, folder):
+    """Each release makes a store of its own. In this one, some of the lessons are rules."""
+    import_paths(memory, [given.data / "imports/markdown"])
+    texts = islice(cycle(one.text for one in memory.records(kind="lesson")), LESSONS - 1)
+    lessons = ["Never run `git push --force` on a shared branch.", *(f"{one} ({n})" for n, one in enumerate(texts))]
+    pythons, transcript = [sys.executable, *given.against], Path(folder, "transcript.jsonl")
+    places = [(python, given.store or f"{folder}/{n}", uuid.uuid4().hex) for n, python in enumerate(pythons)]
     for number, (python, *place) in enumerate(places):
         subprocess.run([python, "-P", "-c", FILL, *place], input=json.dumps([lessons, number]).encode(), check=True)
-    for name, (event, fields, shows) in cases.items():
-        runs = {place: [] for place in places}
-        for place in places * RUNS:
-            seconds, shown = timed(*place, event, **fields)
-            assert shows in (None, shown)
-            runs[place].append(seconds)
-            time.sleep(SETTLE if shows and event != "UserPromptSubmit" else 0)
-        medians = ", against ".join(f"{statistics.median(one):.3f} s" for one in runs.values())
-        print(f"{size:>5} lessons  {name:<20} CPU {medians}", flush=True)
+    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)  # so that a hook's background work becomes our child
+    for name, (event, fields, shows) in CASES.items():
+        if name.startswith(tuple(given.only or [""])):
+            runs = [[] for _ in places]
+            for number, place in list(enumerate(places)) * given.runs:
+                transcript.write_text("")
+                runs[number].append(run_hook(*place, event, transcript_path=str(transcript), **fields))
+            assert all(bool(context) == shows for *_, context in runs[0])
+            print(f"{name:<18} wall {compared(runs, 0)}   CPU {compared(runs, 1)}", flush=True)
+
+
+def compared(runs, column):
+    times = [[run[column] for run in release] for release in runs]
+    medians = " against ".join(f"{statistics.median(release) * 1000:4.0f}" for release in times)
+    won = sum(ours < theirs for ours, theirs in zip(times[0], times[-1], strict=True))
+    return f"{medians} ms" + (f", less in {won} of {len(times[0])} turns" if times[1:] else "")
+
+
+def count_tokens(memory, given, store):
+    """Of all that a session's start delivers. If there are too few rules, some come twice."""
+    tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json")).compile()
+    texts = list(islice(cycle(json.loads(given.rules.read_bytes())), RULES))
+    for text in texts:
+        memory.interpret(text, pinned=True)
+    context = run_hook(sys.executable, store, memory.scope, "SessionStart")[2]
+    assert len(memory.rules()) == RULES
+    block, _, _session = context.rpartition("\n")
+    whole, listed, *own = (len(tokenizer.encode(text).ids) for text in (context, block, *texts))
+    print(f"{context}\n\n{whole} tokens by GPT-2's tokenizer: {sum(own)} for {RULES} rules' own words,")
+    print(f"{listed - sum(own)} around them, and {whole - listed} for the session's id")
 
 
 def main():
@@ -122,16 +167,27 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("--store", help="Default: a temporary folder.")
     parser.add_argument("--against", metavar="PYTHON", nargs=1, default=[])
+    parser.add_argument("--only", metavar="WORD", nargs="+", help="Time the hooks whose names start so.")
+    parser.add_argument("--runs", type=int, default=15)
+    parser.add_argument("--reminders", action="store_true")
     parser.add_argument("--prompts", action="store_true")
+    parser.add_argument("--rules", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        os.environ |= {"AFTERWORD_CACHE": f"{folder}/cache", "AFTERWORD_STORE": f"{folder}/store"}
-        with Memory.open(given.store, scope="prompts" if given.prompts else uuid.uuid4().hex) as memory:
+        # Not by our own variables, which would spare the hooks the work of finding a user's folders.
+        os.environ |= {"XDG_CACHE_HOME": folder, "XDG_DATA_HOME": folder, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
+        for name in ("AFTERWORD_CACHE", "AFTERWORD_STORE"):
+            os.environ.pop(name, None)
+        store = given.store or f"{folder}/store"
+        with Memory.open(store, scope="prompts" if given.prompts else uuid.uuid4().hex) as memory:
             if given.prompts:
                 show_prompts(memory, given.data)
-                return
-            texts = count_reminders(memory, given.data)
-        time_hooks([sys.executable, *given.against], folder, given.store, texts, 300)
+            elif given.reminders:
+                count_reminders(memory, given.data)
+            elif given.rules:
+                count_tokens(memory, given, store)
+            else:
+                time_hooks(memory, given, folder)
 
 
 if __name__ == "__main__":

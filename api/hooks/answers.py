@@ -1,21 +1,18 @@
-"""What each moment of a session is answered with. An answer comes in parts, the weightiest first."""
+"""What each moment of a session is answered with. An answer comes in parts, the weightiest first.
+
+Most of a hook's time goes on imports, so each moment makes only those that it needs.
+"""
 
 import os
 import re
 from collections.abc import Iterator
-from contextlib import closing
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
-from afterword.hooks import background, failures, reminding, sessions
+from afterword.hooks import background, failures, sessions
 from afterword.hooks.clients import Moment
 from afterword.hooks.delivery import Reader, among
 from afterword.hooks.events import Answer, Event, Target
 from afterword.ledger.locations import is_server
-from afterword.retrieval.prompts import markers
-
-if TYPE_CHECKING:
-    from afterword.retrieval.results import Recalled
 
 # In tokens, of at most four characters each.
 _BRIEFING_BUDGET, _PROMPT_BUDGET, _LEAST_BUDGET = 1_200, 800, 100
@@ -26,14 +23,8 @@ _FEWEST_WORDS = 2  # that name something: "ok, go ahead" has none
 _ADDED = r"(?s)<(?!pasted)([a-z]+[-_][\w-]+)\b[^<>]*>.*?</\1>"
 _NOTIFICATION = r"\s*<(?!pasted|hook_context|ide_|system-reminder)[a-z]+[-_][\w-]+\b[^<>]*>"
 
-_HOW_TO = """\
-{open}
-This project has a long-term memory, reached through the `afterword` MCP tools. Your `session` is {session}.
-- The user's own rules are kept for you. When you find out why something failed, record the lesson with `interpret`.
-- When a task ends, record what worked and what failed with `learn`.
-- When you have followed recalled advice, cite its tag and report the outcome with `feedback` (helped or harmed).
-- When something recalled turns out to be wrong, `correct` it. Use `recall` to look for more.
-{close}"""
+# How to use the tools is said by the MCP server, which cannot know the session.
+_SESSION = "Afterword session: {}"
 _OWN_COMMAND = "This command can change the user's standing rules, which only they may do."
 _CANNOT_ASK = "{} cannot ask on a hook's behalf. Tell the user, who can run it themselves."
 _OLD_INSTALL = "Afterword: run `afterword hook install` again, so that subagents start with your rules too."
@@ -61,11 +52,10 @@ def answer(moment: Moment, event: Event, target: Target) -> Iterator[Answer]:
 def _start(event: Event, target: Target, reader: Reader) -> Iterator[Answer]:
     first_loaded = reader.session.listed("loaded")
     reader.session.begin(event.transcript)
-    background.start("start", target, {"session": event.session})
     items = reader.instructions()  # before the sync, which may write a file that the client has already read
     with failures.noted("sync", target):
         yield Answer(notice="\n".join(_sync(event, target)))
-    rules = reminding.rules_of(target)
+    rules = reader.rules()
     loaded = among(rules, items)
     if event.text("source") == "compact":  # a client need not have read the files again
         loaded &= set(first_loaded)
@@ -73,30 +63,17 @@ def _start(event: Event, target: Target, reader: Reader) -> Iterator[Answer]:
     yield (given := reader.give_all(rules, loaded))
     if rules and not target.client and event.text("source") == "startup" and _lacks_subagents(event):
         yield Answer(notice=_OLD_INSTALL)
+    yield (named := _within(target, given.context, _SESSION.format(event.session)))
 
-    how_to = _HOW_TO.format(open=markers.OPEN, session=event.session, close=markers.CLOSE)
-    if budget := _budget(target, _BRIEFING_BUDGET, given.context + how_to):
-        briefing = _briefing(target, session=event.session, budget=budget, rules=False)
-        yield _within(target, given.context + how_to, briefing.prompt())
-        reader.session.note("recalled", (hit.id for hit in briefing))
-    yield _within(target, given.context, how_to)
+    try:
+        if budget := _budget(target, _BRIEFING_BUDGET, taken := f"{given.context}\n{named.context}"):
+            from afterword.hooks.recalling import briefing
 
-
-def _briefing(target: Target, **asked: Any) -> "Recalled":
-    """A store that is at hand is read without `Memory`, whose many verbs are slow to import."""
-    if is_server(target.location):
-        with target.open() as memory:
-            return memory.briefing(**asked)
-    from afterword.ledger.store import Store
-    from afterword.migrations import bring_up_to_date
-    from afterword.projections.scope import Scope
-    from afterword.projections.write.transaction import Author
-    from afterword.retrieval.briefing import briefing
-
-    with closing(Store(target.location, bring_up_to_date)) as store:
-        return briefing(
-            Scope.of(store, target.scope or "default"), Author(target.actor, False), None, None, **asked
-        )
+            found = briefing(target, session=event.session, budget=budget)
+            yield _within(target, taken, found.prompt())
+            reader.session.note("recalled", (hit.id for hit in found))
+    finally:  # last, so as not to compete with the hook
+        background.start("start", target, {"session": event.session})
 
 
 def _sync(event: Event, target: Target) -> list[str]:
@@ -118,7 +95,7 @@ def _lacks_subagents(event: Event) -> bool:
 
 
 def _subagent(event: Event, target: Target, reader: Reader) -> Answer:
-    rules = reminding.rules_of(target)
+    rules = reader.rules()
     # Claude Code's other kinds of subagent may be set to go without the project's files.
     has_files = target.client == "codex" or event.text("agent_type") == "general-purpose"
     loaded = set(reader.session.listed("loaded")) if has_files else set()
@@ -131,17 +108,15 @@ def _prompt(event: Event, target: Target, reader: Reader) -> Iterator[Answer]:
     if re.match(_NOTIFICATION, prompt):
         return
     reader.notice_compaction()
-    yield (changes := reader.give_changes(reminding.rules_of(target)) if reader.session.began else Answer())
+    yield (changes := reader.give_changes(reader.rules()) if reader.session.began else Answer())
     if event.subagent:  # its parent's words
         return
-    query = query_of(prompt) and query_of(
-        _masked_if_sent(prompt, target)
-    )  # a cut would hide a secret from the mask
+    # Masked before it is cut, since a cut would hide a secret from the mask.
+    query = query_of(prompt) and query_of(_masked_if_sent(prompt, target))
     if query and (budget := _budget(target, _PROMPT_BUDGET, changes.context)):
-        with target.open() as memory:
-            found = memory.volunteer(
-                query, session=event.session, skip=reader.session.listed("recalled"), budget=budget
-            )
+        from afterword.hooks.recalling import volunteer
+
+        found = volunteer(target, query, reader.session.listed("recalled"), session=event.session, budget=budget)
         yield _within(target, changes.context, found.prompt() if found else "")
         reader.session.note("recalled", (hit.id for hit in found))
     if event.transcript and (query or len(prompt.split()) > _LONGEST_ASSENT):  # else it is read with the next
@@ -171,11 +146,13 @@ def _masked_if_sent(prompt: str, target: Target) -> str:
 
 
 def _call(moment: Moment, event: Event, target: Target, reader: Reader) -> Iterator[Answer]:
+    from afterword.hooks.reminding import check
+
     if event.fields.get("is_interrupt"):
         return
     action = event.action()
     if event.text("tool_name") == "invoke_agent":  # Gemini CLI has no hook for a subagent's start
-        call, block = event.fields["tool_input"], reader.block(reminding.rules_of(target))[1]
+        call, block = event.fields["tool_input"], reader.block(reader.rules())[1]
         yield Answer(tool_input=call | {"prompt": f"{block}\n\n{call.get('prompt', '')}"} if block else None)
         return
     if moment != "remind" and "afterword" in action["command"].lower():
@@ -187,12 +164,12 @@ def _call(moment: Moment, event: Event, target: Target, reader: Reader) -> Itera
     reader.notice_compaction()
     # A lesson is shown once before a step and once after a failure. A subagent has not seen its parent's.
     shown = f"lessons {bool(action['error'])} {event.subagent}"
-    found = reminding.check(target, action, event.session, reader.session.listed(shown), moment, reader.holds())
+    found = check(target, action, event.session, reader.session.listed(shown), moment, reader.holds())
     if found.decision:
         yield _decided(target, found.decision, found.reason)
     if moment == "decide":
         return
-    rules = reminding.rules_of(target) if found.rules is None and reader.is_owed_all() else found.rules
+    rules = reader.rules() if found.rules is None and reader.is_owed_all() else found.rules
     yield (changes := Answer() if rules is None else reader.give_changes(rules))
     if (reminder := _within(target, changes.context, found.text)).context:
         yield reminder

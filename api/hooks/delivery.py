@@ -25,6 +25,12 @@ class Reader:
         self._event, self._target = event, target
         self.session, self._list = Session(target, event.session), f"rules {event.subagent}"
 
+    def rules(self) -> list[RuleInForce]:
+        """All that it should hold."""
+        from afterword.hooks.reminding import rules_of
+
+        return rules_of(self._target)
+
     def holds(self) -> set[str]:
         """The ids of the rules that it has been given. The list starts with a dash, so as never to be empty."""
         heard = [] if self._event.subagent else self.session.listed(f"heard {self.session.began}")
@@ -67,11 +73,11 @@ class Reader:
         """The ids of those that fit, their text, and how many did not. Binding and new ones are kept first."""
         room, kept = self._target.agent.room - _FRAME, set()
         for rule in sorted(rules, key=lambda one: (bool(one.binding), one.position), reverse=True):
-            if (size := len(rule.line.encode()) + 1) <= room:
+            if (size := len(_bare(rule).encode()) + 1) <= room:
                 room -= size
                 kept.add(rule.id)
         left_out = len(rules) - len(kept)
-        lines = [rule.line for rule in rules if rule.id in kept] + [_LEFT_OUT.format(left_out)] * bool(left_out)
+        lines = [_bare(rule) for rule in rules if rule.id in kept] + [_LEFT_OUT.format(left_out)] * bool(left_out)
         return list(kept), "\n".join([markers.OPEN, heading, *lines, markers.CLOSE]) if rules else "", left_out
 
     def notice_compaction(self) -> None:
@@ -94,4 +100,9 @@ def among(rules: Sequence[RuleInForce], instructions: set[str]) -> set[str]:
     """The ids of the rules that stand there in the same words."""
     from afterword.hooks.client_files import plain
 
-    return {rule.id for rule in rules if not instructions.isdisjoint((plain(rule.text), plain(rule.line[2:])))}
+    return {rule.id for rule in rules if not instructions.isdisjoint((plain(rule.text), plain(_bare(rule))))}
+
+
+def _bare(rule: RuleInForce) -> str:
+    """Its line, less the list mark, which would cost a token for each rule."""
+    return rule.line.removeprefix("- ")

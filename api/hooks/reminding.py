@@ -13,8 +13,7 @@ from afterword.hooks.events import Target
 from afterword.ledger.errors import InvalidInput, StoreError
 from afterword.ledger.locations import PERSONAL, is_server, personal_location
 from afterword.retrieval.reminders.lessons import Lessons, Query, reminder
-from afterword.retrieval.reminders.matching import Action
-from afterword.retrieval.reminders.rules import BoundTo, RuleInForce, broken_by, decide
+from afterword.retrieval.reminders.rules import BoundTo, RuleInForce
 
 _SECONDS = 2
 
@@ -41,6 +40,9 @@ def check(
     target: Target, call: dict[str, str], session: str, skip: list[str], moment: Moment, held: set[str]
 ) -> Checked:
     """`skip` has the lessons that the agent has been reminded of, and `held` the rules that it has been given."""
+    from afterword.retrieval.reminders.breaches import broken_by, decide
+    from afterword.retrieval.reminders.matching import Action
+
     action, personal = Action(**call), _personal_rules(target)
     asked: dict[str, Any] = {**call, "session": session, "skip": skip}
     receipt, broken = None, []

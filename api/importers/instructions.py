@@ -10,25 +10,17 @@ from typing import Any
 
 from afterword.importers.markdown import Section, plain
 from afterword.importers.reading import Reading
+from afterword.retrieval.text.imperatives import ORDER
 from afterword.retrieval.text.terms import STOP_WORDS
 
 _LONGEST = 600  # characters; more than that is a chapter, which would crowd every session
 _FILE = re.compile(r"(?:agents?|claude|gemini|copilot-instructions)(?:\.local|\.override)?\.md", re.IGNORECASE)
 
-_VERBS = """add annotate answer apply ask assign assume be break bump call catch check choose clean commit
-    confirm consider consolidate consult convert create declare define delete describe document edit ensure
-    explain extract favor favour fix follow format give group handle implement import include indent inspect
-    keep leave let limit lint load log maintain make mark match mention minimi[sz]e mock move name omit
-    organi[sz]e pass pin place prefer prefix preserve push put raise read rebase refer regenerate rely remember
-    remove rename replace reply report request require respect respond return reuse review rewrite route run
-    save search send set show sign skip sort speak specify split squash start stay stick stop store surface
-    switch talk tell test think throw treat try update use validate verify wait work wrap write"""
 # The imperative opens a sentence, or follows a label or a condition: "Tests: run ...", "If it fails, ask".
 _IMPERATIVE = re.compile(
     r"(?:^\W*|[.!:;]\s+|\s[-–—]\s|\b(?:if|when(?:ever)?|before|after|for|in|unless|once|while)\b[^.,]{1,120},\s+)"
     r"(?:(?:please|then|first|also|only|just|instead)\s+)?"
-    rf"(?:always|never|avoid|do not|don['’]?t|(?:{'|'.join(_VERBS.split())})"
-    r"(?! \w+ (?:is|are|lives?)\b| (?:is|are|of)\b))\s+[^\s:]",
+    rf"(?:always|never|avoid|do not|don['’]?t|{ORDER})\s+[^\s:]",
     re.IGNORECASE | re.MULTILINE,
 )
 # No list holds every verb, but only a verb opens a sentence and takes an object at once: "Heed the warnings".

@@ -8,16 +8,18 @@ import json
 from collections.abc import Callable, Collection, Mapping, Sequence
 from datetime import UTC, datetime
 from types import SimpleNamespace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from afterword.ledger import chain
 from afterword.projections import lineage
 from afterword.projections.lineage import OFFERED, has_lapsed, in_reach, is_offered
 from afterword.retrieval.prompts import markers
 from afterword.retrieval.prompts.markers import briefest, more_objections, quote
-from afterword.retrieval.reminders.matching import Action, bearing
 from afterword.retrieval.reminders.rules import BoundTo, RuleInForce, file_of, line_of
-from afterword.retrieval.reminders.screening import Advice, screen
+
+if TYPE_CHECKING:  # a hook that wants only the rules does not import these
+    from afterword.retrieval.reminders.matching import Action
+    from afterword.retrieval.reminders.screening import Advice
 
 Query = Callable[[str, Sequence[object]], list[tuple[Any, ...]]]  # parameters are marked `?`
 
@@ -115,15 +117,20 @@ class Lessons:
             if row.state.pinned and row.is_current and not has_lapsed(row.fields, self._now)
         ]
 
-    def advice(self) -> dict[int, Advice]:
+    def advice(self) -> dict[int, "Advice"]:
         """All that is of `KINDS` and `OFFERED`, by position."""
+        from afterword.retrieval.reminders.screening import Advice
+
         rows = self._query(_ADVICE, (self._scope, self.position, self.position))
         payloads = json.loads(b"[%b]" % b",".join(payload for _, payload in rows))  # far quicker than one by one
         return {position: Advice(fields) for (position, _), fields in zip(rows, payloads, strict=True)}
 
     def bearing_on(
-        self, action: Action, advice: Mapping[int, Advice], session: str | None, skip: Collection[str] = ()
+        self, action: "Action", advice: Mapping[int, "Advice"], session: str | None, skip: Collection[str] = ()
     ) -> list[Lesson]:
+        from afterword.retrieval.reminders.matching import bearing
+        from afterword.retrieval.reminders.screening import screen
+
         scores = {n: bearing(action, advice[n].text, advice[n].trigger) for n in screen(action, advice)}
         rows = self._rows(*(position for position, score in scores.items() if score))
         offered = [row for row in self._seen(rows, session) if is_offered(row.status, row.state)]

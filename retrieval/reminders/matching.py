@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
@@ -15,13 +14,16 @@ from afterword.retrieval.text.vocabulary import negation
 READ = 4_000  # characters that are looked at of a command, and of each end of an error
 
 
-@dataclass(frozen=True)
-class Action:
+class _Call(NamedTuple):
     command: str = ""
     file: str = ""
     text: str = ""  # what is written to the file
     error: str = ""
     folder: str = ""  # where the agent works
+
+
+class Action(_Call):
+    """Not a dataclass, which would be a tenth of a hook's time to import."""
 
     @cached_property
     def steps(self) -> list[Step]:

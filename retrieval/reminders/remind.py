@@ -9,9 +9,9 @@ from afterword.projections.write.transaction import Author
 from afterword.retrieval import receipts
 from afterword.retrieval.advice_cache import Summaries
 from afterword.retrieval.recall import now_in
+from afterword.retrieval.reminders.breaches import broken_by, decide
 from afterword.retrieval.reminders.lessons import KINDS, Lessons, reminder
 from afterword.retrieval.reminders.matching import Action
-from afterword.retrieval.reminders.rules import broken_by, decide
 from afterword.retrieval.reminders.screening import Advice
 from afterword.retrieval.results import Reminder, Request
 from afterword.retrieval.withholding import Withholding

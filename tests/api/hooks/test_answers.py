@@ -37,7 +37,7 @@ def test_a_rule_is_learnt_during_its_session_and_given_to_the_next(cli, local, p
 
     tuesday = ClaudeCode(project)
     briefing = tuesday.hook("SessionStart", source="startup")
-    assert all(words in briefing for words in ("Always use pnpm", "record the lesson", "outcome", tuesday.id))
+    assert all(words in briefing for words in ("Always use pnpm", tuesday.id))
     assert tuesday.before("git status") == ""
 
 

@@ -19,7 +19,9 @@ def pin(memory, *texts):
 
 
 def lines(context):
-    return re.findall(r"(?m)^- (?!When|The user's own)(.*)", context)
+    """The rules in it."""
+    listed = re.match(r"(?s)<afterword-memory>\n[^\n]*:\n(.*?)\n(?:There was no room[^\n]*\n)?</", context)
+    return listed[1].split("\n") if listed else []
 
 
 @pytest.fixture
@@ -46,9 +48,9 @@ def test_rules_are_given_and_bind_wherever_the_store_is(reply, hook, memory, tar
 def test_forty_rules_cost_little_more_than_their_own_words(hook, local):
     texts = [f"Run the linter on package {n} before a commit." for n in range(40)]
     pin(local, *texts)
-    given = hook("SubagentStart", agent_id="a")
+    given = hook("SessionStart")
     assert lines(given) == texts
-    assert count_tokens(given) - count_tokens(" ".join(texts)) <= 130
+    assert count_tokens(given) - count_tokens("\n".join(texts)) <= 35
 
 
 def test_rules_that_outgrow_the_client_are_announced_and_follow(reply, hook, local):

@@ -85,7 +85,7 @@ def test_hooks_do_nothing_in_a_client_that_we_run_ourselves(monkeypatch):
     assert (ended.returncode, ended.stdout) == (0, b"")
 
 
-def test_doctor_shows_the_failures_of_every_projects_hooks(cli):
+def test_doctor_shows_the_failures_of_every_projects_hooks(cli, local):
     cli("--scope", "shop", "hook", input="not JSON")
     diagnosis = cli("doctor", "--json")
     (finding,) = [one for one in diagnosis["findings"] if one["check"] == "hooks"]

@@ -1,5 +1,4 @@
 import random
-from dataclasses import replace
 
 import pytest
 
@@ -33,7 +32,7 @@ def test_screening_loses_nothing_that_the_matcher_finds_and_sets_most_of_the_res
     actions += [Action(file=word, folder="C:\\shop") for word in ODD]
     for one in ACTIONS * 2:
         fields = {name: varied(chance, getattr(one, name)) for name in ("command", "file", "text", "error")}
-        actions.append(replace(one, **fields, folder=chance.choice([one.folder, "", "C:\\shop"])))
+        actions.append(one._replace(**fields, folder=chance.choice([one.folder, "", "C:\\shop"])))
 
     found = passed = 0
     for action in actions:

@@ -1,8 +1,9 @@
 import pytest
 
 from afterword import Conflict, Forbidden, InvalidInput
+from afterword.retrieval.reminders.breaches import decide
 from afterword.retrieval.reminders.matching import Action
-from afterword.retrieval.reminders.rules import BoundTo, RuleInForce, decide
+from afterword.retrieval.reminders.rules import BoundTo, RuleInForce
 
 
 @pytest.mark.parametrize(
