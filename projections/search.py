@@ -3,14 +3,16 @@
 import json
 import re
 from collections.abc import Iterable
+from concurrent import futures
 from functools import cache
 from typing import Any
 
-from sqlalchemy import Boolean, ColumnElement, Text, bindparam, func, or_, select
+from sqlalchemy import Boolean, ColumnElement, Select, Text, bindparam, func, or_, select
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.functions import FunctionElement
 
+from afterword.ledger.database import Postgres
 from afterword.ledger.envelope import Envelope, decode_envelope
 from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.kinds.responses import Feedback
@@ -21,6 +23,7 @@ from afterword.projections.tables import links
 from afterword.projections.view import View
 
 _ESCAPE = "\\"  # PostgreSQL's own, as LIKE ANY takes no other
+_LONG_SCAN = 2_000  # events
 _SHORTEST_MISTAKEN = 3  # letters; a shorter word is in nearly every text anyway
 
 
@@ -78,7 +81,7 @@ def _naming(element: _Naming, compiler: SQLCompiler, **options: Any) -> str:
 
 _TEXT = _Text(payloads.c.payload)
 _PAYLOADS = select(payloads.c.position).where(
-    payloads.c.scope == bindparam("scope"), payloads.c.position <= bindparam("as_of")
+    payloads.c.scope == bindparam("scope"), payloads.c.position.between(bindparam("a"), bindparam("z"))
 )
 _ENVELOPES = select(events.c.envelope).where(events.c.scope == bindparam("scope"))
 _UNFILED = _ENVELOPES.where(
@@ -93,8 +96,9 @@ def holding(view: View, text: str, within: Iterable[int] | None = None) -> list[
     """The positions of the events that hold each of these words, in any field, oldest first."""
     query = _PAYLOADS.where(*(_like(_without_names(word), word) for word in text.split()))
     if within is None:
-        return sorted(position for (position,) in view.run(query))
-    return sorted(n for (n,) in view.run(for_each(query, payloads.c.position, "within"), within=list(within)))
+        return _scan(view, query)
+    rows = view.run(for_each(query, payloads.c.position, "within"), within=list(within), a=1, z=view.position)
+    return sorted(position for (position,) in rows)
 
 
 def of_person(view: View, name: str) -> list[int]:
@@ -105,7 +109,7 @@ def of_person(view: View, name: str) -> list[int]:
     spellings = {spelling for one in names for spelling in (one, normalise_subject(one))}
     # The first test only saves time: a pattern that opens with a quote has to be tried all along a payload.
     tests = (_like(_TEXT, *spellings, pattern=pattern) for pattern in ('%ker":"{}"%', '%"speaker":"{}"%'))
-    spoken = (position for (position,) in view.run(_PAYLOADS.where(*tests)))
+    spoken = _scan(view, _PAYLOADS.where(*tests))
     return sorted({*spoken, *(entry.position for entry in view.select(subject=name))})
 
 
@@ -128,6 +132,16 @@ def methods_of(view: View, positions: Iterable[int]) -> list[str]:
     """For each of these events that a worker wrote, its method."""
     found = (decode_envelope(stored).method for (stored,) in view.run(_BY_A_METHOD, positions=list(positions)))
     return list(filter(None, found))
+
+
+def _scan(view: View, query: Select[Any]) -> list[int]:
+    """PostgreSQL's planner takes any scope for a small one, and gives it no second core. So it is asked twice."""
+    if view.position < _LONG_SCAN or not isinstance(view.reader, Postgres):
+        return sorted(position for (position,) in view.run(query, a=1, z=view.position))
+    half = view.position // 2
+    with futures.ThreadPoolExecutor(1) as other:
+        early = other.submit(view.run, query, a=1, z=half)
+        return sorted(position for (position,) in view.run(query, a=half + 1, z=view.position) + early.result())
 
 
 def _like(text: ColumnElement[str], *words: str, pattern: str = "%{}%") -> ColumnElement[bool]:

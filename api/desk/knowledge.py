@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 from afterword.desk.pages import became, weight
-from afterword.desk.visits import FEW, Values, Visit
+from afterword.desk.visits import FEW, Values, Visit, position_of
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.operations.listing import Listing
@@ -122,7 +122,7 @@ def profile(visit: Visit) -> Values:
     keys: dict[str, Callable[[Statement], Any]] = {"weight": lambda one: one.weight, "newest": lambda one: one.at}
 
     def read(some: Sequence[Statement]) -> list[Values]:
-        records = visit.records([int(one.record.partition("-")[0]) for one in some])
+        records = visit.records([position_of(one.record) for one in some])
         by_id = {record.id: record for record in records}
         return [{"statement": one, "record": by_id[one.record]} for one in some]
 
@@ -156,7 +156,7 @@ def trial_report(visit: Visit) -> TrialReport | None:
 def lessons_tried(visit: Visit) -> dict[int, LessonTrial]:
     """By the position of each one's latest wording."""
     report, view = trial_report(visit), visit.view
-    found = {int(one.record.partition("-")[0]): one for one in (report.lessons if report else ())}
+    found = {position_of(one.record): one for one in (report.lessons if report else ())}
     reworded = {n for n, entry in view.entries(found).items() if entry.state.next_wording}
     return {latest_wording(view.entry, n).position if n in reworded else n: one for n, one in found.items()}
 

@@ -8,7 +8,7 @@ from functools import partial
 
 from afterword.desk import wording
 from afterword.desk.decisions import open_to
-from afterword.desk.visits import FEW, Values, Visit
+from afterword.desk.visits import FEW, Values, Visit, position_of
 from afterword.hooks.findings import hook_failures
 from afterword.ledger import times
 from afterword.ledger.errors import InvalidInput, NotFound
@@ -16,6 +16,7 @@ from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.operations.audit import Finding
 from afterword.operations.listing import Listing
 from afterword.projections.changes import Standing, belief, changes_of, is_blank, moves_between
+from afterword.projections.records import records_of
 from afterword.projections.search import holding
 from afterword.projections.view import View, start_of
 from afterword.workers.night.bookkeeping import reports_of, runs
@@ -155,10 +156,11 @@ def local_findings(visit: Visit) -> list[Finding]:
 
 def doctor(visit: Visit) -> Values:
     diagnosis = visit.memory.doctor().plus(*local_findings(visit))
+    now = visit.scope.view()
     findings = sorted(diagnosis.findings, key=lambda one: ("warning", "note", "ok").index(one.level))
 
     def with_records(some: Sequence[Finding]) -> list[Values]:
-        return [{"finding": one, "records": list(map(visit.memory.get, one.records))} for one in some]
+        return [{"finding": one, "records": records_of(now, now.entries(map(position_of, one.records)).values())} for one in some]
 
     warnings = [one for one in findings if one.level == "warning"]
     return {"warnings": warnings, "findings": visit.slice("findings", findings, with_records)}

@@ -22,7 +22,7 @@ from afterword.operations.listing import ListedScope
 from afterword.projections.records import Record, records_of
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
-from afterword.projections.view import View, moment_of
+from afterword.projections.view import AsOf, View, moment_of
 from afterword.server.guard import memory_for
 from afterword.server.problems import problem_of
 
@@ -51,6 +51,10 @@ class _PageView(View):
     def __init__(self, view: View) -> None:
         super().__init__(view.reader, view.scope, view.head, view.position)
         self._read: dict[int, Entry] = {}
+
+    def at(self, moment: AsOf) -> View:
+        then = super().at(moment)
+        return self if then.position == self.position else then
 
     def entry(self, position: int) -> Entry:
         return self._read.get(position) or self._read.setdefault(position, super().entry(position))
@@ -186,6 +190,10 @@ def scopes(visit: Visit) -> Values:
     wanted = visit.given.get("name", "").casefold()
     found = [one for one in visit.scopes if wanted in one.name.casefold()]
     return {"scopes": visit.slice("scopes", sorted(found, key=lambda one: one.written_at, reverse=True))}
+
+
+def position_of(record: str) -> int:
+    return int(record.partition("-")[0])
 
 
 def _url(path: str, query: Values) -> str:
