@@ -1,18 +1,18 @@
 """Verbs over HTTP: a call's arguments become a request, and the answer its result or the error that it was."""
 
 import json
-import os
 import random
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from datetime import date
+from http.client import responses
 from itertools import islice
 from numbers import Integral, Number
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import quote
 
-import httpx2
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
@@ -22,10 +22,10 @@ from afterword.ledger.errors import AfterwordError, InvalidInput, StoreError, Un
 from afterword.ledger.kinds.fields import Context, Meta, Model, explain
 from afterword.ledger.verification import read_checkpoint
 from afterword.registry import Verb
+from afterword.transport import Answer, Transport
 
 _T = TypeVar("_T")
-# A rebuild or an erasure of a large scope sends nothing until it is done.
-_TIMEOUT = httpx2.Timeout(3600, connect=10)
+_SILENCE_SECONDS = 3600  # a rebuild or an erasure of a large scope sends nothing until it is done
 _PATIENCE_SECONDS = 30  # for which a call is made again while a busy server refuses it
 _LONGEST_PAUSE = 5
 _PROBLEM = "application/problem+json"
@@ -35,7 +35,7 @@ def connect(url: str, secret: str | None, scope: str | None) -> tuple["Client", 
     """Fails at once if the server is away, or the key is unknown or has no access to `scope`."""
     client = Client(url, secret)
     try:
-        key = client.request("GET", "v1/key", Key.model_validate_json, timeout=10)
+        key = client.request("GET", "/v1/key", Key.model_validate_json, seconds=10)
         key.allowed(scope or key.home)
     except AfterwordError:
         client.close()
@@ -45,41 +45,35 @@ def connect(url: str, secret: str | None, scope: str | None) -> tuple["Client", 
 
 class Client:
     def __init__(self, url: str, secret: str | None) -> None:
-        self._url = _checked(url)
         secret = (secret or "").strip()
         if not secret:
             raise Unauthorized("a server needs an API key: pass api_key, or set AFTERWORD_API_KEY")
         if not (secret.isascii() and secret.isprintable()):
             raise Unauthorized("the API key holds characters that no key has")
-        self._headers = {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"}
-        self._pools: dict[int, httpx2.Client] = {}
+        self._transport = Transport(url, {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"})
 
-    def request(self, method: str, path: str, parse: Callable[[bytes], _T], **options: Any) -> _T:
+    def request(
+        self, method: str, target: str, parse: Callable[[bytes], _T], body: bytes = b"", seconds: float = _SILENCE_SECONDS
+    ) -> _T:
         deadline = None
-        while True:
-            try:
-                response = self._pool().request(method, path, **options)
-            except httpx2.HTTPError as error:
-                raise StoreError(f"the server at {self._url} did not answer: {error}") from error
-            if (pause := _pause_after(response)) is None:
-                break
+        while pause := _pause_after(answer := self._transport.request(method, target, body, seconds)):
             deadline = deadline or time.monotonic() + _PATIENCE_SECONDS
             if time.monotonic() + pause > deadline:
                 break
             time.sleep(pause * random.uniform(1, 1.5))  # or all who were refused together would return together
-        if not response.is_success:
-            raise _error_of(response)
+        if answer.status >= 300:
+            raise _error_of(answer, self._transport.url + target)
         try:
-            return parse(response.content)
+            return parse(answer.body)
         except ValueError:
-            raise StoreError(f"{response.url} did not answer as this release of Afterword does") from None
+            raise StoreError(f"{self._transport.url}{target} did not answer as this release of Afterword does") from None
 
     def call(self, verb: Verb, arguments: tuple[Any, ...], named: dict[str, Any], scope: str, trusted: bool) -> Any:
         given = by_name(verb, arguments, named)
-        query = {"scope": scope} if trusted else {"scope": scope, "self_reported": "true"}
+        target = f"/v1/{verb.name}?scope={quote(scope, safe='')}{'' if trusted else '&self_reported=true'}"
 
         def post(parse: Callable[[bytes], _T]) -> _T:
-            return self.request("POST", f"v1/{verb.name}", parse, params=query, content=body_of(given))
+            return self.request("POST", target, parse, body_of(given))
 
         if not verb.cursor:
             return post(verb.result.validate_json)
@@ -94,46 +88,27 @@ class Client:
             given["cursor"] = page["next"]
 
     def close(self) -> None:
-        if pool := self._pools.pop(os.getpid(), None):
-            pool.close()
-
-    def _pool(self) -> httpx2.Client:
-        process = os.getpid()  # a forked child on its parent's connections would read its parent's answers
-        return self._pools.get(process) or self._pools.setdefault(
-            process, httpx2.Client(base_url=self._url, headers=self._headers, timeout=_TIMEOUT)
-        )
+        self._transport.close()
 
 
-def _checked(url: str) -> httpx2.URL:
-    """The library would take an empty host or a port past 65535, and send the key somewhere else."""
-    try:
-        parsed = httpx2.URL(url).copy_with(userinfo=b"")  # a password in it would take the key's place
-        if parsed.host.encode("idna") and 0 < (parsed.port or 80) < 2**16:
-            return parsed
-    except (httpx2.InvalidURL, UnicodeError):
-        pass
-    raise InvalidInput("store: the URL is malformed")
-
-
-def _pause_after(response: httpx2.Response) -> int | None:
+def _pause_after(answer: Answer) -> int:
     """Afterword names a time to retry only when a request did nothing. A proxy's 503 makes no such promise."""
-    if response.status_code not in (429, 503) or response.headers.get("Content-Type") != _PROBLEM:
-        return None
-    seconds = response.headers.get("Retry-After", "")
-    return int(seconds) if seconds.isdecimal() and int(seconds) <= _LONGEST_PAUSE else None
+    if answer.status not in (429, 503) or answer.headers.get("content-type") != _PROBLEM:
+        return 0
+    seconds = answer.headers.get("retry-after", "")
+    return int(seconds) if seconds.isdecimal() and int(seconds) <= _LONGEST_PAUSE else 0
 
 
-def _error_of(response: httpx2.Response) -> AfterwordError:
+def _error_of(answer: Answer, url: str) -> AfterwordError:
     """Of the nearest class that this process has imported."""
-    if response.headers.get("Content-Type") == _PROBLEM:
-        problem = json.loads(response.content)
+    if answer.headers.get("content-type") == _PROBLEM:
+        problem = json.loads(answer.body)
         known = {error.__name__: error for error in _descendants(AfterwordError)}
         for name in problem.get("errors", ()):
             if name in known:
                 return known[name](problem["detail"])
-    request_id = response.headers.get("X-Request-ID", "none")
-    status = f"{response.status_code} {response.reason_phrase}"
-    return StoreError(f"{response.url} answered {status} (request id {request_id})")
+    status = f"{answer.status} {responses.get(answer.status, '')}".strip()
+    return StoreError(f"{url} answered {status} (request id {answer.headers.get('x-request-id', 'none')})")
 
 
 def _descendants(error: type[AfterwordError]) -> Iterator[type[AfterwordError]]:
@@ -181,6 +156,8 @@ def _checked_observations(batch: Iterable[Any]) -> Iterator[Any]:
 
 
 def _check_free_form(fields: Mapping[str, Any], where: str = "") -> None:
+    if "meta" not in fields and "context" not in fields:
+        return
     try:
         _FreeForm(meta=fields.get("meta"), context=fields.get("context"))
     except ValidationError as error:
@@ -190,7 +167,7 @@ def _check_free_form(fields: Mapping[str, Any], where: str = "") -> None:
 def _member(name: str, value: Any) -> bytes:
     """What JSON can spell is sent as it is, NaN too, so that the verb itself refuses it in its own words."""
     try:
-        return json.dumps({name: value}, default=_spelt, separators=(",", ":"))[1:-1].encode()
+        return _ENCODER.encode({name: value})[1:-1].encode()
     except InvalidInput:
         raise
     except (TypeError, ValueError, RecursionError) as error:
@@ -222,3 +199,6 @@ def _spelt(value: Any) -> Any:
             raise ValueError(f"a batch holds at most {limits.BATCH:,}")
         return items
     raise TypeError(f"a value of type {type(value).__name__} cannot be sent")
+
+
+_ENCODER = json.JSONEncoder(default=_spelt, separators=(",", ":"))
