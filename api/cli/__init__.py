@@ -86,7 +86,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
     },
     "Audit": {
         "doctor": ("audit.doctor", "Look for lag, unused records and other silent failures."),
-        "desk": ("serve.desk", "See what memory has learnt, and decide, in a browser."),
+        "desk": ("desk.desk", "See what memory has learnt, and decide, in a browser."),
         "diff": ("read.diff", "List the beliefs that changed between two moments."),
         "verify": ("audit.verify", "Check every hash and payload."),
         "checkpoint": ("audit.checkpoint", "Sign the ledger's head, to keep elsewhere."),

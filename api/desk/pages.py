@@ -160,7 +160,10 @@ def doctor(visit: Visit) -> Values:
     findings = sorted(diagnosis.findings, key=lambda one: ("warning", "note", "ok").index(one.level))
 
     def with_records(some: Sequence[Finding]) -> list[Values]:
-        return [{"finding": one, "records": records_of(now, now.entries(map(position_of, one.records)).values())} for one in some]
+        return [
+            {"finding": one, "records": records_of(now, now.entries(map(position_of, one.records)).values())}
+            for one in some
+        ]
 
     warnings = [one for one in findings if one.level == "warning"]
     return {"warnings": warnings, "findings": visit.slice("findings", findings, with_records)}

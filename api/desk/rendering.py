@@ -40,6 +40,11 @@ def sign_in_page(destination: str, problem: str | None = None) -> HTMLResponse:
     return response
 
 
+def compile_templates() -> None:
+    for name in _environment().list_templates(["html"]):
+        _environment().get_template(name)
+
+
 def _with_code(text: str) -> Markup:
     """The product's own messages put commands in backticks."""
     pieces = re.split(r"`([^`]+)`", text)

@@ -1,33 +1,36 @@
-"""Every page of the desk on a store of 100,000 events, by wall time and CPU time.
+"""Every page of the desk on a store of 100,000 events, as the owner who runs `afterword desk` meets it.
 
 python benchmarks/speed/desk_pages.py DATA WORK [--postgres] [--only NAME...]
 
 DATA holds filler.jsonl.gz. WORK keeps the store, which is built at the first run. A stand-in takes the model's
-place, so the figures leave out embedding. Pages are fetched in this process: CPU time leaves out PostgreSQL's.
+place, so the figures leave out embedding. The owner reads Today for a few seconds, and then opens each page.
 """
 
 import argparse
+import multiprocessing
 import random
 import shutil
 import statistics
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from pathlib import Path
 
+import httpx2
 from embedders import StandIn, hand_to_afterword
 from lived_in import lived_in
-from starlette.testclient import TestClient
 from timing import filler, print_figures
 from verbs import on_postgres
 
 from afterword import Memory
+from afterword.__main__ import main as afterword_command
 from afterword.ledger.envelope import Draw
 from afterword.projections.write.transaction import Author
 from afterword.retrieval import draws
-from afterword.server.app import create_app
 
 RULES, SESSIONS_ON_TRIAL, LESSONS_ON_TRIAL, REPEATS = 100, 2_000, 50, 5
+READING_SECONDS = 3
 
 
 def add_rules_and_trials(memory: Memory, texts: list[str]) -> None:
@@ -69,23 +72,45 @@ def pages(memory: Memory) -> dict[str, str]:
     }
 
 
-def measure(memory: Memory, only: list[str]) -> dict[str, dict[str, float]]:
-    key = memory.keys.create("owner", role="admin", all_scopes=True)
-    browser = TestClient(create_app(memory), headers={"Authorization": f"Bearer {key.secret}"})
-    figures: dict[str, dict[str, float]] = {"first, wall ms": {}, "median, wall ms": {}, "median, CPU ms": {}}
-    for name, path in pages(memory).items():
-        walls, cpus = [], []
-        for _ in range(1 + REPEATS if name in (only or [name]) else 0):
-            memory.observe("The store is in use, so no page can lean on its being unchanged.")
-            browser.cookies.clear()
-            wall, cpu = time.perf_counter(), time.process_time()
-            browser.get(f"/desk{path}").raise_for_status()
-            walls.append(1000 * (time.perf_counter() - wall))
-            cpus.append(1000 * (time.process_time() - cpu))
-        found = (walls[0], statistics.median(walls[1:]), statistics.median(cpus[1:])) if walls else ()
-        for column, value in zip(figures.values(), found, strict=False):
-            column[name] = value
-    return figures
+def run_desk(store: str, printed: Path) -> None:
+    """The command itself, but for the model."""
+    hand_to_afterword(StandIn())
+    sys.argv[1:] = ["--store", store, "desk", "--no-browser"]
+    with printed.open("w") as sys.stdout:
+        afterword_command()
+
+
+def measure(memory: Memory, scratch: Path, only: list[str]) -> dict[str, dict[str, float]]:
+    paths, printed = (
+        {name: path for name, path in pages(memory).items() if name in (only or [name])},
+        scratch / "link",
+    )
+    printed.write_text("")
+    desk = multiprocessing.get_context("spawn").Process(target=run_desk, args=(memory._store.location, printed))
+    began = time.perf_counter()
+    desk.start()
+    try:
+        while desk.is_alive() and "Ctrl-C" not in printed.read_text():
+            time.sleep(0.01)
+        started, link = 1000 * (time.perf_counter() - began), printed.read_text().split()[0]
+        with httpx2.Client(base_url=link.partition("/desk")[0], trust_env=False, timeout=60) as browser:
+            browser.get(link)
+
+            def fetch(path: str) -> float:
+                memory.observe("The store is in use, so no page can lean on its being unchanged.")
+                browser.cookies.delete("afterword_read")
+                asked = time.perf_counter()
+                browser.get(f"/desk{path}").raise_for_status()
+                return 1000 * (time.perf_counter() - asked)
+
+            first = {"the command, until its link": started, "today": fetch("")}
+            time.sleep(READING_SECONDS)
+            first |= {name: fetch(path) for name, path in paths.items() if path}
+            later = {name: statistics.median(fetch(path) for _ in range(REPEATS)) for name, path in paths.items()}
+    finally:
+        desk.terminate()
+        desk.join()
+    return {"first, ms": first, "later, median ms": later}
 
 
 def main():
@@ -107,7 +132,7 @@ def main():
             memory.consolidate()  # an export does not say how far the night had read
         add_rules_and_trials(memory, texts[::-1])
         memory.index()
-        print_figures(measure(memory, given.only))
+        print_figures(measure(memory, scratch, given.only))
 
 
 if __name__ == "__main__":
