@@ -53,7 +53,12 @@ class Client:
         self._transport = Transport(url, {"Authorization": f"Bearer {secret}", "Content-Type": "application/json"})
 
     def request(
-        self, method: str, target: str, parse: Callable[[bytes], _T], body: bytes = b"", seconds: float = _SILENCE_SECONDS
+        self,
+        method: str,
+        target: str,
+        parse: Callable[[bytes], _T],
+        body: bytes = b"",
+        seconds: float = _SILENCE_SECONDS,
     ) -> _T:
         deadline = None
         while pause := _pause_after(answer := self._transport.request(method, target, body, seconds)):
@@ -66,7 +71,9 @@ class Client:
         try:
             return parse(answer.body)
         except ValueError:
-            raise StoreError(f"{self._transport.url}{target} did not answer as this release of Afterword does") from None
+            raise StoreError(
+                f"{self._transport.url}{target} did not answer as this release of Afterword does"
+            ) from None
 
     def call(self, verb: Verb, arguments: tuple[Any, ...], named: dict[str, Any], scope: str, trusted: bool) -> Any:
         given = by_name(verb, arguments, named)

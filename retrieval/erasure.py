@@ -90,6 +90,10 @@ def _drop_hook_notices(scope: Scope, _positions: Collection[int]) -> None:
     _drop_hook_sessions(scope, "notices")
 
 
+def _drop_hook_bookmarks(scope: Scope, _positions: Collection[int]) -> None:
+    _drop_hook_sessions(scope, "bookmarks")
+
+
 def _drop_hook_failures(scope: Scope) -> None:
     file, name = cache_home() / "hooks" / "failures.jsonl", json.dumps(scope.name).encode()
     with suppress(FileNotFoundError):
@@ -120,6 +124,7 @@ PLACES = (
     Place(("night_watches",), "Checksums of records' words.", _drop_watches),
     Place(("night_reports",), "The scope's name.", clear_name=_drop_report),
     Place(("hooks/*/notices/*",), "Rules that a person is yet to be told were learnt.", _drop_hook_notices),
+    Place(("hooks/*/bookmarks/*",), "Checksums of what open sessions' transcripts say.", _drop_hook_bookmarks),
     Place(("hooks/*/*/*",), "Open sessions' names, and where their transcripts are.", None, _drop_hook_sessions),
     Place(("hooks/failures.jsonl",), "The scope's name.", clear_name=_drop_hook_failures),
     Place(("scopes", "api_keys"), "The scope's name. It goes last, as the rest is found by it.", None, _drop_name),

@@ -1,5 +1,6 @@
 """What is done in the background: at a session's start, after a reminder, after a person's turn, and at the end."""
 
+import json
 import shlex
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +17,7 @@ from afterword.hooks.events import Target
 from afterword.hooks.git import root_of
 from afterword.hooks.projects import options_for
 from afterword.importers import ImportFailed, import_paths
+from afterword.importers.following import Bookmark, import_new
 from afterword.ledger import limits
 from afterword.ledger.chain import short_id
 from afterword.ledger.errors import Forbidden, NotFound, StoreError
@@ -58,7 +60,7 @@ def learn(target: Target, session: str, transcript: str, size: int = -1, heard: 
         waiting.release()
         if file.is_file():
             with target.open(for_transcripts=True) as memory:
-                import_paths(memory, [file])
+                _import_new(memory, file, sessions.bookmark_file(target, session))
                 _capture(memory, target, session, heard)
                 memory.index()  # or the next prompt's hook would have to
 
@@ -79,6 +81,7 @@ def end(target: Target, session: str, transcript: str) -> None:
         with failures.noted("index", target):
             memory.index()
     sessions.Session(target, session).forget()
+    sessions.bookmark_file(target, session).unlink(missing_ok=True)
 
 
 def learn_from(memory: Memory, target: Target, transcripts: list[Path], project: Path) -> Iterator[str]:
@@ -102,7 +105,10 @@ def report(learnt: Captured, options: list[str]) -> Iterator[str]:
     for rule in learnt.pinned:
         olds = (one for one in learnt.replaced if one.id in rule.supersedes)
         instead = "".join(f' It replaces "{excerpt(one.text)}"' for one in olds)
-        yield f'Afterword learnt a rule: "{excerpt(rule.text)}"{instead} To undo: {rules} retire {rule.short_id}'
+        undo = f" To undo: {rules} retire {rule.short_id}"
+        if rule.meta.get("personal"):
+            undo += f" To have it in all your projects: {rules} edit {rule.short_id} --personal"
+        yield f'Afterword learnt a rule: "{excerpt(rule.text)}"{instead}{undo}'
     for one in learnt.suggested:
         yield f'Afterword suggests a rule: "{excerpt(one.text)}" To use it: {rules} accept {one.short_id}'
 
@@ -124,6 +130,15 @@ def _capture(memory: Memory, target: Target, session: str, heard: int = 0) -> No
 
 def _lock(target: Target, *names: str, timeout: float = -1) -> FileLock:
     return FileLock(sessions.lock_file(target, " ".join(names)), timeout=timeout)
+
+
+def _import_new(memory: Memory, transcript: Path, saved: Path) -> None:
+    last = None
+    with suppress(FileNotFoundError, ValueError, TypeError):  # or it was cut short
+        last = Bookmark(*json.loads(saved.read_bytes()))
+    bookmark = import_new(memory, transcript, last)
+    with suppress(FileNotFoundError):  # an erasure has just taken the folder
+        saved.write_text(json.dumps(bookmark))
 
 
 def _import(memory: Memory, session: str, transcript: str) -> None:

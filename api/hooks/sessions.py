@@ -77,6 +77,11 @@ def take_notices(target: Target) -> str:
     return "\n".join(texts)
 
 
+def bookmark_file(target: Target, session: str) -> Path:
+    """It says how far the transcript has been imported, which a compaction does not change."""
+    return _made(home(target) / "bookmarks" / f"{_file_name(session)}.json")
+
+
 def lock_file(target: Target, name: str) -> Path:
     return _made(home(target) / "locks" / f"{_file_name(name)}.lock")
 

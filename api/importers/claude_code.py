@@ -43,6 +43,8 @@ def recognises(value: Any) -> bool:
 
 def steps(lines: Iterator[Placed], reading: Reading) -> Iterator[Step]:
     tree = _Tree(readable(entries(reading.path), Counter()))
+    if tree.roots() > 1:
+        reading.look_back()
     rewound, has_parallel_branches = tree.rewound()
     found = as_it_stands(_steps(lines, rewound, reading), reading)
     return with_returns(found, reading) if has_parallel_branches else found
@@ -88,6 +90,10 @@ class _Tree:
                     }
                 if words or _is_landmark(wrapped):
                     self._messages[name] = len(self._messages)
+
+    def roots(self) -> int:
+        """How many of its lines follow none of the others."""
+        return sum(parent not in self._parents for parent in self._parents.values())
 
     def rewound(self) -> tuple[set[str], bool]:
         """The ids of the lines left behind, and whether any two branches were seen to go on side by side."""
@@ -181,6 +187,8 @@ def _observations(
         return
 
     session, line_id = line.get("sessionId") or line.get("session_id"), line.get("uuid")
+    if not line_id:  # then it is known by how often its words have come
+        reading.look_back()
     meta = reading.origin(line_id)
     if _is_agents(line):
         meta["agent"] = line.get("agentId") or line.get("parent_tool_use_id") or "subagent"

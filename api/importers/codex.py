@@ -80,6 +80,8 @@ class _Rollout:
                 self._event(line["payload"])
 
     def _event(self, event: Fields) -> None:
+        if event.get("type") == "thread_rolled_back":
+            self.transcript.reading.look_back()
         if event.get("type") == "user_message" and event.get("message") in self._doubted:
             if event.get("kind") in (None, "plain"):  # the person did type it, tags and all
                 self._skipped[INSERTED] -= 1
@@ -102,6 +104,8 @@ class _Rollout:
             call_id, arguments = item.get("call_id") or item.get("id"), _arguments(item)
             command = self.transcript.call(tool, arguments, call_id).get("command")
             polled = arguments.get("session_id") if isinstance(arguments, dict) else None
+            if polled is not None and str(polled) not in self._running:
+                self.transcript.reading.look_back()
             self._commands[call_id] = command or self._running.get(str(polled))
         elif kind in ("function_call_output", "custom_tool_call_output"):
             self._result(item.get("call_id"), item["output"])

@@ -67,9 +67,9 @@ def find_files(path: Path, skipped: Counter[str], cleanup: ExitStack) -> list[Fi
     if not os.path.exists(path):
         raise InvalidInput(f"{path}: there is no such file or folder")
     if path.is_dir():
-        return [_file(one, named=False) for one in _walk(path) if _is_wanted(one.name, skipped)]
+        return [file_at(one, named=False) for one in _walk(path) if _is_wanted(one.name, skipped)]
     if path.suffix.lower() != ".zip":
-        return [_file(path, named=True)]
+        return [file_at(path, named=True)]
     try:
         return list(_Archive(_room_for(path.stat().st_size), skipped, cleanup).members(path, _name(path.resolve())))
     except (*UNREADABLE, InvalidInput) as error:
@@ -81,7 +81,7 @@ def unpacked(path: Path) -> Path:
     return path.with_suffix("") if path.suffix.lower() == ".gz" else path
 
 
-def _file(path: Path, *, named: bool) -> File:
+def file_at(path: Path, *, named: bool) -> File:
     if not path.is_file():  # a pipe
         return File(str(path), 0, named, stream=partial(path.open, "rb"))
     path = path.resolve()

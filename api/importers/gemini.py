@@ -12,7 +12,7 @@ from typing import Any
 from afterword.conversations import Fields
 from afterword.importers.message_lists import bare_steps
 from afterword.importers.reading import Placed, Reading, at_place, name_of_session
-from afterword.importers.transcripts import BOOKKEEPING, INSERTED, Transcript
+from afterword.importers.transcripts import BOOKKEEPING, INSERTED, Transcript, paste_mark
 from afterword.projections.write.intake import Step
 
 _COMMAND = re.compile(r"/[\w:-]+(?:\s|$)")
@@ -52,7 +52,9 @@ def log_steps(entries: Iterator[Placed], reading: Reading) -> Iterator[Step]:
                 else:
                     yield entry | {"role": entry["type"], "content": entry["message"]}
 
-    return bare_steps(messages(), reading, opens_with="user")
+    for step in bare_steps(messages(), reading, opens_with="user"):
+        step.fields["meta"] |= paste_mark(step.fields["speaker"], step.fields["text"])
+        yield step
 
 
 def is_chat(value: Any) -> bool:
@@ -97,6 +99,8 @@ def _messages(lines: Iterator[Placed], reading: Reading) -> tuple[dict[str, Plac
             if "type" in line or "role" in line:
                 messages[line.get("id") or where] = where, line
                 continue
+            if line.keys() & {"$rewindTo", "$patch", "history"} or line.get("$set", line).get("messages"):
+                reading.look_back()
             if (start := line.get("$rewindTo")) in messages:
                 names = list(messages)
                 rewound.update(names[names.index(originals.get(start, start)) :])

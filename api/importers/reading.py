@@ -30,6 +30,10 @@ class Unrecognised(InvalidInput):
     """The file is of no format that can be imported. In a folder that is no fault."""
 
 
+class NeedsWholeFile(Exception):
+    """Only the end of the file is being read, and it refers to what came before."""
+
+
 @dataclass
 class Reading:
     name: str  # where the file came from, which for a pipe or an archive is not `path`
@@ -40,6 +44,15 @@ class Reading:
     reached: Callable[[int], None]  # called with an offset in bytes
     format: str = ""
     skipped: Counter[str] = field(default_factory=Counter)
+    named: list[tuple[str, str]] = field(
+        default_factory=list
+    )  # the place and the name of each step of a transcript
+    earlier: Counter[str] | None = None  # if only the file's end is read, how often each name came before it
+
+    def look_back(self) -> None:
+        """A reader calls it at a line that cannot be understood without the whole of the file."""
+        if self.earlier is not None:
+            raise NeedsWholeFile
 
     def open(self) -> IO[str]:
         return open_text(self.path)

@@ -159,7 +159,7 @@ class _Run:
                 reading.format = "export"
                 intake = Intake(added=exports.restore(self._memory, path).events)
             else:
-                intake = self._store(partial(self._formats.steps, file, opening), reading)
+                intake = store(self._memory, partial(self._formats.steps, file, opening), reading)
         self.counts.update(dict(intake), masked=reading.masker.count)
         self.skipped += reading.skipped
         if intake.withdrawn or reading.format == "export":
@@ -169,27 +169,6 @@ class _Run:
         else:
             self.skipped["empty files"] += 1
             self._passed_over[file] = "it is empty"
-
-    def _store(self, read: Callable[[Reading], Iterator[Step]], reading: Reading) -> Intake:
-        """The file is read and masked to the end first, so that the write lock is held only for writing."""
-        with tempfile.SpooledTemporaryFile(max_size=8_000_000) as spool:
-            for step in read(reading):
-                try:
-                    spool.write(step.model_dump_json().encode() + b"\n")
-                except ValueError:
-                    raise InvalidInput(
-                        f"{step.where}: it holds half a surrogate pair, or is nested too deeply"
-                    ) from None
-            if not spool.tell():
-                return Intake()
-
-            def steps() -> Iterator[Step]:
-                spool.seek(0)
-                return map(Step.model_validate_json, spool)
-
-            may_be_known = reading.masker.went_further and reading.format in _KNOWN_BY_WORDS
-            former = former_keys(steps(), read(reading.narrowed())) if may_be_known else {}
-            return self._memory.take_in(with_former_keys(steps(), former))
 
     def _records(self, kind: str) -> list[Record]:
         """Listed once for a folder of many files, and again only when one has changed earlier records."""
@@ -202,6 +181,28 @@ class _Run:
     def _reached(self, file: File, offset: int) -> None:
         if self._progress:
             self._progress(self.done + min(offset, file.size), self.total)
+
+
+def store(memory: "Memory", read: Callable[[Reading], Iterator[Step]], reading: Reading) -> Intake:
+    """The file is read and masked to the end first, so that the write lock is held only for writing."""
+    with tempfile.SpooledTemporaryFile(max_size=8_000_000) as spool:
+        for step in read(reading):
+            try:
+                spool.write(step.model_dump_json().encode() + b"\n")
+            except ValueError:
+                raise InvalidInput(
+                    f"{step.where}: it holds half a surrogate pair, or is nested too deeply"
+                ) from None
+        if not spool.tell():
+            return Intake()
+
+        def steps() -> Iterator[Step]:
+            spool.seek(0)
+            return map(Step.model_validate_json, spool)
+
+        may_be_known = reading.masker.went_further and reading.format in _KNOWN_BY_WORDS
+        former = former_keys(steps(), read(reading.narrowed())) if may_be_known else {}
+        return memory.take_in(with_former_keys(steps(), former))
 
 
 class _Formats:
@@ -225,7 +226,7 @@ class _Formats:
         if file.suffix in MARKDOWN:
             return self._markdown_steps(file, reading)
         if file.suffix in JSON or (opening.startswith(("{", "[")) and file.suffix not in TABLES):
-            return _json_steps(reading)
+            return json_steps(reading)
         if file.suffix in TABLES or re.search(r"[,;\t]\W*metric|metric\W*[,;\t]", opening, re.IGNORECASE):
             reading.format = "measurements"
             return tables.steps(reading)
@@ -266,7 +267,7 @@ def _read_folder(path: Path) -> "Folder":
     return Folder(path)
 
 
-def _json_steps(reading: Reading) -> Iterator[Step]:
+def json_steps(reading: Reading) -> Iterator[Step]:
     entries, opening = json_values.entries(reading.path, reading.reached), []
     for where, value in islice(entries, _MOST_TORN_AT_START + 1):
         opening.append((where, value))

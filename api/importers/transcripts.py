@@ -1,12 +1,13 @@
 """What the readers of Codex CLI's, Gemini CLI's and Cursor's transcripts share: a session's steps, in order."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 
 from afterword.conversations import Fields, Piece, observations
 from afterword.importers.reading import Reading, as_it_stands
-from afterword.projections.write.intake import Occurrences, Step, digest, key_of
+from afterword.projections.write.intake import Step, digest, key_of
 
 INSERTED = "notices and context that the client inserted"
 BOOKKEEPING = "the client's bookkeeping lines"
@@ -14,6 +15,7 @@ LENGTH_OF_UNIQUE_ID = 24
 # Clients put what they add to a turn in tags, and each release has new ones.
 TAGGED = re.compile(r"^[ \t]*<([a-zA-Z][\w-]*)(?: [^<>\n]*)?>(.*?)</\1>", re.DOTALL | re.MULTILINE)
 
+_LONGEST_TYPED = 500  # characters, past which Gemini CLI itself folds a paste away
 _PATCHED_FILE = re.compile(r"\*\*\* (?:Add|Update|Delete) File: (.+?)(?:\\n|$)", re.MULTILINE)
 _FILE_ARGUMENTS = ("absolute_path", "target_file", "target_notebook")
 
@@ -21,6 +23,12 @@ _FILE_ARGUMENTS = ("absolute_path", "target_file", "target_notebook")
 def is_tagged(text: str) -> bool:
     """Whether it holds nothing outside tags."""
     return text.lstrip().startswith("<") and not TAGGED.sub("", text).strip()
+
+
+def paste_mark(speaker: str, text: str) -> Fields:
+    """These clients mark no paste. But Enter sends what is typed, so that is seldom more than one short line."""
+    is_long = len(text) > _LONGEST_TYPED or len(text.strip().splitlines()) > 1
+    return {"may_be_pasted": True} if speaker == "user" and is_long else {}
 
 
 class Transcript:
@@ -31,7 +39,7 @@ class Transcript:
         self.where = ""
         self.at: object = None
         self._session, self._agent = session, agent
-        self._occurrences = Occurrences()
+        self._times = Counter(reading.earlier)  # that each name has come
         self._steps: list[Step] = []
         self._rewound: set[int] = set()
 
@@ -43,7 +51,8 @@ class Transcript:
         for piece in self.conversation.pieces({"role": role, "content": content}):
             # A subagent's task is written by the agent that started it.
             speaker = "assistant" if self._agent else piece.speaker
-            self._add(replace(piece, speaker=speaker, meta=piece.meta | meta), identity, piece.speaker)
+            marked = piece.meta | meta | paste_mark(speaker, piece.text)
+            self._add(replace(piece, speaker=speaker, meta=marked), identity, piece.speaker)
 
     def call(self, tool: str, arguments: object, call_id: str | None = None) -> Fields:
         """Gives the call's `meta`, which its result will repeat."""
@@ -75,7 +84,12 @@ class Transcript:
     def _add(self, piece: Piece, identity: str | None, part: str) -> None:
         # A session that is forked repeats its parent's lines, under the same ids.
         within = None if len(identity or "") >= LENGTH_OF_UNIQUE_ID else self._session
-        key = key_of(self.reading.format, self._occurrences.name(within, identity or piece.text, part))
+        name = digest(within, identity or piece.text, part)
+        if identity and name in (self.reading.earlier or ()):  # it may be an earlier line, written again
+            self.reading.look_back()
+        self._times[name] += 1
+        self.reading.named.append((self.where, name))
+        key = key_of(self.reading.format, name if self._times[name] == 1 else f"{name}-{self._times[name]}")
         # So may a subagent, whose copy of a person's turn must not take the key of the turn itself.
         own = f"{key}-{digest(self._agent)[:8]}" if self._agent else key
         meta = self.reading.origin(identity) | ({"agent": self._agent} if self._agent else {})

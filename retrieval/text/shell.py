@@ -7,7 +7,6 @@ takes a quoted `;` for an operator, and knows neither here-documents nor substit
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 from typing import NamedTuple
@@ -32,13 +31,14 @@ _GIT_READERS = frozenset(("status", "diff", "log", "show", "blame", "grep"))
 _WRITING_FLAGS = {"sed": ("-i", "--in-place"), "sort": ("-o", "--output")}
 
 
-@dataclass(frozen=True)
-class Step:
-    """One program, and the words after it."""
-
+class _Parts(NamedTuple):
     program: str
     arguments: tuple[str, ...]  # without their quotes, and with any file that its output goes to
     redirected: bool = False
+
+
+class Step(_Parts):
+    """One program, and the words after it. Not a dataclass, which would be a tenth of a hook's time to import."""
 
     @cached_property
     def words(self) -> tuple[str, ...]:

@@ -83,7 +83,9 @@ def test_a_missing_or_wrong_key_or_scope_fails_at_opening(server, monkeypatch):
         Memory.open(server.url, api_key=server.key(scopes=["mine"]).secret, scope="theirs")
 
 
-@pytest.mark.parametrize("url", ["http://", "http://127.0.0.1:99999", "http://127.0.0.1:0", "http://127.0.0.1:port", "https://a..b"])
+@pytest.mark.parametrize(
+    "url", ["http://", "http://127.0.0.1:99999", "http://127.0.0.1:0", "http://127.0.0.1:port", "https://a..b"]
+)
 def test_a_malformed_url_is_refused_before_the_key_is_sent(url, monkeypatch):
     monkeypatch.setattr(socket, "create_connection", lambda *_arguments, **_named: pytest.fail("it was sent"))
     with pytest.raises(InvalidInput, match="malformed"):

@@ -26,7 +26,10 @@ def answering(answer, *, each=1, tls=None):
 
     class Handler(BaseRequestHandler):
         def handle(self):
-            with suppress(OSError), tls.wrap_socket(self.request, server_side=True) if tls else self.request as peer:
+            with (
+                suppress(OSError),
+                tls.wrap_socket(self.request, server_side=True) if tls else self.request as peer,
+            ):
                 for _ in range(each):
                     if data := peer.recv(1_000):
                         server.heard.append((data, self.client_address[1]))
@@ -61,7 +64,9 @@ def test_a_body_is_read_however_it_is_framed(answer):
     with answering(answer) as server:
         got = ask(f"http://user:password@127.0.0.1:{server.port}/our memory/")
     assert (got.status, got.body) == (200, b"Hello")
-    assert server.heard[0][0].startswith(b"POST /our%%20memory/v1/head HTTP/1.1\r\nHost: 127.0.0.1:%d\r" % server.port)
+    assert server.heard[0][0].startswith(
+        b"POST /our%%20memory/v1/head HTTP/1.1\r\nHost: 127.0.0.1:%d\r" % server.port
+    )
 
 
 @pytest.mark.parametrize(

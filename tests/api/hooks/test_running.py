@@ -3,11 +3,13 @@ import os
 import subprocess
 import sys
 
+import platformdirs
 import pytest
 
 from afterword.hooks import failures, running
 from afterword.hooks.clients import Hook
 from afterword.hooks.events import Answer
+from afterword.ledger.locations import cache_home, default_location
 from tests.support.serving import AFTERWORD
 
 CALL = {"session_id": "s", "hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_input": {"command": "npm i"}}
@@ -99,4 +101,16 @@ def test_a_tool_calls_hook_imports_nothing_heavy(local, tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "afterword", "--store", tmp_path / "store", "hook"]
     imported = subprocess.run(command, input=json.dumps(CALL), capture_output=True, text=True).stderr.split()
     assert "afterword.retrieval.reminders.matching" in imported
-    assert not {"click", "pydantic", "sqlalchemy", "numpy", "structlog"}.intersection(imported)
+    assert not {"click", "pydantic", "sqlalchemy", "numpy", "structlog", "inspect", "tempfile"}.intersection(
+        imported
+    )
+
+
+@pytest.mark.parametrize("base", ["", " ", "/srv/ana", "/srv/ana/", " /srv/ana ", "relative", "~/ana"])
+def test_a_users_folders_are_those_that_platformdirs_gives(base, monkeypatch):
+    for name in ("AFTERWORD_STORE", "AFTERWORD_CACHE"):
+        monkeypatch.delenv(name, raising=False)
+    for name in ("XDG_DATA_HOME", "XDG_CACHE_HOME"):
+        monkeypatch.setenv(name, base)
+    assert default_location() == platformdirs.user_data_dir("afterword", appauthor=False)
+    assert cache_home() == platformdirs.user_cache_path("afterword", appauthor=False)

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from afterword.capture import capture
 from afterword.importers import ImportFailed, import_paths
 from afterword.importers.reading import CUT_OFF, TORN
 
@@ -216,3 +217,21 @@ def test_a_gemini_compression_adds_its_summary_and_neither_repeats_nor_loses_a_t
     report = import_paths(local, save("a.jsonl", [*GEMINI, *compression]))
     summary = local.records()[-1]
     assert (report.added, report.withdrawn, summary.speaker, summary.meta["summary"]) == (1, 0, "assistant", True)
+
+
+@pytest.mark.parametrize(
+    "lines_of",
+    [
+        lambda text: [CODEX[0], message("user", text)],
+        lambda text: [GEMINI[0], chat("m1", "user", [{"text": text}])],
+        lambda text: [{"sessionId": "mon", "messageId": 0, "type": "user", "message": text}],
+        lambda text: [turn("user", f"<user_query>\n{text}\n</user_query>")],
+    ],
+    ids=["codex", "gemini", "gemini's log", "cursor"],
+)
+@pytest.mark.parametrize(("more", "is_typed"), [("", True), ("\nIt is quicker.", False), (" Really." * 70, False)])
+def test_a_turn_that_may_hold_a_paste_gives_no_rule(local, save, lines_of, more, is_typed):
+    import_paths(local, save("mon.jsonl", lines_of(f"Remember: always use pnpm.{more}")))
+    capture(local)
+    (said,) = local.records(kind="message")
+    assert (bool(local.rules()), "may_be_pasted" not in said.meta) == (is_typed, is_typed)
