@@ -3,15 +3,18 @@
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextvars import ContextVar
+from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from functools import cache, cached_property
-from typing import Annotated, Any, TypedDict, Unpack
+from itertools import accumulate, groupby
+from typing import Annotated, Any, TypedDict, TypeVar, Unpack
 
 from pydantic import PlainValidator
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select
 
 from afterword.ledger import chain, limits, log
-from afterword.ledger.errors import InvalidInput, NotFound, StoreError
+from afterword.ledger.errors import InvalidInput, NotFound, StoreError, TooLarge
 from afterword.ledger.kinds.fields import Ref, id_of
 from afterword.ledger.statements import among, for_each
 from afterword.ledger.subjects import EXACT, exact_key, fold_subject, normalise_subject
@@ -96,12 +99,21 @@ _SIZES = for_each(
     payloads.c.position,
     "positions",
 )
+_SHORT_AT = for_each(
+    ENTRIES.where(in_scope, as_of, func.coalesce(func.length(payloads.c.payload), 0) <= bindparam("longest")),
+    states.c.position,
+    "positions",
+)
 _BIRTHS = ENTRIES.where(
     in_scope, states.c.position.between(bindparam("a"), bindparam("z")), states.c.since == states.c.position
 ).order_by(states.c.position)
 _CHANGES = ENTRIES.where(
     in_scope, states.c.since > states.c.position, states.c.since.between(bindparam("a"), bindparam("z"))
 ).order_by(states.c.since, states.c.position)
+_BYTES_OF = [
+    rows.with_only_columns(func.sum(func.length(payloads.c.payload))).order_by(None) for rows in (_BIRTHS, _CHANGES)
+]
+_PAGE_BYTES = 16 * 2**20
 _TO_TARGET = select(links.c.target, links.c.position).where(
     links.c.scope == bindparam("scope"),
     links.c.relation == bindparam("relation"),
@@ -113,6 +125,37 @@ _FROM_KINDS = exists().where(
 )
 _LINKS = for_each(_TO_TARGET, links.c.target, "targets")
 _LINKS_FROM_KINDS = for_each(_TO_TARGET.where(_FROM_KINDS), links.c.target, "targets")
+
+
+class AllowanceSpent(TooLarge):
+    """A call would read more than a server holds in memory for one caller."""
+
+
+@dataclass
+class _Allowance:
+    most: int
+    spent: int = 0
+
+    def spend(self, size: int) -> None:
+        self.spent += size
+        if self.spent > self.most:
+            raise AllowanceSpent(f"this would read more than {self.most:,} bytes of records; ask for fewer")
+
+
+_allowance: ContextVar[_Allowance | None] = ContextVar("allowance", default=None)
+_T = TypeVar("_T")
+
+
+def within_allowance(most: int | None, work: Callable[..., _T], *arguments: Any) -> _T:
+    """The entries that `work` looks up may hold `most` bytes in all. None is for work that streams."""
+    token = _allowance.set(allowance := None if most is None else _Allowance(most))
+    try:
+        result = work(*arguments)
+    finally:
+        _allowance.reset(token)
+    if allowance:
+        allowance.spend(0)  # in case the work caught the error, and so gave only a part
+    return result
 
 
 def subject_key(entry: Entry) -> str | None:
@@ -164,17 +207,50 @@ class View:
         rows = self.run(_ONE, position=position)
         if not rows:
             raise _lacking(position)
+        if allowance := _allowance.get():
+            allowance.spend(len(rows[0][-1] or b""))
         return entry_of(rows[0])
 
     def entries(self, positions: Iterable[int]) -> dict[int, Entry]:
         """By position, in the order asked for."""
         wanted = list(dict.fromkeys(positions))
-        rows = self.run(ENTRIES_AT, positions=wanted) if wanted else []
+        rows = self._rows_at(wanted) if wanted else []
         found = {entry.position: entry for entry in map(entry_of, rows)}
         try:
             return {position: found[position] for position in wanted}
         except KeyError as missing:
             raise _lacking(missing.args[0]) from None
+
+    def _rows_at(self, positions: list[int]) -> list[tuple[Any, ...]]:
+        if not (allowance := _allowance.get()):
+            return self.run(ENTRIES_AT, positions=positions)
+        # Short ones need no measuring first, so nearly always this is the only query.
+        rows = self.run(
+            _SHORT_AT, positions=positions, longest=(allowance.most - allowance.spent) // len(positions)
+        )
+        if len(rows) == len(positions):
+            allowance.spend(sum(len(row[-1] or b"") for row in rows))
+            return rows
+        allowance.spend(sum(size or 0 for _, size in self.run(_SIZES, positions=positions)))
+        return self.run(ENTRIES_AT, positions=positions)
+
+    def streamed(self, positions: Iterable[int]) -> Iterator[Entry]:
+        """As `entries`, for work that keeps none: long ones are read a few at a time, and are not counted."""
+        wanted = list(dict.fromkeys(positions))
+        sizes = {row[0]: row[1] or 0 for row in self.run(_SIZES, positions=wanted)} if wanted else {}
+        totals = accumulate(sizes.get(position, 0) for position in wanted)
+        for _, some in groupby(zip(wanted, totals, strict=True), lambda pair: pair[1] // _PAGE_BYTES):
+            yield from within_allowance(None, self.entries, [position for position, _ in some]).values()
+
+    def page_after(self, after: int) -> "View":
+        """A view so far past a position that its `births` and `changes` fit in memory, however long they are."""
+        count = min(log.PAGE, self.position - after)
+        while count > 4:
+            size = sum(self.run(total, a=after + 1, z=after + count)[0][0] or 0 for total in _BYTES_OF)
+            if size <= _PAGE_BYTES:
+                break
+            count = max(4, min(count // 2, count * _PAGE_BYTES // size))
+        return self.at(after + count)
 
     def scan(self, after: int = 0) -> Iterator[Entry]:
         """Every entry past a position, in order."""

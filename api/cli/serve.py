@@ -5,17 +5,15 @@ import secrets
 import socket
 from datetime import UTC, datetime
 from functools import partial
-from pathlib import Path
 from typing import get_args
 from urllib.parse import urlencode
 
 import click
 from click.core import ParameterSource
 
-from afterword.cli.options import open_memory, store_location
+from afterword.cli.options import open_memory
 from afterword.cli.output import json_option, print_json, print_line, print_table
 from afterword.keys import Key, NewKey, Role
-from afterword.ledger.errors import NotFound
 from afterword.ledger.store import Store
 from afterword.memory import Memory, scope_behind
 from afterword.migrations import bring_up_to_date
@@ -90,9 +88,6 @@ def desk(port: int, no_browser: bool, read_only: bool) -> None:
     from afterword.server.app import create_app
     from afterword.server.running import OPTIONS
 
-    location = store_location()
-    if "://" not in location and not Path(location, "ledger.db").expanduser().exists():
-        raise NotFound(f"store: there is none at {location}")
     memory = open_memory()
     guest = NewKey(
         id="desk",

@@ -14,3 +14,5 @@ class Settings:
     max_body: int = 128 * 2**20  # bytes
     guest: "NewKey | None" = None  # a key that is not in the store, and ends with this process
     shared: Path | None = None  # a folder for the counts that several processes share
+    sets_aside: bool = False  # whether a busy scope is served by a helper process while others are active
+    password: str | None = None  # in a helper process: what its parent sends with each request

@@ -21,21 +21,24 @@ from afterword.mcp.server import create_server
 from afterword.memory import Memory, scope_behind
 from afterword.server import Settings
 from afterword.server.admission import Admission
-from afterword.server.bulk import Processes
 from afterword.server.guard import Guard, Lookups, header, memory_for
+from afterword.server.helpers import Helpers
 from afterword.server.monitoring import Monitor, figures
+from afterword.server.openapi import describe
 from afterword.server.problems import problem, problem_of
 from afterword.server.rates import Rates
-from afterword.server.routes import describe, verb_routes
+from afterword.server.routes import verb_routes
 from afterword.server.scheduler import THREADS, Scheduler
 
 
 def create_app(memory: Memory, settings: Settings | None = None) -> FastAPI:
     """Serves every scope of the store that `memory` has open."""
     settings = settings or Settings()
-    scope_behind(memory).store.serving = True
+    store = scope_behind(memory).store
+    store.serving = True
     rates, lookups = Rates(settings.rate_limit, settings.shared), Lookups(memory)
-    scheduler, processes = Scheduler(), Processes()
+    scheduler = Scheduler(settings.sets_aside)
+    helpers = None if settings.password else Helpers(store, settings.max_body)
     counted, shown = figures(settings.shared)
     # With no sessions, any API process can take any call, and none outlives its key.
     tools = StreamableHTTPSessionManager(
@@ -48,9 +51,11 @@ def create_app(memory: Memory, settings: Settings | None = None) -> FastAPI:
     @asynccontextmanager
     async def lifespan(_app: FastAPI) -> AsyncIterator[None]:
         current_default_thread_limiter().total_tokens = 2 * THREADS  # the scheduler is what makes work wait
-        with closing(rates), closing(lookups), closing(processes):
+        with closing(rates), closing(lookups):
             async with tools.run():
                 yield
+            if helpers:
+                await helpers.close()
         scheduler.threads.shutdown(wait=False)
 
     app = FastAPI(
@@ -65,9 +70,9 @@ def create_app(memory: Memory, settings: Settings | None = None) -> FastAPI:
     )
     app.openapi = cache(partial(describe, app))  # type: ignore[method-assign]
     app.state.scheduler = scheduler
-    routes = [*verb_routes(processes), Route("/mcp", _Tools(tools), methods=["POST"])]
-    app.add_middleware(Admission, scheduler, settings.max_body, routes)
-    app.add_middleware(Guard, memory, settings, lookups, rates)
+    routes = [*verb_routes(), Route("/mcp", _Tools(tools), methods=["POST"])]
+    app.add_middleware(Admission, scheduler, helpers, settings.max_body, routes)
+    app.add_middleware(Guard, memory, settings, lookups, None if settings.password else rates)
     app.add_middleware(Monitor, counted)
     _add_service_routes(app, lookups, shown)
     app.router.routes += [*desk_routes(), *routes]

@@ -2,22 +2,25 @@
 
 import codecs
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import Any
 
 from pydantic import ValidationError
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from afterword.ledger.errors import InvalidInput, TooLarge
 from afterword.ledger.kinds.fields import explain
 from afterword.memory import Memory
-from afterword.registry import Verb
-from afterword.server.schemas import answer_of, argument_names, page_of
+from afterword.registry import VERBS, Verb
+from afterword.retrieval.results import Recalled
+from afterword.server.schemas import Page, answer_of, argument_names, page_of
 
 SMALL = 2**20  # bytes in the largest body that the server parses in its own process
 PIECE = 2**18  # bytes that are passed on at a time
 VALUES = 4_000_000  # in one body. Parsed, each takes up to 200 bytes, however short it was
-_ITEMS_AT_ONCE = 100
+SMALL_READ, LARGE_READ = 4 * 2**20, 64 * 2**20  # bytes of stored records that one call reads
+_ITEMS_AT_ONCE = 16
 
 
 def arguments_in(body: bytes) -> dict[str, Any]:
@@ -59,13 +62,31 @@ def result_of(memory: Memory, verb: Verb, arguments: dict[str, Any], retry_key: 
 
 
 def pieces_of(verb: Verb, result: Any) -> Iterator[bytes]:
-    """Its JSON. A long list is written a part at a time, and other threads can run between the parts."""
-    dump = answer_of(verb.name).dump_json
-    if not isinstance(result, list) or len(result) <= _ITEMS_AT_ONCE:
-        yield dump(result)
+    """Its JSON, a few items at a time: each may repeat the same long record, so the whole has no bound."""
+    if verb.name == "recall_across":
+        for number, (scope, found) in enumerate(result.items()):
+            yield (b"," if number else b"{") + to_json(scope) + b":"
+            yield from pieces_of(VERBS["recall"], found)
+        yield b"}"
         return
-    for start in range(0, len(result), _ITEMS_AT_ONCE):
-        yield (b"," if start else b"[") + dump(result[start : start + _ITEMS_AT_ONCE])[1:-1]
+    dump = answer_of(verb.name).dump_json
+    field = "hits" if isinstance(result, Recalled) else "items" if isinstance(result, Page) else None
+    if isinstance(result, list | Iterator):
+        yield from _array(result, dump)
+    elif field and len(items := getattr(result, field)) > _ITEMS_AT_ONCE:
+        yield b'{"%s":' % field.encode()
+        yield from _array(items, to_json)
+        yield b"," + dump(result, exclude={field})[1:]
+    else:
+        yield dump(result)
+
+
+def _array(items: Iterable[Any], dump: Callable[[list[Any]], bytes]) -> Iterator[bytes]:
+    rest, comma = iter(items), b""
+    yield b"["
+    while some := list(islice(rest, _ITEMS_AT_ONCE)):
+        yield comma + dump(some)[1:-1]
+        comma = b","
     yield b"]"
 
 

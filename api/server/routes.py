@@ -1,64 +1,81 @@
-"""`POST /v1/VERB` for each verb, and the OpenAPI document. The verb itself checks the arguments in the body."""
+"""`POST /v1/VERB` for each verb. The verb itself checks the arguments in the body."""
 
-from http import HTTPStatus
-from typing import Annotated, Any
+from collections.abc import Iterator
+from typing import Any
 
-from fastapi import FastAPI, Header, Query
-from fastapi.openapi.utils import get_openapi
-from fastapi.routing import APIRoute
 from pydantic import TypeAdapter, ValidationError
-from pydantic.json_schema import JsonSchemaMode
-from starlette.requests import ClientDisconnect, Request
-from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
-from afterword.ledger.errors import AfterwordError, InvalidInput
+from afterword.ledger.errors import InvalidInput
 from afterword.ledger.interruptions import caller_has_gone
 from afterword.memory import Memory
+from afterword.projections.view import within_allowance
 from afterword.registry import VERBS, Verb
-from afterword.server import bodies, problems
-from afterword.server.bulk import Processes
-from afterword.server.guard import OPEN_PATHS, header, memory_for
-from afterword.server.schemas import answer_of, body_of
+from afterword.server import bodies
+from afterword.server.guard import header
 
 _YES_OR_NO = TypeAdapter(bool)
+_JSON = (b"content-type", b"application/json")
 
 
-def verb_routes(processes: Processes) -> list[Route]:
-    return [Route(f"/v1/{verb.name}", _Endpoint(verb, processes), methods=["POST"]) for verb in VERBS.values()]
+def verb_routes() -> list[Route]:
+    return [Route(f"/v1/{verb.name}", _Endpoint(verb), methods=["POST"]) for verb in VERBS.values()]
+
+
+def memory_in(state: dict[str, Any], verb: Verb) -> Memory:
+    """The store as this request may use it."""
+    trusted = _is_trusted(state["query"])
+    memory: Memory = state["store"].with_key(state["key"], state["query"].get("scope"))
+    state["key"].require(verb.access, memory.scope, verb.name)
+    return memory if trusted else memory.acting(trusted_with_outcomes=False)
 
 
 class _Endpoint:
-    def __init__(self, verb: Verb, processes: Processes) -> None:
+    """Its errors are for `Admission` to answer."""
+
+    def __init__(self, verb: Verb) -> None:
         self._verb = verb
-        self._processes = processes
+        # Only what can be run again has an allowance, since that is what follows when a small one is spent.
+        self._is_read = verb.access == "read" or verb.name in ("prepare", "rehearse")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, verb, state = Request(scope, receive), self._verb, scope["state"]
-        retry_key = header(scope, b"idempotency-key")
+        state, received = scope["state"], await receive()
+        # An admin's verb may have several steps, and is left to finish them.
+        gone = state["gone"]() if self._verb.access == "write" else None
+        caller_has_gone.set(gone and gone.done)
         try:
-            trusted = _is_trusted(state["query"])
-            memory = memory_for(request, state["query"].get("scope")).acting(trusted_with_outcomes=trusted)
-            state["key"].require(verb.access, memory.scope, verb.name)  # before a large body is read
-            if state["is_bulk"]:
-                state["trusted"] = trusted
-                return await self._processes.answer(request, memory, verb, retry_key, send)
-            if verb.access == "write":  # an admin's verb may have several steps, and is left to finish them
-                caller_has_gone.set(state["gone"].done)
-            answer = await state["in_thread"](self._answer, memory, (await receive())["body"], retry_key)
-            response = Response(answer, media_type="application/json")
-        except AfterwordError as error:
-            if state["gone"].done():
-                raise ClientDisconnect from None
-            response = problems.problem_of(error)
+            part, rest = await state["in_thread"](self._answer, state, received, header(scope, b"idempotency-key"))
         finally:
             caller_has_gone.set(None)  # the connection's next request may inherit this context
-        return await response(scope, receive, send)
+        headers = [_JSON] if rest else [_JSON, (b"content-length", b"%d" % len(part))]
+        await send({"type": "http.response.start", "status": 200, "headers": headers})
+        while rest and not state["gone"]().done():
+            await send({"type": "http.response.body", "body": part, "more_body": True})
+            part, rest = await state["in_thread"](_next_part, rest)
+        await send({"type": "http.response.body", "body": part})
 
-    def _answer(self, memory: Memory, body: bytes, retry_key: str | None) -> bytes:
-        result = bodies.result_of(memory, self._verb, bodies.arguments_in(body), retry_key)
-        return b"".join(bodies.pieces_of(self._verb, result))
+    def _answer(self, state: dict[str, Any], received: Any, retry_key: str | None) -> "_Part":
+        if confirm := state.pop("confirm_key", None):
+            state["key"] = confirm()
+        memory, verb = memory_in(state, self._verb), self._verb
+        arguments = bodies.arguments_in(received.pop("body"))  # which frees a large one
+        most = state["allowance"] if self._is_read else None
+        result = within_allowance(most, bodies.result_of, memory, verb, arguments, retry_key)
+        return _next_part(bodies.pieces_of(verb, result))
+
+
+_Part = tuple[bytes, Iterator[bytes] | None]
+
+
+def _next_part(pieces: Iterator[bytes]) -> _Part:
+    """Also gives the rest, if any may be left. A long answer is written only as fast as the client takes it."""
+    taken, size = [], 0
+    for piece in pieces:
+        taken.append(piece)
+        if (size := size + len(piece)) > bodies.SMALL:
+            return b"".join(taken), pieces
+    return b"".join(taken), None
 
 
 def _is_trusted(query: dict[str, str]) -> bool:
@@ -69,61 +86,3 @@ def _is_trusted(query: dict[str, str]) -> bool:
         return "self_reported" not in query or not _YES_OR_NO.validate_python(query["self_reported"])
     except ValidationError:
         raise InvalidInput("self_reported: expected true or false") from None
-
-
-def _parameters(
-    scope: Annotated[str | None, Query(description="Default: the key's first scope.")] = None,
-    self_reported: Annotated[
-        bool, Query(description="Marks outcomes as a model's own word, whatever the key.")
-    ] = False,
-    idempotency_key: Annotated[
-        str | None, Header(description="A write's `key`: a retry gives the first result.")
-    ] = None,
-) -> Any:
-    """Only for the document. FastAPI's own parsing of these three would cost ten times what a `get` does."""
-
-
-def describe(app: FastAPI) -> dict[str, Any]:
-    verbs = [
-        APIRoute(
-            f"/v1/{name}",
-            _parameters,
-            methods=["POST"],
-            operation_id=name,
-            summary=name,
-            description=verb.function.__doc__,
-            tags=[verb.access],
-        )
-        for name, verb in VERBS.items()
-    ]
-    document = get_openapi(title=app.title, version=app.version, summary=app.summary, routes=[*verbs, *app.routes])
-    adapters: list[tuple[str, JsonSchemaMode, TypeAdapter[Any]]] = [
-        ("problem", "serialization", TypeAdapter(problems.Problem))
-    ]
-    for name in VERBS:
-        adapters += [(name, "validation", body_of(name)), (name, "serialization", answer_of(name))]
-    schemas, shared = TypeAdapter.json_schemas(adapters, ref_template="#/components/schemas/{model}")
-
-    def content(name: str, mode: JsonSchemaMode, media_type: str = "application/json") -> dict[str, Any]:
-        return {"content": {media_type: {"schema": schemas[name, mode]}}}
-
-    failures = {
-        str(status): {"description": HTTPStatus(status).phrase}
-        | content("problem", "serialization", problems.MEDIA_TYPE)
-        for status in problems.STATUSES.values()
-    }
-    for path, methods in document["paths"].items():
-        for operation in methods.values():
-            operation["security"] = [] if path in OPEN_PATHS else [{"key": []}]
-            operation["responses"] |= {} if path in OPEN_PATHS else failures
-    for name in VERBS:
-        operation = document["paths"][f"/v1/{name}"]["post"]
-        operation["requestBody"] = content(name, "validation")
-        operation["responses"]["200"] |= content(name, "serialization")
-
-    components = document["components"]
-    components["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-    components["schemas"] |= shared["$defs"]
-    for unused in ("HTTPValidationError", "ValidationError"):
-        del components["schemas"][unused]
-    return document

@@ -7,20 +7,27 @@ import logging
 import multiprocessing
 import os
 import signal
+import socket
 import sys
 import tempfile
 import threading
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import uvicorn
-from fastapi import FastAPI
+from starlette.responses import Response
+from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from afterword.memory import Memory, scope_behind
 from afterword.server import Settings
-from afterword.server.app import create_app
+from afterword.server.admission import Admission
+from afterword.server.guard import Guard, Lookups
+from afterword.server.monitoring import Monitor, figures
 from afterword.server.rates import parse_rate
+from afterword.server.routes import verb_routes
+from afterword.server.scheduler import Scheduler
 
 # Idle connections outlast a client's, so that the server never closes one just as a write is sent on it.
 IDLE_SECONDS = 75
@@ -28,6 +35,7 @@ STALL_SECONDS = 30  # for a client to send or take the next 64 KiB of a body
 SHUTDOWN_SECONDS = 20
 _PROGRESS = 2**16
 _LONGEST_HEAD = 2**17
+_HELPERS_NICENESS = 10
 _HANDED_OVER = "_AFTERWORD_SERVER"
 
 
@@ -110,7 +118,7 @@ def serve(memory: Memory, settings: Settings, host: str, port: int, processes: i
     return None
 
 
-def _app_of_a_child() -> FastAPI:
+def _app_of_a_child() -> ASGIApp:
     def end_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
@@ -122,18 +130,55 @@ def _app_of_a_child() -> FastAPI:
     return _app_of_this_process(Memory.open(location), settings)
 
 
-def _app_of_this_process(memory: Memory, settings: Settings) -> FastAPI:
-    app = create_app(memory, settings)
-    _log_to_stderr()
+def _app_of_this_process(memory: Memory, settings: Settings) -> ASGIApp:
+    from afterword.server.app import create_app
+
+    app = create_app(memory, replace(settings, sets_aside=not settings.password))
+    _log_to_stderr(logging.WARNING if settings.password else logging.INFO)  # a helper's parent logs each request
+    _tune_python()
+    return app
+
+
+def help_parent() -> None:
+    """A helper process. It is told its settings on stdin, prints its port, and ends when stdin closes."""
+    location, model, max_body, password, only_verbs = json.loads(sys.stdin.buffer.readline())
+    to_parent = os.dup(1)
+    os.dup2(2, 1)  # what a library prints must not be taken for the port
+
+    def end_with_parent() -> None:
+        os.read(0, 1)
+        os._exit(0)
+
+    threading.Thread(target=end_with_parent, daemon=True).start()
+    if hasattr(os, "nice"):
+        os.nice(_HELPERS_NICENESS)
+    memory, settings = Memory.open(location, model=model), Settings(max_body=max_body, password=password)
+    app = _verbs_alone(memory, settings) if only_verbs else _app_of_this_process(memory, settings)
+    with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
+        os.write(to_parent, b"%d\n" % listener.getsockname()[1])
+        # Its parent keeps the time limits, and closes the connections.
+        own: dict[str, Any] = {"http": "httptools", "timeout_keep_alive": 2**20}
+        own["lifespan"] = "off" if only_verbs else "on"
+        uvicorn.Server(uvicorn.Config(app, **OPTIONS | own)).run([listener])
+
+
+def _verbs_alone(memory: Memory, settings: Settings) -> ASGIApp:
+    """It starts in half the time of the whole app, and takes half the memory."""
+    scope_behind(memory).store.serving = True
+    _log_to_stderr(logging.WARNING)
+    admission = Admission(Response(status_code=404), Scheduler(), None, settings.max_body, verb_routes())
+    return Monitor(Guard(admission, memory, settings, Lookups(memory), None), figures(None)[0])
+
+
+def _tune_python() -> None:
     # A request gives up Python's lock a few dozen times, and waits this long for it whenever a thread is busy.
     sys.setswitchinterval(0.0002)
     # A full collection stops every thread, and would go over all that was imported.
     gc.freeze()
     gc.set_threshold(200_000)
-    return app
 
 
-def _log_to_stderr() -> None:
+def _log_to_stderr(level: int = logging.INFO) -> None:
     logging.basicConfig(stream=sys.stderr, format="%(asctime)s %(levelname)s %(message)s", force=True)
     for name in ("afterword", "uvicorn"):
-        logging.getLogger(name).setLevel(logging.INFO)
+        logging.getLogger(name).setLevel(level)

@@ -4,6 +4,7 @@ All of this state belongs to the event loop, so it needs no lock.
 """
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Callable
@@ -32,7 +33,11 @@ WAIT_SECONDS = 120
 
 _LEAST_BULK = 32 * _MIB  # what a process of its own is counted as, however small its body
 _FAIR_CPU = 0.25  # the share of a core above which a scope gives way to others
-_COMPANY_SECONDS = 2
+_BUSY_DEBT, _ONE_CALLS_DEBT = 0.5, 0.2  # in seconds. One slow call, such as a first recall, makes no scope busy
+_SHORT_CALL = 0.02
+_COMPANY_SECONDS = 2  # after another scope's request, for which a busy one's lanes are narrowed
+_ASIDE_SECONDS = 600  # the same, for which it is served by a helper process
+_NARROWED = 1
 
 
 class Refused(Exception):
@@ -56,6 +61,13 @@ class _Share:
         self.paid_up_at = 0.0  # when the CPU time that it has used will have come down to its fair share
         self.lanes = {kind: _Lane(self, kind) for kind in WIDTHS}
 
+    def charge(self, started: float, used: float) -> None:
+        if self.requests == 1:  # one client that makes short calls, one at a time, is no burden
+            used = max(0, used - _SHORT_CALL)
+        now = time.monotonic()
+        owed = min(used / _FAIR_CPU, now - started + _ONE_CALLS_DEBT)
+        self.paid_up_at = min(max(self.paid_up_at, started) + owed, now + 10)
+
 
 @dataclass(eq=False)
 class Ticket:
@@ -66,16 +78,18 @@ class Ticket:
     bulk_size: int = 0
     lane: _Lane | None = None  # once it runs
     turn: "asyncio.Future[None] | None" = None
+    is_aside: bool = False  # it is for a helper process
 
 
 class Scheduler:
-    def __init__(self) -> None:
+    def __init__(self, sets_aside: bool = False) -> None:
+        self._sets_aside = sets_aside
         self.threads = ThreadPoolExecutor(THREADS, "afterword-verb")
         self._shares: dict[str, _Share] = {}
         self._queued: dict[_Lane, None] = {}  # the lanes that have someone waiting, longest unserved first
         self.requests = self.size = self._running = self._bulk_size = 0
-        self._latest: _Share | None = None
-        self._company_until = self._swept_at = 0.0
+        self._latest: str | None = None
+        self._company_at = self._swept_at = -math.inf
 
     def enter(self, scope: str) -> Ticket:
         now = time.monotonic()
@@ -88,9 +102,9 @@ class Scheduler:
         # The last places are kept for scopes that have none.
         if self.requests >= (PROCESS_REQUESTS * 3 // 4 if share.requests else PROCESS_REQUESTS):
             raise Refused(StoreError("the server has too many requests in flight; try again shortly"))
-        if self._latest not in (None, share):
-            self._company_until = now + _COMPANY_SECONDS
-        self._latest = share
+        if self._latest not in (None, scope):
+            self._company_at = now
+        self._latest = scope
         share.requests += 1
         self.requests += 1
         return Ticket(share)
@@ -105,8 +119,11 @@ class Scheduler:
         ticket.share.size += size
         self.size += size
 
-    async def start(self, ticket: Ticket, kind: LaneKind, size: int, gone: "asyncio.Future[Any]") -> None:
-        """Waits for its turn, but not once its client is `gone`."""
+    async def start(
+        self, ticket: Ticket, kind: LaneKind, size: int, gone: "Callable[[], asyncio.Future[Any]]"
+    ) -> None:
+        """Waits for its turn, but not once its client is `gone`. It gives up any turn that it had."""
+        self._unseat(ticket)
         lane = ticket.share.lanes[kind]
         ticket.bulk_size = max(size, _LEAST_BULK) if kind == "bulk" else 0
         if not lane.waiting and self._has_room(lane, ticket):
@@ -114,11 +131,11 @@ class Scheduler:
         ticket.turn = turn = asyncio.get_running_loop().create_future()
         lane.waiting.append(ticket)
         self._queued[lane] = None
-        deadline = time.monotonic() + WAIT_SECONDS
+        deadline, left = time.monotonic() + WAIT_SECONDS, gone()
         try:
             while True:
-                await asyncio.wait((turn, gone), timeout=1, return_when=asyncio.FIRST_COMPLETED)
-                if gone.done():
+                await asyncio.wait((turn, left), timeout=1, return_when=asyncio.FIRST_COMPLETED)
+                if left.done():
                     raise ClientDisconnect
                 if turn.done():
                     return None
@@ -134,7 +151,7 @@ class Scheduler:
 
     async def run(self, ticket: Ticket, work: Callable[..., _T], *arguments: Any) -> _T:
         """In a thread, whose CPU time is charged to the scope."""
-        used = 0.0
+        used, began = 0.0, time.monotonic()
 
         def timed() -> _T:
             nonlocal used
@@ -147,16 +164,19 @@ class Scheduler:
         try:
             return await asyncio.get_running_loop().run_in_executor(self.threads, copy_context().run, timed)
         finally:
-            now, share = time.monotonic(), ticket.share
-            share.paid_up_at = min(max(share.paid_up_at, now) + used / _FAIR_CPU, now + 10)
+            ticket.share.charge(began, used)
 
     def leave(self, ticket: Ticket) -> None:
         ticket.share.requests -= 1
         ticket.share.size -= ticket.size
         self.requests -= 1
         self.size -= ticket.size
-        if ticket.lane:
-            ticket.lane.running -= 1
+        self._unseat(ticket)
+
+    def _unseat(self, ticket: Ticket) -> None:
+        if lane := ticket.lane:
+            ticket.lane = None
+            lane.running -= 1
             self._running -= 1
             self._bulk_size -= ticket.bulk_size
             self._serve_waiting()
@@ -168,13 +188,17 @@ class Scheduler:
             return False
         if not lane.running:
             return True
-        # Python runs one thread at a time, so each further thread of a greedy scope is a wait for everyone else.
+        width = _NARROWED if self._gives_way(lane.share, _COMPANY_SECONDS) else WIDTHS[lane.kind]
+        return lane.running < width and self._running < SHARED_THREADS
+
+    def _gives_way(self, share: _Share, seconds: float) -> bool:
+        """Whether it is busy, and another scope has asked for anything in the last `seconds`."""
         now = time.monotonic()
-        gives_way = now < self._company_until and lane.share.paid_up_at > now + 0.5
-        return not gives_way and lane.running < WIDTHS[lane.kind] and self._running < SHARED_THREADS
+        return now < self._company_at + seconds and share.paid_up_at > now + _BUSY_DEBT
 
     def _seat(self, lane: _Lane, ticket: Ticket) -> None:
         ticket.lane = lane
+        ticket.is_aside = self._sets_aside and self._gives_way(lane.share, _ASIDE_SECONDS)
         lane.running += 1
         self._running += 1
         self._bulk_size += ticket.bulk_size

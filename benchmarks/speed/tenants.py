@@ -1,12 +1,14 @@
-"""One tenant does its worst within a server's limits, while another reads by id and a probe asks for /ready.
+"""One tenant does its worst within a server's limits, while another reads, recalls and writes in turn.
 
-python benchmarks/speed/tenants.py
+python benchmarks/speed/tenants.py [--store postgresql://...]
 
-It needs Linux, for memory: the server's own, and that of the server with the processes that it starts.
+The store must be empty. It needs Linux, for the memory of the server and of the processes that it starts.
 """
 
 import argparse
+import gc
 import http.client
+import itertools
 import json
 import multiprocessing
 import tempfile
@@ -22,25 +24,33 @@ from timing import print_figures
 from afterword import Memory
 
 LINE = "The worker retried the upload after a timeout, and then moved the job to the other queue. "
+QUESTION = "Why was the upload retried?"
+HEADERS = {"Accept": "application/json", "Content-Type": "application/json"}
 
 
 def observations(count, lines):
     return [{"text": f"{number}. {LINE * lines}"} for number in range(count)]
 
 
-# By name: the clients at once, their verb, and what makes its body.
+def tool_call(name, **arguments):
+    return {"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": name, "arguments": arguments}}
+
+
+# By name: the clients at once, their path, and what makes its body.
 LOADS = {
-    "48 recalls": (48, "recall", lambda: {"query": "Why was the upload retried?", "k": 100}),
-    "200 writers": (200, "observe", lambda: {"text": LINE}),
-    "16 listings": (16, "records", lambda: {"limit": 1000}),
-    "126 MiB of {}": (4, "get", lambda: {"record": [{}] * 33_000_000}),
-    "100,000 records": (1, "observe_many", lambda: {"observations": observations(100_000, 13)}),
+    "48 recalls": (48, "/v1/recall", lambda: {"query": QUESTION, "k": 100}),
+    "200 writers": (200, "/v1/observe", lambda: {"text": LINE}),
+    "16 listings": (16, "/v1/records", lambda: {"limit": 1000}),
+    "48 tool calls": (48, "/mcp", lambda: tool_call("recall", query=QUESTION)),
+    "8 reads of 50 MB": (8, "/v1/recall", lambda: {"query": "Dump", "k": 1000, "where": {"dump": True}}),
+    "126 MiB of {}": (4, "/v1/get", lambda: {"record": [{}] * 33_000_000}),
+    "100,000 records": (1, "/v1/observe_many", lambda: {"observations": observations(100_000, 13)}),
 }
 
 
 def call(connection, secret, path, body=None):
     started = time.perf_counter()
-    connection.request("POST" if body else "GET", path, body, {"Authorization": f"Bearer {secret}"})
+    connection.request("POST" if body else "GET", path, body, HEADERS | {"Authorization": f"Bearer {secret}"})
     with connection.getresponse() as answer:
         while answer.read(2**20):
             pass
@@ -49,7 +59,7 @@ def call(connection, secret, path, body=None):
 
 def press(name, port, secret, seconds, started, statuses):
     """In a process of its own. Each client makes at least one whole request."""
-    clients, verb, make = LOADS[name]
+    clients, path, make = LOADS[name]
     body, seen = json.dumps(make()).encode(), set()
     started.set()
     until = time.monotonic() + seconds
@@ -57,7 +67,7 @@ def press(name, port, secret, seconds, started, statuses):
     def client():
         connection = http.client.HTTPConnection("127.0.0.1", port)
         while time.monotonic() < until:
-            seen.add(call(connection, secret, f"/v1/{verb}", body)[0])
+            seen.add(call(connection, secret, path, body)[0])
 
     threads = [threading.Thread(target=client) for _ in range(clients)]
     for step in (threading.Thread.start, threading.Thread.join):
@@ -77,39 +87,57 @@ def mebibytes(pid):
 
 
 def watch(pid, port, secret, record, goes_on):
-    connection, body = http.client.HTTPConnection("127.0.0.1", port), json.dumps({"record": record})
-    gets, probes, sizes = [], [], []
-    while goes_on():
-        gets += [call(connection, secret, "/v1/get", body)]
-        if len(gets) % 10 == 1:
-            probes += [call(connection, secret, "/ready")]
-            sizes += [mebibytes(pid)]
-        time.sleep(0.005)
-    assert {status for status, _ in gets + probes} == {200, 204}
-    p50, p99 = np.percentile([seconds for _, seconds in gets], [50, 99]) * 1000
+    """Memory is read by a thread, since a peak can pass while a write waits."""
+    connection, sizes, done = http.client.HTTPConnection("127.0.0.1", port), [], threading.Event()
+    asked = {"get": {"record": record}, "recall": {"query": QUESTION}, "observe": {"text": "Noted."}}
+    times = {name: [] for name in (*asked, "/ready")}
+
+    def weigh():
+        while not sizes or not done.wait(0.1):
+            sizes.append(mebibytes(pid))
+
+    threading.Thread(target=weigh).start()
+    for name in itertools.takewhile(lambda _: goes_on(), itertools.cycle(times)):
+        request = (f"/v1/{name}", json.dumps(asked[name]).encode()) if name in asked else (name,)
+        status, seconds = call(connection, secret, *request)
+        times[name].append(seconds * 1000 if status < 300 else np.inf)
+        time.sleep(0.002)
+    done.set()
     return {
-        "the other's get, p50 ms": p50,
-        "the other's get, p99 ms": p99,
-        "slowest /ready, ms": max(seconds for _, seconds in probes) * 1000,
+        **{f"{name}, p99 ms": np.percentile(times[name], 99) for name in asked},
+        **{f"{name}, p50 ms": np.median(times[name]) for name in asked},
+        **{f"{name}, slowest ms": max(times[name]) for name in times},
+        "calls of each kind": len(times["/ready"]),
         "the server's peak, MiB": max(own for own, *_ in sizes),
-        "with its children, MiB": max(map(sum, sizes)),
+        "with its helpers, MiB": max(map(sum, sizes)),
     }
+
+
+def fill(busy, calm):
+    """Gives the id of one of the calm tenant's records."""
+    busy.observe_many(observations(300, 1))
+    busy.observe_many({"text": f"Dump {n}", "meta": {"dump": True, "all": "x" * 10**6}} for n in range(50))
+    busy.index()
+    busy.observe(LINE * 3_000, speaker="tool")  # a long log, which nothing has embedded yet
+    record = calm.observe_many(observations(300, 1))[0]
+    calm.index()
+    return record.id
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=5)
+    parser.add_argument("--store", help="default: a new folder")
+    parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--only", nargs="+", choices=LOADS, default=LOADS)
     given, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as store, Memory.open(store, scope="busy") as memory:
-        memory.observe_many(observations(300, 1))
-        memory.index()
-        memory.observe(LINE * 3_000, speaker="tool")  # a long log, which nothing has embedded yet
-        record = memory.acting(scope="calm").observe("Hello").id
+    with tempfile.TemporaryDirectory() as folder, Memory.open(store := given.store or folder) as memory:
+        record = fill(memory.acting(scope="busy"), memory.acting(scope="calm"))
         busy, calm = (memory.keys.create(name, scopes=[name]).secret for name in ("busy", "calm"))
+        gc.disable()  # a collection here would be taken for a slow answer
         with afterword_server(store) as (server, port):
-            until = time.monotonic() + given.seconds
-            figures = {"idle": watch(server.pid, port, calm, record, lambda: time.monotonic() < until)}
+            for seconds in (2, given.seconds):  # the first loads the model
+                until = time.monotonic() + seconds
+                figures = {"idle": watch(server.pid, port, calm, record, lambda end=until: time.monotonic() < end)}
             for name in given.only:
                 started, statuses = spawn.Event(), spawn.SimpleQueue()
                 load = spawn.Process(target=press, args=(name, port, busy, given.seconds, started, statuses))

@@ -139,3 +139,11 @@ def test_a_verb_gives_nothing_to_the_wrong_role_or_to_another_scope(server, stra
     # The same request succeeds with the right key, so it was the key that was refused.
     allowed = call(role="admin" if access in ("audit", "admin") else "agent", scopes=[scope])
     assert allowed.status_code == 200, allowed.text
+
+
+def test_a_key_that_was_just_used_is_refused_once_revoked_whatever_it_asks(server, stranger, scope):
+    for path in ("head", "rebuild", "head?scpoe=a", "head?scope=theirs"):
+        key = server.key(scopes=[scope])
+        assert stranger.post("/v1/head", headers=bearing(key)).is_success
+        server.memory.keys.revoke(key.id)
+        assert stranger.post(f"/v1/{path}", headers=bearing(key)).status_code == 401
