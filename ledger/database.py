@@ -17,16 +17,16 @@ from sqlalchemy import URL, ClauseElement, Engine, NullPool, create_engine, even
 from sqlalchemy.engine.interfaces import DBAPICursor
 from sqlalchemy.pool import ConnectionPoolEntry
 
+from afterword.ledger import limits
 from afterword.ledger.errors import StoreError
 from afterword.ledger.files import create_private, file_lock
-from afterword.ledger.interruptions import around_forks, no_fork, release_abandoned
+from afterword.ledger.interruptions import around_forks, no_fork, release_abandoned, thread_lock
 from afterword.ledger.logging import get_logger
 from afterword.ledger.schema import in_own_schema
 from afterword.ledger.statements import Connection, Row
 
 _log = get_logger(__name__)
 
-_LOCK_SECONDS = 120
 _TRUSTED_SECONDS = 1
 _PING_SECONDS = 3
 _SILENCE_SECONDS = 300  # for PostgreSQL to answer one statement
@@ -46,10 +46,12 @@ _LIBPQ_DEFAULTS = {
 
 class Database(ABC):
     read_only = False
+    has_one_writer = False  # for all of its scopes
     own_schema = False  # set when it is opened, if the store is in a shared PostgreSQL database
     begin = (
         "BEGIN ISOLATION LEVEL READ COMMITTED;"
-        f"SELECT set_config('lock_timeout', '{_LOCK_SECONDS}s', true) WHERE current_setting('lock_timeout') = '0'"
+        f"SELECT set_config('lock_timeout', '{limits.LOCK_SECONDS}s', true)"
+        " WHERE current_setting('lock_timeout') = '0'"
     )
     _begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
 
@@ -110,6 +112,11 @@ class Database(ABC):
     def failure(self, error: BaseException) -> StoreError:
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
         return StoreError(f"the store at {self.name} failed: {cause}")
+
+    def busy(self, holder: str, outcome: str = "nothing was written") -> StoreError:
+        return StoreError(
+            f"another {holder}'s write to {self.name} did not end within {limits.LOCK_SECONDS} s; {outcome}"
+        )
 
     def write_lock(self) -> AbstractContextManager[object]:
         return nullcontext()
@@ -187,6 +194,7 @@ class Postgres(Database):
 
 
 class Sqlite(Database):
+    has_one_writer = True
     # A plain BEGIN would fail at its first write, without waiting, if another writer had gone first.
     begin = "BEGIN IMMEDIATE"
     _begin_reading = "BEGIN"
@@ -195,9 +203,9 @@ class Sqlite(Database):
         self.path = path
         self._durable = durable
         self._if_damaged = if_damaged
-        self._lock_file = Path(f"{path}.lock")
-        self._scrub_file = Path(f"{path}.scrub")  # exists while the files may hold erased text
-        self._writing = threading.Lock()
+        self._lock_file = f"{path}.lock"
+        self._scrub_file = f"{path}.scrub"  # exists while the files may hold erased text
+        self._writing = threading.RLock()
         self._scrubber: threading.Thread | None = None
         # A pool would cost more than most reads, and an interrupt can leave one locked.
         self._idle: list[sqlite3.Connection] = []
@@ -260,11 +268,16 @@ class Sqlite(Database):
         self._check_usable()
         if self.read_only:
             raise StoreError(f"cannot write to {self.name}: it is read-only for this user")
-        deadline = time.monotonic() + _LOCK_SECONDS  # or each thread in the queue would wait that long in turn
-        with no_fork(), self._writing, file_lock(self._lock_file, deadline - time.monotonic(), 0.001) as held:
-            if not held:
-                raise StoreError(f"another process has been writing to {self.name} for {_LOCK_SECONDS} s")
-            yield
+        deadline = (
+            time.monotonic() + limits.LOCK_SECONDS
+        )  # or each thread in the queue would wait that long in turn
+        with no_fork(), thread_lock(self._writing, deadline) as is_first:
+            if not is_first:
+                raise self.busy("thread")
+            with file_lock(self._lock_file, deadline - time.monotonic(), 0.001) as held:
+                if not held:
+                    raise self.busy("process")
+                yield
             self._check_usable()  # or the write went to a file that nobody will open again
             if os.access(self._scrub_file, os.F_OK):
                 self._scrub_in_background()
@@ -272,7 +285,7 @@ class Sqlite(Database):
     def scrub(self) -> None:
         """A long read keeps the old pages in use. They go once it ends, and nobody waits for that."""
         with self.write_lock(), self.connect() as connection:
-            create_private(self._scrub_file)
+            create_private(Path(self._scrub_file))
             if self._clear_files(connection):
                 return
         deadline = time.monotonic() + _SCRUB_SECONDS
@@ -301,7 +314,7 @@ class Sqlite(Database):
         driver = sqlite3.connect(
             f"{self.path.absolute().as_uri()}?mode={mode}",
             uri=True,
-            timeout=_LOCK_SECONDS,
+            timeout=limits.LOCK_SECONDS,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -342,7 +355,7 @@ class Sqlite(Database):
             connection.cursor.execute("VACUUM")
             if not self._empty_log(connection):
                 return False
-        self._scrub_file.unlink(missing_ok=True)
+        Path(self._scrub_file).unlink(missing_ok=True)
         return True
 
     def _empty_log(self, connection: Connection) -> bool:
@@ -352,7 +365,7 @@ class Sqlite(Database):
             connection.cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
             busy, *_ = connection.cursor.fetchall()[0]
         finally:
-            connection.cursor.execute(f"PRAGMA busy_timeout = {_LOCK_SECONDS * 1000}")
+            connection.cursor.execute(f"PRAGMA busy_timeout = {limits.LOCK_SECONDS * 1000}")
         return not busy
 
     def _try_to_finish_scrub(self) -> bool:

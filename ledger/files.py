@@ -2,14 +2,14 @@
 
 import os
 import stat
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from io import FileIO
 from pathlib import Path
-
-from filelock import lock_descriptor, unlock_descriptor
 
 from afterword.ledger.errors import StoreError
 from afterword.ledger.interruptions import no_fork
@@ -40,24 +40,65 @@ def make_private(path: Path) -> None:
 
 
 @contextmanager
-def file_lock(path: Path, seconds: float, poll: float) -> Iterator[bool]:
+def file_lock(path: str | Path, seconds: float, poll: float) -> Iterator[bool]:
     """Gives whether the lock was had in that time. It dies with its process, so a killed one blocks nobody."""
     with _opened(path) as opened:
-        deadline = time.monotonic() + seconds
-        while not (held := lock_descriptor(opened.fileno(), blocking=False)) and time.monotonic() < deadline:
-            time.sleep(poll)
+        held = _wait_for(opened, seconds, poll)
         try:
             yield held
         finally:
             if held:
-                unlock_descriptor(opened.fileno())  # closing is not enough if a forked child has it open too
+                _unlock(opened.fileno())  # closing is not enough if a forked child has it open too
 
 
-def _opened(lock_file: Path) -> FileIO:
+def _wait_for(lock_file: FileIO, seconds: float, poll: float) -> bool:
+    """A process that writes back to back would leave no gap to poll in. So one that has waited says so, by giving
+    the file a length, and newcomers let it go first. A mark that a killed process left costs one pause.
+    """
+    if not (is_marked := lock_file.seek(0, os.SEEK_END)) and _try_lock(lock_file.fileno()):
+        return True
+    deadline, pause = time.monotonic() + seconds, poll / 16
+    time.sleep(max(0, min(2 * poll if is_marked else pause, seconds)))
+    while not (held := _try_lock(lock_file.fileno())) and time.monotonic() < deadline:
+        if (pause := min(2 * pause, poll)) == poll:
+            _mark(lock_file, 1)
+        time.sleep(pause)
+    _mark(lock_file, 0)
+    return held
+
+
+def _mark(lock_file: FileIO, length: int) -> None:
+    with suppress(OSError):  # it is another user's
+        if lock_file.seek(0, os.SEEK_END) != length:
+            lock_file.truncate(length)
+
+
+def _opened(lock_file: str | Path) -> FileIO:
     """Reading is enough to lock it, so a lock file that another user left is no obstacle."""
     try:
-        if not os.access(lock_file, os.F_OK):
-            create_private(lock_file)
-        return FileIO(lock_file, "r+" if os.access(lock_file, os.W_OK) else "r")  # NFS locks only for writers
+        try:
+            return FileIO(lock_file, "r+")  # NFS locks only for writers
+        except OSError:
+            create_private(Path(lock_file))
+            return FileIO(lock_file, "r+" if os.access(lock_file, os.W_OK) else "r")
     except OSError as error:
         raise StoreError(f"cannot lock {lock_file}: {error.strerror}") from error
+
+
+if sys.platform == "win32":
+    from filelock import lock_descriptor
+    from filelock import unlock_descriptor as _unlock
+
+    _try_lock = partial(lock_descriptor, blocking=False)
+else:  # the same lock as filelock's, which is slow to import
+    import fcntl
+
+    def _try_lock(descriptor: int) -> bool:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return False
+        return True
+
+    def _unlock(descriptor: int) -> None:
+        fcntl.flock(descriptor, fcntl.LOCK_UN)

@@ -5,9 +5,11 @@ import os
 import threading
 import time
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from weakref import WeakSet
+
+from afterword.ledger.errors import StoreError
 
 _FORK_WAIT_SECONDS = 30
 
@@ -28,6 +30,23 @@ def no_fork() -> "threading.RLock":
             _guards.add(guard := threading.RLock())
             _mine.guard = guard
     return guard
+
+
+@contextlib.contextmanager
+def thread_lock(lock: "threading.RLock", deadline: float) -> Iterator[bool]:
+    """Gives whether the lock was had by then.
+
+    An RLock knows its owner, so it can be released even if an interrupt hides whether it was taken.
+    """
+    if lock._is_owned():  # type: ignore[attr-defined]
+        raise StoreError("a write cannot begin inside another write of the same thread")
+    try:
+        yield lock.acquire(False) or lock.acquire(timeout=max(0, deadline - time.monotonic()))
+    finally:
+        try:  # noqa: SIM105 - an interrupt could strike as `suppress` is entered
+            lock.release()
+        except RuntimeError:
+            pass
 
 
 def around_forks(before: Callable[[], None], in_child: Callable[[bool], None]) -> None:

@@ -11,4 +11,5 @@ QUERY = 100_000  # characters in one query
 HITS = 1_000  # in one recall
 COUNT = 10**12  # trials in one arm of a measurement
 POSITION = 2**62
+LOCK_SECONDS = 120  # that a write waits for others
 SCOPES = 100  # in one `recall_across`

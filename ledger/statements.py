@@ -32,6 +32,8 @@ Row = tuple[Any, ...]
 _Compiled = tuple[str, Sequence[str], dict[str, Any]]
 
 _ROWS_AT_ONCE = 50  # in one INSERT, which is a third quicker than a statement for each
+_ROWS_PREPARED = 40 * _ROWS_AT_ONCE  # their values are copied
+_BYTES_COPIED = 2**22
 
 
 class _Among(FunctionElement[bool]):
@@ -113,7 +115,8 @@ class Connection:
         sql = self._compile(statement)[0]
         if len(rows) >= _ROWS_AT_ONCE and isinstance(statement, Insert):
             whole = len(rows) - len(rows) % _ROWS_AT_ONCE
-            self.cursor.executemany(*_in_groups(sql, rows[:whole]))
+            for start in range(0, whole, _ROWS_PREPARED):
+                self.cursor.executemany(*_in_groups(sql, rows[start : min(start + _ROWS_PREPARED, whole)]))
             rows = rows[whole:]
         self.cursor.executemany(sql, rows)
 
@@ -143,7 +146,7 @@ def _in_groups(insert: str, rows: Sequence[Row]) -> tuple[str, list[list[Any]]]:
         if first is None and values[place::width].count(None) == len(rows):
             del values[place::width]
             marks[place], width = "NULL", width - 1
-        elif type(first) is bytes and all(column := values[place::width]):
+        elif type(first) is bytes and all(column := values[place::width]) and sum(map(len, column)) < _BYTES_COPIED:
             values[place::width] = map(bytearray, column)
     size = width * _ROWS_AT_ONCE
     sql = f"{start}VALUES " + ",".join([f"({','.join(marks)})"] * _ROWS_AT_ONCE)

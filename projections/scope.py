@@ -2,6 +2,7 @@
 
 import re
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,14 +11,15 @@ from typing import Any, TypeVar
 from uuid import UUID
 from weakref import WeakValueDictionary
 
-from afterword.ledger import log
+from afterword.ledger import limits, log
 from afterword.ledger.errors import InvalidInput, StoreError
-from afterword.ledger.interruptions import after_fork, caller_has_gone, release_abandoned
+from afterword.ledger.interruptions import after_fork, caller_has_gone, release_abandoned, thread_lock
 from afterword.ledger.store import Store
 from afterword.projections.view import AsOf, View
-from afterword.projections.write.transaction import Transaction
+from afterword.projections.write.transaction import Draft, NeedsTheLock, Transaction
 
 _T = TypeVar("_T")
+_DRAFTED = 100  # events. A smaller batch gains more from sharing a commit than others lose by waiting for it
 _LONGEST_NAME = 255  # as OpenID Connect allows a user's id
 # No name is ever read as a pattern or a path, so one that looks like either is a mistake.
 _PATTERN_OR_PATH = re.compile(r"\*|%$|(?:^|/)\.\.(?:/|$)")
@@ -30,6 +32,7 @@ class _Job:
     command: Callable[[Transaction], Any]
     is_unwanted: Callable[[], bool] | None
     outcome: tuple[Any, View] | BaseException | None = None
+    has_begun: bool = False
     reached_commit: bool = False
 
 
@@ -54,9 +57,9 @@ class Scope:
         self._start_afresh()
 
     def _start_afresh(self) -> None:
-        self._turn = threading.Lock()
+        self._turn = threading.RLock()
         # The first to join the next group holds this. The rest wait here, and never behind a later group's turn.
-        self._next_group = threading.Lock()
+        self._next_group = threading.RLock()
         self._waiting: list[_Job] = []  # any thread may append; only the one whose turn it is removes
 
     @staticmethod
@@ -83,17 +86,20 @@ class Scope:
         Commands that arrive during a commit share the next one, and so one wait for the disk. A command
         may run again if another in its group fails, so it must change nothing outside the transaction.
         """
-        job = _Job(command, caller_has_gone.get())
+        job, deadline = _Job(command, caller_has_gone.get()), time.monotonic() + limits.LOCK_SECONDS
         try:
             self._waiting.append(job)
-            # Bare locks are all that is held here, and no interrupt can leave one locked.
-            with self._next_group:
-                while job.outcome is None:
-                    with self._turn:
-                        if job.outcome is None:
+            with thread_lock(self._next_group, deadline) as in_time:
+                if in_time and job.outcome is None:
+                    with thread_lock(self._turn, deadline) as in_time:
+                        while in_time and job.outcome is None:
                             self._commit_waiting()
-                        for done in [one for one in self._waiting if one.outcome is not None]:
+                        for done in [one for one in self._waiting if in_time and one.outcome is not None]:
                             self._waiting.remove(done)
+            if job.outcome is None:
+                job.is_unwanted = lambda: True  # first, so that it cannot begin after the next line has looked
+                outcome = "this one may still be kept" if job.has_begun else "nothing was written"
+                raise self.store.ledger.busy("thread", outcome)
         except BaseException as error:
             job.outcome = error  # so that no other thread runs it later
             release_abandoned(error)
@@ -101,6 +107,34 @@ class Scope:
         if isinstance(job.outcome, BaseException):
             raise job.outcome
         return job.outcome
+
+    def write_drafted(self, command: Callable[[Transaction], _T], events: int) -> tuple[_T, View] | None:
+        """As `write`, for a batch that other scopes would wait for: the command runs before the lock is taken.
+
+        None means that nothing was written, and `write` is the way: nobody would wait long, or the command
+        needed the lock, or another process wrote to the scope meanwhile.
+        """
+        ledger, is_unwanted = self.store.ledger, caller_has_gone.get()
+        if events < _DRAFTED or not ledger.has_one_writer:
+            return None
+        with thread_lock(self._turn, time.monotonic() + limits.LOCK_SECONDS) as in_time:
+            if not in_time:
+                raise ledger.busy("thread")
+            with ledger.connect() as connection:
+                draft = Draft(connection, self.name)
+                try:
+                    result = command(draft)
+                except NeedsTheLock:
+                    return None
+                except Exception:
+                    if draft.follows(log.read_head(connection, self.name)):
+                        raise
+                    return None
+            with ledger.transaction() as connection:
+                _refuse_if(is_unwanted)
+                if not draft.store(connection):
+                    return None
+        return result, View(ledger, self.name, draft.head)
 
     def _commit_waiting(self, until: _Job | None = None) -> None:
         """Gives an outcome to every waiting job, or to the one that fails. The others then run again."""
@@ -114,11 +148,11 @@ class Scope:
                         break
                     if running.reached_commit:
                         raise StoreError("the write was interrupted as it was committed, and may have been kept")
-                    if running.is_unwanted and running.is_unwanted():
-                        raise StoreError("the write was dropped, because its caller had gone")
+                    running.has_begun = True
+                    _refuse_if(running.is_unwanted)
                     result = running.command(transaction)
                     results[running] = result, View(self.store.ledger, self.name, transaction.head)
-                running, self._next_group = None, threading.Lock()
+                running, self._next_group = None, threading.RLock()
                 for job in results:
                     job.reached_commit = True
         except Exception as error:
@@ -130,6 +164,11 @@ class Scope:
         else:
             for job, outcome in results.items():
                 job.outcome = outcome
+
+
+def _refuse_if(is_unwanted: Callable[[], bool] | None) -> None:
+    if is_unwanted and is_unwanted():
+        raise StoreError("the write was dropped, because its caller had gone")
 
 
 _SHARED: WeakValueDictionary[tuple[Store, str], Scope] = WeakValueDictionary()

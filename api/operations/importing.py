@@ -1,5 +1,6 @@
 """Bringing in history. The same input can be given again, and only what is new is added."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import import_module
@@ -41,7 +42,7 @@ def observe_messages(
     def take_all(tx: Transaction) -> list[Entry | None]:
         return [take(tx, author, step) for step in steps]
 
-    entries, view = scope.write(take_all)
+    entries, view = scope.write_drafted(take_all, len(steps)) or scope.write(take_all)
     return records_of(view, filter(None, entries))
 
 
@@ -50,25 +51,31 @@ def take_in(scope: Scope, author: Author, steps: Iterable[Step]) -> Intake:
         raise InvalidInput("steps: expected a list")
     if isinstance(steps, list) and len(steps) > limits.BATCH:  # as it comes over HTTP; an iterator streams
         raise InvalidInput(f"steps: a batch holds at most {limits.BATCH:,}; split the file")
-    counts: Counter[str] = Counter()
-    held = 0
     checked = map(Step.model_validate, steps)
-    first = list(islice(checked, 100))
+    first = list(checked if isinstance(steps, list) else islice(checked, 100))
     if any(step.fields.get("kind") == "measurement" for step in first):
         import_module("scipy.stats")  # which is too slow to load while the write lock is held
+    if isinstance(steps, list) and (taken := scope.write_drafted(lambda tx: _take(tx, author, first), len(first))):
+        return taken[0]
     with scope.transaction() as tx:
-        for step in chain(first, checked):
-            before = tx.position
-            entry = take(tx, author, step)
-            if entry is None or tx.position == before:
-                counts["known"] += step.fields.get("kind") not in RETRACTIONS
-            elif entry.kind in RETRACTIONS:
-                counts["withdrawn"] += 1
-            else:
-                counts["revised" if step.follows and "reason" in step.fields else "added"] += 1
-            held += _BYTES_OF_AN_ENTRY + len(entry.body or b"") if entry else 0
-            if held > _BYTES_HELD:
-                tx.flush()
-                tx.entries.forget_read()
-                held = 0
+        return _take(tx, author, chain(first, checked), most_held=_BYTES_HELD)
+
+
+def _take(tx: Transaction, author: Author, steps: Iterable[Step], most_held: float = math.inf) -> Intake:
+    counts: Counter[str] = Counter()
+    held = 0
+    for step in steps:
+        before = tx.position
+        entry = take(tx, author, step)
+        if entry is None or tx.position == before:
+            counts["known"] += step.fields.get("kind") not in RETRACTIONS
+        elif entry.kind in RETRACTIONS:
+            counts["withdrawn"] += 1
+        else:
+            counts["revised" if step.follows and "reason" in step.fields else "added"] += 1
+        held += _BYTES_OF_AN_ENTRY + len(entry.body or b"") if entry else 0
+        if held > most_held:
+            tx.flush()
+            tx.entries.forget_read()
+            held = 0
     return Intake(**counts)

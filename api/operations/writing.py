@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import Field, ValidationError
 
@@ -25,10 +25,14 @@ from afterword.masking import mask_tool_output, mask_version
 from afterword.projections.records import Record, record_fields, record_of, records_of
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
+from afterword.projections.view import View
 from afterword.projections.write import commands, episodes, pinning, rules
 from afterword.projections.write.commands import Amendment
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval import receipts
+
+_Given = TypeVar("_Given")
+_Made = TypeVar("_Made")
 
 
 class Learnt(Record):
@@ -78,32 +82,44 @@ def _if_unchanged(
 
 
 def observe_many(scope: Scope, author: Author, observations: Iterable[Mapping[str, Any]]) -> list[Record]:
+    batch = _batch(observations)  # first, as a caller's generator is no bounded piece of work
+    with collector_paused():
+        entries, view = append_many(scope, author, batch)
+        return records_of(view, entries)
+
+
+def append_many(
+    scope: Scope, author: Author, observations: Iterable[Mapping[str, Any]]
+) -> tuple[list[Entry], View]:
+    """For a caller that makes records of the entries a few at a time."""
+    batch = _batch(observations)
+
+    def append(tx: Transaction, fields: Mapping[str, Any]) -> Entry:
+        return commands.record(tx, author, parse_observation(fields))
+
+    with collector_paused():
+        if written := scope.write_drafted(lambda tx: _each(partial(append, tx), batch), len(batch)):
+            return written
+        contents = _each(parse_observation, batch)
+        return scope.write(lambda tx: _each(partial(commands.record, tx, author), contents))
+
+
+def _batch(observations: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
     if isinstance(observations, str | Mapping) or not isinstance(observations, Iterable):
         raise InvalidInput("observations: expected a list of mappings")
     batch = list(islice(observations, limits.BATCH + 1))
     if len(batch) > limits.BATCH:
         raise InvalidInput(f"observations: a batch holds at most {limits.BATCH:,}")
-    with collector_paused():
-        return _observe_all(scope, author, batch)
+    return batch
 
 
-def _observe_all(scope: Scope, author: Author, batch: list[Mapping[str, Any]]) -> list[Record]:
-    contents: list[Observation] = []
+def _each(work: Callable[[_Given], _Made], batch: list[_Given]) -> list[_Made]:
+    made: list[_Made] = []
     try:
-        contents.extend(map(parse_observation, batch))
-    except InvalidInput as error:
-        raise InvalidInput(f"observations.{len(contents)}: {error}") from None
-
-    def append_all(tx: Transaction) -> list[Entry]:
-        entries: list[Entry] = []
-        try:
-            entries.extend(commands.record(tx, author, content) for content in contents)
-        except AfterwordError as error:
-            raise type(error)(f"observations.{len(entries)}: {error}") from None
-        return entries
-
-    entries, view = scope.write(append_all)
-    return records_of(view, entries)
+        made.extend(map(work, batch))
+    except AfterwordError as error:
+        raise type(error)(f"observations.{len(made)}: {error}") from None
+    return made
 
 
 def interpret(scope: Scope, author: Author, fields: Mapping[str, Any]) -> Record:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping
 from functools import cache
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds import interpretations, measurements, observations
@@ -58,9 +58,13 @@ _FAMILIES = {"observation": tuple(OBSERVATIONS), "interpretation": tuple(INTERPR
 
 def version_of(content: Content, envelope: Mapping[str, Any]) -> int:
     """The lowest schema version that holds an event, so that an older release reads all that it can understand."""
-    if content.kind in _SINCE_VERSION_2 or any(map(envelope.get, _SINCE_VERSION_2.intersection(envelope))):
-        return 2
-    return 2 if any(getattr(content, name) != default for name, default in _newer_fields(type(content))) else 1
+    for name in envelope:
+        if name in _SINCE_VERSION_2 and envelope[name]:
+            return 2
+    for name, default in _newer_fields(type(content)):
+        if getattr(content, name) != default:
+            return 2
+    return 2 if content.kind in _SINCE_VERSION_2 else 1
 
 
 @cache
@@ -83,13 +87,13 @@ def named(names: Iterable[str], known: Collection[str]) -> tuple[str, ...]:
 
 def parse(kinds: Mapping[str, type[_C]], default: str, fields: Mapping[str, Any]) -> _C:
     """Validates `fields` by the schema of the kind that they name. None stands for "not given"."""
-    kind = str(fields.get("kind") or default).strip().lower()
+    given = {**fields}
+    kind = str(given.pop("kind", None) or default).strip().lower()
     if kind not in kinds:
         raise InvalidInput(f"kind: {kind!r:.40} is not one of {', '.join(kinds)}")
     schema = kinds[kind]
-    given = {
-        name: value
-        for name, value in fields.items()
-        if name != "kind" and (value is not None or name not in schema.model_fields)
-    }
-    return cast(_C, schema.__pydantic_validator__.validate_python(given))
+    for name, value in fields.items():
+        if value is None and name in schema.model_fields:
+            given.pop(name, None)
+    content: _C = schema.__pydantic_validator__.validate_python(given)
+    return content

@@ -1,5 +1,7 @@
 """The append path: key, envelope, rules, hash, fold, authority."""
 
+import math
+import os
 from collections.abc import Iterable
 from typing import Any
 
@@ -28,10 +30,12 @@ _SAME_ON_RETRY = ("kind", "evidence", "about", "supersedes", "contradicts", "wor
 class Transaction:
     """One scope, locked. What is appended is committed together, or not at all."""
 
-    def __init__(self, connection: Connection, scope: str) -> None:
+    _most_unwritten: float = log.PAGE
+
+    def __init__(self, connection: Connection, scope: str, head: log.Head | None = None) -> None:
         self.connection = connection
         self._scope = scope
-        head = log.lock_head(connection, scope)
+        head = head or log.lock_head(connection, scope)
         self.scope_id, self.secret, self.position, self._hash, self._recorded_at, filed_as = head
         self._is_nameless = bool(chain.STAND_IN.fullmatch(filed_as))
         self.entries = Workspace(connection, self.scope_id)
@@ -110,7 +114,7 @@ class Transaction:
             self_reported=self_reported or (is_report and not author.trusted_with_outcomes),
             **links,
         )
-        for first in self._keyed(key):
+        for first in self._keyed(key) if key else ():
             is_own = first.event.actor == author.actor
             if is_own or (shared_key and _may_stand_in(first, author, content.kind)):
                 if first.state.erased or _repeats(first, event, content, body):
@@ -140,7 +144,7 @@ class Transaction:
         self._extend(stored, decode_envelope(stored.envelope))
 
     def _extend(self, stored: StoredEvent, event: Envelope) -> list[Entry]:
-        if len(self._unwritten) >= log.PAGE:
+        if len(self._unwritten) >= self._most_unwritten:
             self.flush()
         self._unwritten.append(stored)
         self.position, self._hash, self._recorded_at = event.position, stored.hash, event.recorded_at
@@ -159,6 +163,37 @@ class Transaction:
             log.write_events(self.connection, self._unwritten, self.head)
             self.entries.flush()
             self._unwritten, self._tokens = [], {}
+
+
+class NeedsTheLock(Exception):
+    """A drafted command asked to see its own appends in the tables."""
+
+
+class Draft(Transaction):
+    """Appends that are worked out with no lock, and kept in memory. They hold if the head has not moved."""
+
+    _most_unwritten = math.inf
+
+    def __init__(self, connection: Connection, scope: str) -> None:
+        head = self._start = log.read_head(connection, scope)
+        super().__init__(connection, scope, head._replace(secret=head.secret or os.urandom(chain.SECRET_BYTES)))
+
+    def follows(self, head: log.Head) -> bool:
+        return head.hash == self._start.hash
+
+    def flush(self) -> None:
+        raise NeedsTheLock
+
+    def store(self, connection: Connection) -> bool:
+        """Locks the head and writes the draft after it, unless it has moved."""
+        head = log.lock_head(connection, self._scope)
+        if not self.follows(head):
+            return False
+        self.connection, self.scope_id = connection, head.id
+        self._is_nameless = bool(chain.STAND_IN.fullmatch(head.name))
+        self.entries.move_to(connection, head.id)
+        super().flush()
+        return True
 
 
 def _may_stand_in(first: Entry, author: Author, kind: str | None) -> bool:

@@ -34,9 +34,11 @@ class Workspace:
     """The latest state of one scope, for the writer that holds its lock."""
 
     def __init__(self, connection: Connection, scope: int) -> None:
-        self._connection = connection
-        self._scope = scope
+        self.move_to(connection, scope)
         self._forget()
+
+    def move_to(self, connection: Connection, scope: int) -> None:
+        self._connection, self._scope = connection, scope
 
     def _forget(self) -> None:
         self._latest: dict[int, Entry] = {}

@@ -3,6 +3,7 @@ import shutil
 import sqlite3
 import subprocess
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from sqlalchemy import text
 from afterword import Memory, StoreError
 from afterword.backups import back_up, restore_backup
 from afterword.ledger import database
+from afterword.ledger.files import file_lock
 from tests.ledger.test_interruptions import in_a_child
 from tests.support.old_stores import old_store
 from tests.support.servers import wait_until
@@ -148,3 +150,18 @@ def test_if_the_eraser_has_gone_the_next_to_open_the_store_ends_it(tmp_path, mon
         assert holds(tmp_path, "marmalade")
         with Memory.open(tmp_path):
             assert not holds(tmp_path, "marmalade")
+
+
+def test_a_newcomer_lets_a_writer_that_has_waited_go_first(tmp_path):
+    def wait():
+        with file_lock(path, 30, poll=0.05) as held:
+            order.append(("waiter", held))
+
+    path, order = tmp_path / "some.lock", []
+    with ThreadPoolExecutor() as pool:
+        with file_lock(path, 0, poll=0.05):
+            pool.submit(wait)
+            wait_until(lambda: path.stat().st_size)
+        with file_lock(path, 30, poll=0.25) as held:
+            order.append(("newcomer", held))
+    assert (order, path.stat().st_size) == ([("waiter", True), ("newcomer", True)], 0)
