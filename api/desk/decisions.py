@@ -1,6 +1,7 @@
 """What an admin decides at the desk. Each is one verb, called under their name on the record as they saw it."""
 
 import threading
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,6 +16,7 @@ from afterword.ledger.errors import AfterwordError, Conflict, Forbidden, Invalid
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, RECORDS
 from afterword.projections.lineage import OUT_OF_USE
 from afterword.projections.records import Record
+from afterword.projections.state import Entry
 from afterword.projections.write.erasure import Sweep
 from afterword.server.problems import problem_of
 from afterword.workers.review.queue import concerns_of
@@ -99,9 +101,16 @@ def form_page(visit: Visit, record: str, decision: str, form: Form | None = None
     if decision == "erase" and chosen.applies(found):
         sweep = Sweep.by_links(visit.view, found)
         kept = [one.position for one in sweep.versions_kept(visit.view)]
-        lists = {"erased": [*sweep.erased], "disputed": [*sweep.disputed], "other_versions": kept}
+        # One lesson's feedback can run to pages, and must not hide the rule that goes with it.
+        erased = sorted(sweep.erased.values(), key=lambda one: (not one.is_rule, _sort_of(one)))
+        values["taken"] = Counter(map(_sort_of, erased))
+        lists = {"erased": [one.position for one in erased], "disputed": [*sweep.disputed], "other_versions": kept}
         values |= {name: visit.slice(name, rows, visit.records, size=FEW) for name, rows in lists.items()}
     return values
+
+
+def _sort_of(entry: Entry) -> str:
+    return "belief" if entry.kind in INTERPRETATIONS else "observation" if entry.kind in RECORDS else "response"
 
 
 @dataclass

@@ -25,13 +25,14 @@ _LATEST_RUNS = 50
 
 
 def today(visit: Visit) -> Values:
-    earlier, is_first_look = _last_look(visit)
+    earlier, looked = _last_look(visit)
     moves = moves_between(earlier, visit.view)
     beliefs = pages.weightiest(moves)
     waiting = pages.waiting(visit)
     return {
         "start": earlier.position,
-        "is_first_look": is_first_look,
+        "looked": times.from_micros(looked * 1_000_000) if looked else None,
+        "today": times.from_micros(times.now()).date(),
         "changed": changes_of(earlier, visit.view, [one for one, _ in beliefs[:_SHOWN]]),
         "became": Counter(what for _, what in beliefs),
         "blanked": len(moves) - len(beliefs),
@@ -46,20 +47,23 @@ def today(visit: Visit) -> Values:
 def mark_read(visit: Visit, form: Form) -> Response:
     """It is kept by the browser and not by the ledger, so an auditor can do it too."""
     response, read = RedirectResponse(visit.link(), 303), visit.view.at(form.get("read", "")).position
-    sessions.keep_bookmark(visit.request, response, _bookmark_name(visit), Bookmark(read, read, _seconds()))
+    now = _seconds()
+    sessions.keep_bookmark(visit.request, response, _bookmark_name(visit), Bookmark(read, read, now, now))
     return response
 
 
-def _last_look(visit: Visit) -> tuple[View, bool]:
+def _last_look(visit: Visit) -> tuple[View, int]:
+    """The ledger then, and when that was."""
     view, name = visit.view, _bookmark_name(visit)
     mark = None if visit.as_of else sessions.bookmarks(visit.request).get(name)
     if mark:
-        earlier = view.at(min(mark.start if _seconds() - mark.at < _SITTING else mark.end, view.position))
+        start, looked = (mark.start, mark.before) if _seconds() - mark.at < _SITTING else (mark.end, mark.at)
+        earlier = view.at(min(start, view.position))
     else:
-        earlier = pages.view_before(visit, _FIRST_LOOK)
+        earlier, looked = pages.view_before(visit, _FIRST_LOOK), 0
     if not visit.as_of:
-        visit.bookmark = name, Bookmark(earlier.position, view.position, _seconds())
-    return earlier, not mark
+        visit.bookmark = name, Bookmark(earlier.position, view.position, _seconds(), looked)
+    return earlier, looked
 
 
 def _bookmark_name(visit: Visit) -> str:

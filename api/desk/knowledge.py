@@ -3,19 +3,25 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import lru_cache
+from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
+from afterword.desk import wording
 from afterword.desk.pages import became, weight
 from afterword.desk.visits import FEW, Values, Visit, position_of
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
+from afterword.ledger.speakers import is_person
+from afterword.operations.doctor import RECENT_RECALLS
 from afterword.operations.listing import Listing
 from afterword.operations.rules import Rule
 from afterword.projections.changes import Standing, standings
 from afterword.projections.lineage import OUT_OF_USE
+from afterword.projections.records import Record
 from afterword.projections.search import holding
 from afterword.projections.state import latest_wording
 from afterword.projections.trials import TRIED, first_started
+from afterword.retrieval.receipts import outlines
 from afterword.retrieval.results import Statement
 from afterword.workers.review.trial_report import LessonTrial, TrialReport
 from afterword.workers.review.trials import report as report_on
@@ -45,20 +51,31 @@ def _holds(visit: Visit, *texts: str) -> bool:
     return all(word in said for word in visit.given.get("text", "").casefold().split())
 
 
+def _showings(visit: Visit) -> Callable[[Record], int]:
+    """A tally leaves out the prompts that ask for no citations, and those are where rules and the profile go."""
+    recalls = outlines(visit.scope, RECENT_RECALLS)
+    if recalls and visit.until:
+        last = visit.memory.receipts(until=visit.until, newest_first=True, limit=1)
+        recalls = [one for one in recalls if last and one.id <= last[0].id]
+    lately = Counter(chain.from_iterable(one.shown for one in recalls))
+    return lambda record: max(record.tally.shown, lately[record.position])
+
+
 def rules(visit: Visit) -> Values:
-    every = visit.memory.rules(as_of=visit.when)
+    every, shown = visit.memory.rules(as_of=visit.when), _showings(visit)
     found = [one for one in every if _holds(visit, one.text, one.said_by)]
     keys: dict[str, Callable[[Rule], Any]] = {
         "attention": lambda one: (one.status == "disputed", one.broken, one.position),
         "newest": lambda one: one.position,
-        "shown": lambda one: one.tally.shown,
+        "shown": shown,
         "restated": lambda one: one.restated,
         "broken": lambda one: one.broken,
     }
     chosen = [one for one in found if visit.given.get("status") in (None, one.status)]
     suggested = visit.view.select(kinds=list(INTERPRETATIONS), statuses=["suggested"])
     return {
-        "every": every,
+        "every": [one for one in every if not wording.is_past(one, visit.until)],
+        "shown": shown,
         "suggested": sum(one.event.pinned for one in suggested),
         "rules": visit.slice("rules", _sorted(visit, chosen, keys)),
     }
@@ -128,9 +145,21 @@ def profile(visit: Visit) -> Values:
 
     return {
         "total": len(every),
+        "people": _people(visit),
+        "shown": _showings(visit),
         "topics": Counter(one.topic for one in every),
         "statements": visit.slice("statements", _sorted(visit, chosen, keys), read),
     }
+
+
+def _people(visit: Visit) -> list[str]:
+    from afterword.retrieval.index.contents import USER
+    from afterword.retrieval.index.index import index_of
+
+    # Each is coded by where they first spoke.
+    speakers = index_of(visit.scope).snapshot.contents.speakers.copy()
+    known = {name: code for name, code in speakers.items() if is_person(name) and code <= visit.view.position}
+    return sorted({"user" if code == USER else name.title() for name, code in known.items()})
 
 
 @lru_cache(maxsize=32)

@@ -13,12 +13,13 @@ from afterword.hooks.findings import hook_failures
 from afterword.ledger import times
 from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
+from afterword.ledger.kinds.fields import Model
 from afterword.operations.audit import Finding
 from afterword.operations.listing import Listing
 from afterword.projections.changes import Standing, belief, changes_of, is_blank, moves_between
 from afterword.projections.records import records_of
 from afterword.projections.search import holding
-from afterword.projections.view import View, start_of
+from afterword.projections.view import AsOf, Since, View
 from afterword.workers.night.bookkeeping import reports_of, runs
 from afterword.workers.night.report import Change, in_full
 from afterword.workers.review.queue import Waiting, described, waiting_in
@@ -60,10 +61,16 @@ def view_before(visit: Visit, span: timedelta, later: View | None = None) -> Vie
     return later.at(min(later.at(end - span).position, later.position))
 
 
+class _Span(Model):
+    start: Since | None = None
+    end: AsOf | None = None
+
+
 def changes(visit: Visit) -> Values:
     view, given = visit.view, visit.given
-    later = view.at(min(view.at(given.get("end", view.position)).position, view.position))
-    earlier = later.at(start_of(given["start"])) if "start" in given else view_before(visit, _WEEK, later)
+    span = _Span(**visit.only("start", "end"))
+    later = view if span.end is None else view.at(min(view.at(span.end).position, view.position))
+    earlier = view_before(visit, _WEEK, later) if span.start is None else later.at(span.start)
     if earlier.position > later.position:
         raise InvalidInput("start: it is after the end")
     moves = moves_between(earlier, later)

@@ -72,11 +72,15 @@ def refuse_forgery(request: HTTPConnection, token: str) -> None:
 
 
 class Bookmark(NamedTuple):
-    """Where the front page's news began, where it ended, and when it was shown, in seconds since 1970."""
+    """Where the front page's news began and ended, when it was shown, and when the look before was.
+
+    Times are in seconds since 1970, and 0 stands for never.
+    """
 
     start: int
     end: int
     at: int
+    before: int
 
 
 _BOOKMARKS = "afterword_read"
@@ -85,7 +89,8 @@ _MOST_BOOKMARKS = 40
 
 def bookmarks(request: HTTPConnection) -> dict[str, Bookmark]:
     found = re.findall(
-        r"([0-9a-f]+)\.([0-9]{1,18})\.([0-9]{1,18})\.([0-9]{1,11})", request.cookies.get(_BOOKMARKS, "")
+        r"([0-9a-f]+)\.([0-9]{1,18})\.([0-9]{1,18})\.([0-9]{1,10})\.([0-9]{1,10})",
+        request.cookies.get(_BOOKMARKS, ""),
     )
     return {name: Bookmark(*map(int, numbers)) for name, *numbers in found}
 

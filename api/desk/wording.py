@@ -1,5 +1,6 @@
 """The desk's plain words: for the ledger's terms, for dates and counts, and for why a record stands as it does."""
 
+import re
 from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 from typing import Any
@@ -12,11 +13,13 @@ from afterword.projections.view import View
 from afterword.retrieval.text.sentences import sentences
 from afterword.workers.review.queue import Concern
 
+_GISTS = ("signal", "verdict", "outcome")
+_NO_REASON = re.compile(r"A person \w+ it\.")  # what is recorded when they give none
 _KINDS = {
     "capsule": "session summary",
     "defeater": "challenge",
     "nomination": "call for review",
-    "decay": "fading",
+    "decay": "made dormant",
     "waking": "return to use",
     "closure": "end of session",
     "extraction": "reading by a model",
@@ -24,6 +27,9 @@ _KINDS = {
     "usage": "count of use",
     "seen": "marked as seen",
     "episode": "attempt",
+    "binding": "enforcement",
+    "breach": "broken rule",
+    "restatement": "rule said again",
     "odds": "trial settings",
     "trial": "session on trial",
     "retention": "how long recalls are kept",
@@ -44,6 +50,7 @@ MEANINGS = {
     "suggested": "No model sees it until a person accepts it",
     "dormant": "It went unused or was archived, and recall passes it over",
     "rule": "It always reaches the model",
+    "past": "The date until which it held has gone by",
 }
 # In order of how much they matter.
 GROUNDS = {
@@ -110,6 +117,9 @@ FIELDS = {
     "defeaters": "Reasons to doubt it",
     "guardrails": "Must not worsen",
     "objective": "Aims to improve",
+    "trigger": "Applies when",
+    "quote": "Their own words",
+    "rejected": "Turned down",
     "treated": "With it",
     "baseline": "Without it",
     "policy": "Settings",
@@ -155,6 +165,8 @@ def in_words(value: Any) -> str:
     if isinstance(value, Mapping):
         if "text" in value and value.keys() <= {"text", "test"}:
             return str(value["text"])
+        if "option" in value and value.keys() <= {"option", "reason"}:
+            return ": ".join(filter(None, (value["option"], value.get("reason"))))
         if "metric" in value and value.keys() <= {"metric", "direction"}:
             return f"{value['metric']} ({'lower' if value.get('direction') == 'down' else 'higher'} is better)"
     return "yes" if value is True else plain(value)
@@ -195,16 +207,26 @@ def tallied(*counts: tuple[int, *tuple[str, ...]]) -> str:
     return f"{', '.join(first)} and {last}" if first else last
 
 
-def standing(view: View, record: Record) -> str:
-    """The record's status, and the reason for it."""
+def is_past(record: Record, until: datetime | None) -> bool:
+    return record.valid_until is not None and record.valid_until <= (until or datetime.now(UTC))
+
+
+def standing(view: View, record: Record, until: datetime | None) -> str:
+    """The record's status, and the reason for it. `until` is the moment that the page tells of, if not now."""
     if record.status == "erased":
         return sentence(
             f"Erased{f' on {day(record.cause.at)}' if record.cause else ''}: its words are gone for good"
         )
     if record.kind not in RECORDS and not record.cause:
-        return f"{kind(record.kind).capitalize()}, recorded by {actor(record.actor)} on {day(record.recorded_at)}."
+        told = next((record.details[name] for name in _GISTS if record.details.get(name) is not None), None)
+        what = kind(record.kind).capitalize() + ("" if told is None else f" ({told})")
+        return f"{what}, recorded by {actor(record.actor)} on {day(record.recorded_at)}."
     said = _status(view, record)
-    if record.pinned and record.status not in ("withdrawn", "superseded"):
+    if record.status in ("withdrawn", "superseded"):
+        return said
+    if record.valid_until and is_past(record, until):
+        return f"Past: it held until {day(record.valid_until)}, and a model is shown it as past or not at all."
+    if record.pinned:
         in_force = "It is a rule, so it always reaches the model."
         return f"{said} {in_force}" if record.cause else f"In force. {in_force}"
     return f"{said} It is dormant, so recall passes it over." if record.dormant else said
@@ -224,7 +246,7 @@ def _status(view: View, record: Record) -> str:
         return f"Recorded by {actor(record.actor)} on {day(record.recorded_at)}, and not corrected since."
     if record.tally.helped or record.tally.harmed:
         return "Provisional: results have been reported, and no review has given a verdict on them."
-    return "Provisional: it is in use, and no independent result has proved or disproved it."
+    return "Provisional: no independent result has proved or disproved it."
 
 
 def clause(view: View, record: Record, cause: Cause, *, whole: bool = False) -> str:
@@ -244,11 +266,12 @@ def clause(view: View, record: Record, cause: Cause, *, whole: bool = False) -> 
             else f"{who} recorded {_a(kind(cause.kind))} that bears on it {on}"
         )
     elif cause.kind == "verdict" and is_own:
-        said = (
-            f"{who} ruled on it {on} (a person’s decision, not a finding)"
-            if cause.ruling
-            else f"the review {on} found"
-        )
+        if not cause.ruling:
+            found = cause.text if whole else _briefly(record, cause)
+            return (
+                f"the review {on} found that {found[:1].lower()}{found[1:]}" if cause.text else f"of a review {on}"
+            )
+        said = f"{who} ruled on it {on} (a person’s decision, not a finding)"
     else:
         said = {
             "correction": f"{what} was corrected {on}",
@@ -261,11 +284,13 @@ def clause(view: View, record: Record, cause: Cause, *, whole: bool = False) -> 
             "unpin": f"{who} unpinned it {on}",
             "acceptance": f"{who} accepted it {on}",
         }.get(cause.kind, f"of {kind(cause.kind)} from {who} {on}")
-    return f"{said}: {cause.text if whole else _briefly(record, cause)}" if cause.text else said
+    if not cause.text or _NO_REASON.fullmatch(cause.text):
+        return said
+    return f"{said}: {cause.text if whole else _briefly(record, cause)}"
 
 
 def _briefly(record: Record, cause: Cause) -> str:
-    if cause.kind != "verdict" or cause.ruling:
+    if cause.kind != "verdict" or cause.ruling or not cause.text:
         return excerpt(cause.text)
     ground = sentences(cause.text)[0].strip()  # a review's figures follow it
     guarded = " or ".join(one["metric"] for one in record.details.get("guardrails", ()))

@@ -32,6 +32,7 @@ from afterword.workers.night.bookkeeping import is_ahead, last_report
 from afterword.workers.night.context import JobContext
 
 RECENT_RECALLS = 5_000
+_SAMPLED = 5  # of each actor's, to tell how it asks
 
 
 class Examination:
@@ -42,7 +43,13 @@ class Examination:
 
     @cached_property
     def recalls(self) -> list[receipts.Outline]:
-        return receipts.outlines(self.scope, RECENT_RECALLS)
+        """The recent ones, of the actors whose prompts ask for citations. By default `prepare`'s do not."""
+        recent, by_actor = receipts.outlines(self.scope, RECENT_RECALLS), defaultdict(list)
+        for one in recent:
+            by_actor[one.actor].append(one.id)
+        latest = receipts.with_ids(self.scope, (one for ids in by_actor.values() for one in ids[:_SAMPLED]))
+        citing = {one.actor for one in latest if one.prepared is None or one.prepared.citations}
+        return [one for one in recent if one.actor in citing]
 
     @cached_property
     def showings(self) -> Counter[int]:
@@ -256,7 +263,8 @@ def citation_rates(exam: Examination) -> Iterator[Finding]:
 
 def never_cited(exam: Examination) -> Iterator[Finding]:
     constant = exam.view.entries(position for position, times in exam.showings.most_common() if times >= _OFTEN)
-    unused = [entry for entry in constant.values() if entry.is_current and not (entry.state.used or entry.is_rule)]
+    unproved = (entry for entry in constant.values() if entry.is_current and entry.status != "supported")
+    unused = [entry for entry in unproved if not (entry.state.used or entry.is_rule)]
     if unused:
         yield Finding(
             check="never_cited",

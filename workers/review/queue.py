@@ -112,7 +112,8 @@ def _concerns(
     view: View, near: dict[int, Entry], record: Entry, asking: set[int], now: datetime
 ) -> Iterator[Concern]:
     if record.state.suggested:
-        text = f"{record.event.actor} suggests it{' as a rule' * record.event.pinned}"
+        who = "The nightly review" if record.event.actor == JobContext.author.actor else record.event.actor
+        text = f"{who} suggests it{' as a rule' * record.event.pinned}"
         text += "".join(f", in place of: {text_of(view.entry(n))}" for n in record.event.replaces[:1]) or "."
         since = min(from_micros(record.event.recorded_at), now)
         yield Concern(ground="suggestion", text=text, event=record.id, at=since)

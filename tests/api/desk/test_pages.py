@@ -100,11 +100,13 @@ def test_the_front_page_tells_what_is_new_since_the_last_look_and_what_broke_mea
     run_night(memory._scope, [Job("review", 1, lambda _night: 1 / 0)])
     run_night(memory._scope, [])
     assert read.ids("", "changes") == [new.id, old.id]
+    assert "In the last week, 2 beliefs" in read.text("")
     assert "The review job failed" in read.text("")
     assert "The review job failed" in read.text("/night")
-    newer, an_hour_on = memory.interpret("Visit first."), times.now() + 3_600_000_000
-    monkeypatch.setattr(times, "now", lambda: an_hour_on)
+    newer, a_day_on = memory.interpret("Visit first."), times.now() + 86_400_000_000
+    monkeypatch.setattr(times, "now", lambda: a_day_on)
     assert read.ids("", "changes") == [newer.id]
+    assert re.search(r"Since you last looked, on \d+ \w+, 1 belief", read.text(""))
 
 
 def test_changes_are_the_diff_and_erased_messages_bury_none(desk, read):
@@ -137,6 +139,7 @@ def test_the_tables_are_what_it_knows(desk, read):
     assert f"With it · {trial.shown} sessions {trial.rate_with:.0%}" in plotted
     assert f"Without it · {trial.withheld} sessions {trial.rate_without:.0%}" in plotted
     assert f"{round(100 * trial.effect):+} in 100" in rows[trial.record]
+    assert f"about {round(-100 * memory.trials().net.value)} fewer sessions in 100" in read.text("/trials")
 
 
 def test_the_lists_of_what_happened_are_whole(desk, read):
@@ -214,6 +217,7 @@ def test_a_recall_tells_of_its_budget_of_erasure_and_of_time(small):
     memory.erase(said, reason="Asked.")
     shown = read.text(f"/receipts/{whole.receipt}")
     assert "An erased message" in shown
+    assert f"Rests on: [message · {said.short_id}] (erased)" in shown
     assert "The prompt, less 1 record that has been erased" in shown
 
 
@@ -225,7 +229,7 @@ def test_a_mistake_keeps_the_form(small, path, field):
     memory, read = small
     memory.observe("The depot opens at eight.")
     page = read.html(path, 422, query="depot", **{field: HOSTILE})
-    assert 'role="alert"' in page
+    assert re.search(r'role="alert">(From|To|Most results|Filter): ', page)
     assert html.unescape(re.search(rf'<input name="{field}" value="([^"]*)"', page)[1]) == HOSTILE.strip()
 
 
@@ -234,11 +238,38 @@ def test_the_preview_lists_what_the_erasure_then_takes(small):
     said = memory.observe("The kettle blew the fuse.")
     memory.revise(said, "A fuse blew.", reason="Less sure.")
     memory.interpret("Unplug the heater first.", evidence=[said, memory.observe("Twice.")])
-    for n in range(12):
-        memory.interpret(f"Check fuse {n}.", evidence=[said])
+    for _ in range(12):
+        memory.feedback(said, "used")
+    rule = memory.interpret("Check the fuse.", evidence=[said], pinned=True)
     path, names = f"/records/{said.id}/erase", ("erased", "disputed", "other_versions")
-    assert "they are not counted here" in read.text(path)
+    assert "This erases 1 belief, 1 observation and 12 reports and decisions, and puts 1 other" in read.text(path)
     listed = [read.ids(path, name) for name in names]
     done = memory.erase(said, reason="Asked.")
-    assert listed == [ids(getattr(done, name)) for name in names]
-    assert list(map(len, listed)) == [13, 1, 1]
+    assert list(map(sorted, listed)) == [sorted(ids(getattr(done, name))) for name in names]
+    assert (list(map(len, listed)), listed[0][0]) == ([14, 1, 1], rule.id)
+
+
+def test_an_assistants_prompts_count_as_showings_though_they_ask_for_no_citations(small):
+    memory, read = small
+    memory.observe("I am allergic to peanuts.", speaker="user")
+    memory.interpret("Answer briefly.", pinned=True)
+    *_, last = (memory.prepare([], session="chat") for _ in range(3))
+    memory.consolidate()
+    assert read.rows("/profile", "statements")[0][1].endswith("holds 3")
+    assert read.rows("/rules", "rules")[0][1].endswith("3 0 0")
+    assert "shown 2 records, and was not asked to cite" in read.text(f"/receipts/{last.receipt}")
+
+
+def test_where_several_people_speak_the_profile_offers_each(small):
+    memory, read = small
+    said = memory.observe("I am allergic to peanuts.", speaker="Ana Ruiz")
+    memory.observe("I live in Oslo.", speaker="Ben")
+    assert re.search("2 people speak here.* Ana Ruiz Ben", read.text("/profile"))
+    assert read.ids("/profile", "statements", subject="Ana Ruiz") == [said.id]
+
+
+def test_what_has_passed_its_date_is_not_said_to_be_in_force(small):
+    memory, read = small
+    rule = memory.interpret("Ship nothing this week.", pinned=True, valid_until="2020-01-08", at="2020-01-01")
+    assert "Past: it held until 8 January 2020" in read.text(f"/records/{rule.id}")
+    assert "No rule is in force" in read.text("/rules")

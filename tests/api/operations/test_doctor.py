@@ -102,3 +102,11 @@ def test_records_are_rated_by_the_live_policy(local):
     assert not local.doctor().ok
     local.promote({"self_reported": 0}, reason="Our agent misjudges itself.")
     assert local.doctor().ok
+
+
+def test_a_model_that_is_not_asked_to_cite_is_not_blamed_for_it(local):
+    local.observe("I am allergic to peanuts.", speaker="user")
+    for citations in (False, True):
+        for _ in range(10):
+            local.prepare([], session="chat", citations=citations)
+        assert bool(findings(local, "citations")) == bool(findings(local, "never_cited")) == citations
