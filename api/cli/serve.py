@@ -1,21 +1,16 @@
 """Commands that run a server, the desk or a worker, and that manage keys and tables."""
 
-import getpass
-import secrets
-import socket
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import partial
 from typing import get_args
-from urllib.parse import urlencode
 
 import click
-from click.core import ParameterSource
 
 from afterword.cli.options import open_memory
 from afterword.cli.output import json_option, print_json, print_line, print_table
-from afterword.keys import Key, NewKey, Role
+from afterword.keys import Key, Role
 from afterword.ledger.store import Store
-from afterword.memory import Memory, scope_behind
+from afterword.memory import scope_behind
 from afterword.migrations import bring_up_to_date
 from afterword.server import Settings
 
@@ -71,50 +66,6 @@ def migrate(grant: str | None) -> None:
     if grant is not None:
         grant_least(store.ledger, grant)
     click.echo(f"The store at {store.ledger.name} has format {HEAD}.")
-
-
-@click.command()
-@click.option("--port", default=0, type=click.IntRange(0, 65535), help="Default: any that is free.")
-@click.option("--no-browser", is_flag=True, help="Only print the link.")
-@click.option("--read-only", is_flag=True, help="Let nothing be decided.")
-def desk(port: int, no_browser: bool, read_only: bool) -> None:
-    """See what memory has learnt, and decide, in a browser. The link holds a key that ends with this command.
-
-    Decisions are recorded under your login name, or under --actor.
-    """
-    import uvicorn
-
-    from afterword.desk.sessions import SIGN_IN
-    from afterword.server.app import create_app
-    from afterword.server.running import OPTIONS
-
-    memory = open_memory()
-    guest = NewKey(
-        id="desk",
-        secret=secrets.token_hex(32),
-        actor=_owner(memory),
-        role="auditor" if read_only else "admin",
-        trusted_with_outcomes=not read_only,
-        all_scopes=True,
-        created_at=datetime.now(UTC),
-    )
-    app = create_app(memory, Settings(guest=guest))
-    with socket.create_server(("127.0.0.1", port)) as listener:
-        query = urlencode({"key": guest.secret, "scope": memory.scope})
-        link = f"http://127.0.0.1:{listener.getsockname()[1]}{SIGN_IN}?{query}"
-        click.echo(f"{link}\nPress Ctrl-C to stop.")
-        if not no_browser:
-            click.launch(link)
-        uvicorn.Server(uvicorn.Config(app, **OPTIONS)).run([listener])
-
-
-def _owner(memory: Memory) -> str:
-    if click.get_current_context().find_root().get_parameter_source("actor") is not ParameterSource.DEFAULT:
-        return memory.actor
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return "owner"
 
 
 @click.command()

@@ -11,7 +11,11 @@ from pydantic_core import from_json, to_json
 
 from afterword.ledger.errors import InvalidInput, TooLarge
 from afterword.ledger.kinds.fields import explain
-from afterword.memory import Memory
+from afterword.memory import Memory, scope_behind
+from afterword.operations.writing import append_many
+from afterword.projections.records import Record, records_of
+from afterword.projections.state import Entry
+from afterword.projections.view import View
 from afterword.registry import VERBS, Verb
 from afterword.retrieval.results import Recalled
 from afterword.server.schemas import Page, answer_of, argument_names, page_of
@@ -20,7 +24,7 @@ SMALL = 2**20  # bytes in the largest body that the server parses in its own pro
 PIECE = 2**18  # bytes that are passed on at a time
 VALUES = 4_000_000  # in one body. Parsed, each takes up to 200 bytes, however short it was
 SMALL_READ, LARGE_READ = 4 * 2**20, 64 * 2**20  # bytes of stored records that one call reads
-_ITEMS_AT_ONCE = 16
+_ITEMS_AT_ONCE, _RECORDS_AT_ONCE = 16, 500
 
 
 def arguments_in(body: bytes) -> dict[str, Any]:
@@ -56,9 +60,18 @@ def result_of(memory: Memory, verb: Verb, arguments: dict[str, Any], retry_key: 
     try:
         if verb.cursor:
             return answer_of(verb.name).validate_python(page_of(memory, verb, arguments))
+        if verb.name == "observe_many" and arguments.keys() == {"observations"}:
+            return _records(*append_many(scope_behind(memory, "write"), memory._author, arguments["observations"]))
         return getattr(memory, verb.name)(**arguments)
     except ValidationError as error:
         raise InvalidInput(explain(error)) from None
+
+
+def _records(entries: list[Entry], view: View) -> Iterator[Record]:
+    """Those of a large batch would take more memory at once than the batch did."""
+    while some := entries[:_RECORDS_AT_ONCE]:
+        del entries[:_RECORDS_AT_ONCE]
+        yield from records_of(view, some)
 
 
 def pieces_of(verb: Verb, result: Any) -> Iterator[bytes]:

@@ -11,6 +11,7 @@ import socket
 import sys
 import tempfile
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,9 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
+        # asyncio sets this only if it made the listener. Without it, a body waits 40 ms behind its headers.
+        with suppress(OSError):
+            transport.get_extra_info("socket").setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._received, self._unsent, self._in_body = 0, 0, False
         self._progress_at = self.loop.time()
         self._watch()
@@ -155,6 +159,7 @@ def help_parent() -> None:
     memory, settings = Memory.open(location, model=model), Settings(max_body=max_body, password=password)
     app = _verbs_alone(memory, settings) if only_verbs else _app_of_this_process(memory, settings)
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         os.write(to_parent, b"%d\n" % listener.getsockname()[1])
         # Its parent keeps the time limits, and closes the connections.
         own: dict[str, Any] = {"http": "httptools", "timeout_keep_alive": 2**20}
@@ -166,6 +171,7 @@ def _verbs_alone(memory: Memory, settings: Settings) -> ASGIApp:
     """It starts in half the time of the whole app, and takes half the memory."""
     scope_behind(memory).store.serving = True
     _log_to_stderr(logging.WARNING)
+    _tune_python()
     admission = Admission(Response(status_code=404), Scheduler(), None, settings.max_body, verb_routes())
     return Monitor(Guard(admission, memory, settings, Lookups(memory), None), figures(None)[0])
 
