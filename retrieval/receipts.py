@@ -90,6 +90,9 @@ class Arrangement(Model):
         (), description="For each, where the spans start that `later` is about."
     )
     citations: bool
+    compact: bool = Field(
+        False, description="It had short headings, and no mark for sentences left out at a quote's ends."
+    )
 
 
 class Receipt(Request):

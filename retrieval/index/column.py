@@ -1,6 +1,7 @@
 """An array that grows."""
 
 import mmap
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ Scores = NDArray[np.floating[Any]]
 Mask = NDArray[np.bool_]
 
 _LARGE = 2**17  # bytes
+_HUGE = 2**23  # bytes. In huge pages, rows that lie far apart are read sooner
 
 
 class Column:
@@ -78,20 +80,27 @@ def _room_for(length: int, dtype: np.dtype[Any]) -> NDArray[Any]:
     """A mapping of its own costs no memory until it is written to, and leaves no hole in the heap when it goes."""
     if (size := length * dtype.itemsize) < _LARGE:
         return np.empty(length, dtype)
-    return np.frombuffer(mmap.mmap(-1, size, access=mmap.ACCESS_COPY), dtype)
+    room = mmap.mmap(-1, size, access=mmap.ACCESS_COPY)
+    if size >= _HUGE and hasattr(mmap, "MADV_HUGEPAGE"):
+        with suppress(OSError):  # a kernel can be built without them
+            room.madvise(mmap.MADV_HUGEPAGE)
+    return np.frombuffer(room, dtype)
 
 
-def largest(scores: Scores, count: int) -> Positions:
+def largest(scores: Scores | Positions, count: int) -> Positions:
     """Where the highest scores are, highest first. Of equals the later comes first, always."""
     if len(scores) > 4 * count:
-        within: Positions = (scores >= np.partition(scores, -count)[-count]).nonzero()[0]
-        return within.take(scores[within].argsort(kind="stable")[::-1][:count])
-    return scores.argsort(kind="stable")[::-1][:count]
+        parted = scores.copy()
+        parted.partition(-count)
+        within: Positions = (scores >= parted[-count]).nonzero()[0]
+        return within.take(scores.take(within).argsort(kind="stable")[: -count - 1 : -1])
+    return scores.argsort(kind="stable")[: -count - 1 : -1]
 
 
 def distinct(positions: Positions) -> Positions:
     """In order. Several times quicker than `np.unique` on a few hundred."""
-    ordered = np.sort(positions, axis=None)
+    ordered = positions.flatten()
+    ordered.sort()
     return ordered[starts_of_runs(ordered)]
 
 

@@ -33,27 +33,25 @@ _CLAIMS = ("message", "fact", "preference")
 _DIGESTS = ("capsule", "fact", "preference", "cause")  # as the night writes them, they repeat its turns
 _ONLY_ASKS = 0.8
 
+# The widest come first, and the whole is a multiple of eight bytes: NumPy is slow on fields that are not aligned.
 _ROW = np.dtype(
     [
         ("mark", "u8"),
+        ("wording", "u8"),
+        ("valid_until", "i8"),  # 0 if it has no end
+        ("thing", "u8"),
+        ("things", "u8"),
         ("session", "i4"),  # the position of its first message; 0 for what is not a turn in a conversation
         ("previous", "i4"),
         ("next", "i4"),
         ("speaker", "i4"),
-        ("quality", "f2"),
-        ("conditional", "?"),
-        ("brevity", "f2"),
-        ("asking", "f2"),
-        *[(name, "?") for name in ("addresses", "has_time", "has_name", "has_number", "shrugs")],
-        ("statements", "u1"),
-        ("stances", "u1"),
-        ("changes", "u2"),
-        ("ends", "?"),
-        ("spheres", "u1"),
-        ("subject", "u4"),
-        ("wording", "u8"),
-        ("valid_until", "i8"),  # 0 if it has no end
         ("quotes", "i4"),  # for a capsule or a fact that the night drew from a session: one of its turns
+        *[(name, "f2") for name in ("quality", "brevity", "asking")],
+        ("changes", "u2"),
+        ("subject", "u2"),
+        *[(name, "u1") for name in ("statements", "stances", "spheres")],
+        *[(name, "?") for name in ("addresses", "has_time", "has_name", "has_number", "shrugs")],
+        *[(name, "?") for name in ("conditional", "ends")],
     ]
 )
 _LATELY = 3_600 * 10**6  # an hour
@@ -171,22 +169,20 @@ class Contents:
         hollow = event.kind == "message" and (manner.shrugs or (manner.asking > _ONLY_ASKS and not statements))
         claim = event.kind in _CLAIMS and not hollow and is_person(speaker or "user")
         claim = claim and (bool(statements and speaker) or (len(text) < SHORT and "\n" not in text.strip()))
-        change = (
-            change_in(text, statements, speaker or "", payload.get("subject", ""))
-            if claim
-            else Change(0, False, 0, 0)
-        )
+        change = change_in(text, statements, speaker or "", payload.get("subject", "")) if claim else Change()
         wording, self.shapes.values[position] = digests_of(event.kind, payload)
         self.traits.values[position] = (
             CLAIM * claim | CHANGE * bool(change.changes) | STANCE * bool(stances or event.kind == "preference")
         ) | HOLLOW * hollow
+        ending = to_micros(parse_time(until)) if (until := payload.get("valid_until")) else 0
+        quotes = event.evidence[0] if event.kind in _DIGESTS and event.method and event.evidence else 0
         self.rows.values[position] = (
-            *(mark_of(entry.hash, len(embedded)), first, previous, 0, self.code_of_speaker(speaker, position)),
-            _quality(payload) if event.kind == "episode" else 0,
-            "conditions" in payload or "preconditions" in payload,
-            *(*manner, len(statements), stances, *change, wording),
-            to_micros(parse_time(until)) if (until := payload.get("valid_until")) else 0,
-            event.evidence[0] if event.kind in _DIGESTS and event.method and event.evidence else 0,
+            *(mark_of(entry.hash, len(embedded)), wording, ending, change.thing, change.things),
+            *(first, previous, 0, self.code_of_speaker(speaker, position), quotes),
+            *(_quality(payload) if event.kind == "episode" else 0, manner.brevity, manner.asking),
+            *(change.changes, change.subject, len(statements), stances, change.spheres),
+            *(manner.addresses, manner.has_time, manner.has_name, manner.has_number, manner.shrugs),
+            *("conditions" in payload or "preconditions" in payload, change.ends),
         )
 
     def code_of_speaker(self, name: str | None, position: int) -> int:

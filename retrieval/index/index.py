@@ -23,7 +23,7 @@ from afterword.retrieval.index.vectors import Vectors
 
 _log = get_logger(__name__)
 
-_SAVE_AFTER = 500  # events, or a fiftieth of the scope: a new process reads that many from the ledger
+_SAVE_AFTER = 50  # events, or a fiftieth of the scope: a new process reads that many from the ledger
 _BYTES_PER_EVENT = 300
 _SHORT_RECORD = 400  # bytes
 _SETTLE_AFTER = 50_000  # events in one catch-up, which bounds its memory

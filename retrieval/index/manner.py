@@ -5,7 +5,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from afterword.retrieval.text.sentences import LONGEST, sentences
-from afterword.retrieval.text.terms import tokens
+from afterword.retrieval.text.terms import terms, tokens
 from afterword.retrieval.text.vocabulary import MONTHS, NUMBER_WORDS, WEEKDAYS, role_of
 
 OPENING = 2_000  # characters that show a text's manner
@@ -17,6 +17,7 @@ _SECOND_PERSON = frozenset({"you", "your"})
 _TIMES = frozenset(
     ("yesterday", "today", "tonight", "tomorrow", "ago", "recently", "days", "weeks", "months", "years")
 ).union(WEEKDAYS, MONTHS) - {"may"}
+_TERMS_OF_TIME = frozenset(terms(" ".join(_TIMES)))
 _NUMBERS = frozenset((*NUMBER_WORDS[2:11], "twice"))
 _TIME = re.compile(
     r"(?:last|next|this|past) (?:week|month|year|night|morning|spring|summer|autumn|fall|winter)"
@@ -93,6 +94,11 @@ _WHOSE = re.compile(
     r"|cousin|grand\w+|friend|colleague|boss|neighbou?r)\b)",
     re.IGNORECASE,
 )
+_MOST_SUBJECTS = 2**16 - 1
+_NAMING = 60  # characters
+_BEFORE_THE_VERB = re.compile(
+    rf".{{1,{_NAMING}}}?(?=[:=.] | (?:is|are|was|were|ha[sd]|have|will|must|should|can)\b)", re.IGNORECASE
+)
 _SAME_KIN = {"mum": "mother", "mom": "mother", "dad": "father"}
 _SHRUG = re.compile(
     r"\b(?:(?:i|we)(?: \w+)? (?:do not|don['’]t|can['’]?t|cannot|could(?: not|n['’]t)|have no|haven['’]t)"
@@ -116,10 +122,13 @@ class Manner(NamedTuple):
 
 
 class Change(NamedTuple):
-    changes: int  # which of its vectors tell of one: a bit for each statement from the last, and `WHOLE`
-    ends: bool  # it says so outright
-    spheres: int  # a bit each for home, work and partner
-    subject: int  # a checksum of whom it is about, or 0 if that is not plain
+    changes: int = 0  # which of its vectors tell of one: a bit for each statement from the last, and `WHOLE`
+    ends: bool = False  # it says so outright
+    spheres: int = 0  # a bit each for home, work and partner
+    subject: int = 0  # a checksum of whom it is about, or 0 if that is not plain
+    # These two are for what is said of the world, and have a bit for each word.
+    thing: int = 0  # what it is said of
+    things: int = 0  # all that it names, if it tells of a change
 
 
 def manner_of(text: str) -> Manner:
@@ -162,6 +171,23 @@ def change_in(text: str, statements: list[str], speaker: str, subject: str) -> C
     spheres = sum(1 << place for place, sphere in enumerate(_SPHERES) if sphere.search(said))
     if not subject and len(statements) == 1 and (whose := _WHOSE.match(said)):
         subject = speaker if whose[1] else _SAME_KIN.get(whose[2].lower(), whose[2])
-    return Change(
-        ending or hinting, bool(ending), spheres, crc32((role_of(subject) or subject).casefold().encode())
-    )
+    whom = crc32((role_of(subject) or subject).casefold().encode())
+    change = Change(ending or hinting, bool(ending), spheres, whom and 1 + whom % _MOST_SUBJECTS)
+    if statements:
+        return change
+    return change._replace(thing=_bits(_thing_in(text)), things=_bits(terms(text)) if change.changes else 0)
+
+
+def _thing_in(text: str) -> list[str]:
+    """What a sentence is about comes before its verb or colon. A date or a figure there is no part of its name."""
+    opening = _BEFORE_THE_VERB.match(text)
+    named = [one for one in terms(opening[0] if opening else text[:_NAMING]) if not _is_when(one)]
+    return named if opening else named[:2]
+
+
+def _is_when(term: str) -> bool:
+    return term[0].isdigit() or term in _TERMS_OF_TIME
+
+
+def _bits(words: list[str]) -> int:
+    return sum({1 << crc32(word.encode()) % 64 for word in words})

@@ -11,11 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.retrieval.index.column import Column, Mask, Positions, Scores, distinct, largest
+from afterword.retrieval.index.shortlist import Shortlist
 
 EXACT_UP_TO = 10_000  # passages. Past this, a compressed scan proposes and the stored vectors decide
 _SCORED_DIRECTLY = 1_500  # a filter that leaves fewer records than this needs no index
 _OVERFETCH = 3
-_SIGNS_OVERFETCH = 4
 _TRAINING_SAMPLE = 4_096
 _RETRAIN_AT_GROWTH = 4
 _STEP = 1_024  # rows turned into floats at once
@@ -42,9 +42,9 @@ class Vectors:
         self.width = width
         self._codes = Column(np.dtype((np.int8, (width,))))
         self._scales = Column(np.float32)
-        self._signs = Column(np.dtype((np.uint64, (-(-width // 64),))))  # a bit for each code, made when needed
         self._owners = Column(np.int32)
-        self._starts = Column(np.int32, [0, 0])  # position p has the rows from starts[p] to starts[p + 1]
+        self._starts = Column(np.intp, [0, 0])  # position p has the rows from starts[p] to starts[p + 1]
+        self._shortlists: dict[int, Shortlist] = {}  # by trait, made when needed
         self._search: Any = faiss.IndexScalarQuantizer(
             width, faiss.ScalarQuantizer.QT_fp16, faiss.METRIC_INNER_PRODUCT
         )
@@ -81,7 +81,7 @@ class Vectors:
         made._codes, made._scales, made._owners = (
             column.only(kept) for column in (self._codes, self._scales, self._owners)
         )
-        made._starts = Column(np.int32, made._owners.values.searchsorted(np.arange(len(self._starts))))
+        made._starts = Column(np.intp, made._owners.values.searchsorted(np.arange(len(self._starts))))
         if self.trained_on and len(made) > max(EXACT_UP_TO, self.trained_on // 2):
             with self._searching:
                 made._search, made.trained_on = faiss.clone_index(self._search), self.trained_on
@@ -120,24 +120,23 @@ class Vectors:
 
         They are zero while it is not embedded.
         """
-        rows, firsts, embedded = self._rows_of(positions)
-        found = np.zeros((3, len(positions)), dtype=np.float32)
-        if len(rows):
-            cosines = self._cosines(query, rows)
-            found[0, embedded], found[1, embedded] = np.maximum.reduceat(cosines, firsts), cosines[firsts]
-            if last is not None and last.any():
-                ends = np.append(firsts[1:], len(rows))
-                bounds = np.stack((np.maximum(ends - last[embedded], firsts), ends), axis=1).ravel()
-                found[2, embedded] = np.maximum.reduceat(np.append(cosines, 0), bounds)[::2]
-                found[2] *= last > 0
-        return found
+        rows, sizes, ends = self._rows_of(positions)
+        firsts, found = ends - sizes, np.zeros((3, len(positions)), dtype=np.float32)
+        cosines = np.full(len(rows) + 1, -1, np.float32)  # with one to spare, where the last record ends
+        cosines[:-1] = self._cosines(query, rows)
+        np.maximum.reduceat(cosines, firsts, out=found[0])
+        cosines.take(firsts, out=found[1])
+        if last is not None and last.any():
+            bounds = ends.repeat(2)
+            np.maximum(ends - last, firsts, out=bounds[::2])
+            np.multiply(np.maximum.reduceat(cosines, bounds)[::2], last > 0, out=found[2])
+        return found if sizes.all() else found * (sizes > 0)
 
     def passages(self, positions: Positions) -> Passages:
-        starts, ends = self._starts.values.take((positions, positions + 1), mode="clip")
-        sizes = ends - starts
+        rows, sizes, ends = self._rows_of(positions)
         owners = np.arange(len(positions)).repeat(sizes)
-        rows = (ends - sizes.cumsum())[owners] + np.arange(len(owners))
-        return Passages(rows, owners, rows == starts[owners], ends[owners] - 1 - rows)
+        to_come = ends.take(owners) - np.arange(len(rows))
+        return Passages(rows, owners, to_come == sizes.take(owners), to_come - 1)
 
     def last_passages(self, positions: Positions, counts: Positions) -> Scores:
         """So many of each embedded record's last vectors, in order."""
@@ -145,9 +144,11 @@ class Vectors:
         return self.floats(found.rows[found.from_last < counts[found.owners]])
 
     def first_passages(self, positions: Positions) -> Scores:
+        starts, ends = self._bounds(positions)
+        if (embedded := ends > starts).all():
+            return self.floats(starts)
         found = np.zeros((len(positions), self.width), dtype=np.float32)
-        rows, firsts, embedded = self._rows_of(positions)
-        found[embedded] = self.floats(rows[firsts])
+        found[embedded] = self.floats(starts[embedded])
         return found
 
     def nearest(self, query: Scores, count: int, allowed: Mask) -> Positions:
@@ -155,26 +156,30 @@ class Vectors:
         allowed = allowed[: self.position + 1]
         choices = int(np.count_nonzero(allowed))
         if choices <= count or (choices < _SCORED_DIRECTLY and 2 * choices < len(self)):
-            positions: Positions = np.flatnonzero(allowed)
-        else:
-            with self._searching, _one_thread():
-                rows = self._propose(query, count, allowed, choices)
-            positions = distinct(self._owners.values[rows])
-        return positions[largest(self.similarities(query, positions)[0], count)]
+            return self.best_of(query, count, allowed.nonzero()[0])
+        with self._searching, _one_thread():
+            rows = self._propose(query, count, allowed, choices)
+        rows.sort()
+        ranked = self._owners.values.take(rows.take(largest(self._cosines(query, rows), len(rows))))
+        return np.array(list(dict.fromkeys(ranked.tolist()))[:count], np.intp)
 
-    def roughly_nearest(self, query: Scores, count: int, positions: Positions) -> Positions:
-        """Of a small share of the records. The signs of their codes propose, which is quicker than any scan."""
-        if len(positions) <= count:
-            return positions
-        if len(positions) > count * _SIGNS_OVERFETCH:
-            rows, _, _ = self._rows_of(positions)
+    def best_of(self, query: Scores, count: int, positions: Positions) -> Positions:
+        return positions.take(largest(self.similarities(query, positions)[0], count))
+
+    def shortlist(self, traits: NDArray[np.uint8], trait: int) -> Shortlist:
+        """The embedded records that have this bit set in `traits`, which is by position."""
+        found, last = self._shortlists.get(trait), min(self.position, len(traits) - 1)
+        if found is None or found.position < last:
             with self._searching:
-                for start in range(len(self._signs), len(self), _STEP):
-                    self._signs.extend(_signs_of(self._codes.values[start : min(start + _STEP, len(self))]))
-            differing = np.bitwise_count(self._signs.values.take(rows, axis=0) ^ _signs_of(query[None]))
-            distances = differing @ np.ones(differing.shape[1], np.int16)
-            positions = distinct(self._owners.values[rows[largest(-distances, count * _SIGNS_OVERFETCH)]])
-        return positions[largest(self.similarities(query, positions)[0], count)]
+                found = self._shortlists.setdefault(trait, Shortlist(self.width))
+                for first in range(found.position + 1, last + 1, _STEP * 8):
+                    end = min(first + _STEP * 8, last + 1)
+                    records = first + (traits[first:end] & trait).nonzero()[0]
+                    if len(records):
+                        rows, sizes, _ = self._rows_of(records)
+                        found.extend(records, records.repeat(sizes), self._codes.values.take(rows, axis=0))
+                    found.position = end - 1
+        return found
 
     def _propose(self, query: Scores, count: int, allowed: Mask, choices: int) -> Positions:
         self._bring_search_up()
@@ -185,8 +190,8 @@ class Vectors:
         while self.trained_on and (4 * choices > self.position or not _SCAN_TAKES_A_SELECTOR):
             rows = self._search.search(query[None], min(unfiltered, self._search.ntotal))[1][0]
             rows = rows[(rows >= 0) & (rows < within)]
-            rows = rows[allowed[owners[rows]]]
-            if len(distinct(owners[rows])) >= wanted // 2 or unfiltered >= self._search.ntotal:
+            rows = rows[allowed.take(owners.take(rows))]
+            if len(distinct(owners.take(rows))) >= wanted // 2 or unfiltered >= self._search.ntotal:
                 return np.asarray(rows)
             if _SCAN_TAKES_A_SELECTOR:
                 break
@@ -216,28 +221,27 @@ class Vectors:
         search.train(self.floats(np.linspace(0, len(self) - 1, _TRAINING_SAMPLE).astype(int)))
         self._search, self.trained_on = search, len(self)
 
-    def _rows_of(self, positions: Positions) -> tuple[Positions, Positions, Mask]:
-        """Their rows, where each record's begin among those, and which records have any."""
-        starts, ends = self._starts.values.take((positions, positions + 1), mode="clip")
-        sizes = ends - starts
-        embedded = sizes > 0
-        firsts = sizes.cumsum() - sizes
-        rows = (starts - firsts).repeat(sizes)
-        return rows + np.arange(len(rows)), firsts[embedded], embedded
+    def _bounds(self, positions: Positions) -> tuple[Positions, Positions]:
+        starts = self._starts.values
+        return starts.take(positions, mode="clip"), starts[1:].take(positions, mode="clip")
+
+    def _rows_of(self, positions: Positions) -> tuple[Positions, Positions, Positions]:
+        """Their rows, how many each record has, and where each one's end among those."""
+        starts, stops = self._bounds(positions)
+        sizes = stops - starts
+        ends = np.add.accumulate(sizes)
+        rows = (stops - ends).repeat(sizes)
+        return rows + np.arange(len(rows)), sizes, ends
 
     def _cosines(self, query: Scores, rows: Positions) -> Scores:
         # Row by row, unlike a matrix product: no BLAS threads, and no rounding that depends on the company.
         codes = self._codes.values.take(rows, axis=0).astype(np.float32)
-        return np.asarray(np.vecdot(codes, query) * self._scales.values[rows])
+        return np.asarray(np.vecdot(codes, query) * self._scales.values.take(rows))
 
     def floats(self, rows: Positions) -> Scores:
-        return np.asarray(self._codes.values.take(rows, axis=0) * self._scales.values[rows, None])
-
-
-def _signs_of(vectors: NDArray[Any]) -> NDArray[np.uint64]:
-    bits = np.zeros((len(vectors), -(-vectors.shape[1] // 64) * 64), dtype=bool)
-    bits[:, : vectors.shape[1]] = vectors > 0
-    return np.packbits(bits, axis=1).view(np.uint64)
+        found: Scores = self._codes.values.take(rows, axis=0).astype(np.float32)
+        found *= self._scales.values.take(rows)[:, None]
+        return found
 
 
 @contextmanager

@@ -3,20 +3,25 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import groupby
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from afterword.projections import lineage
 from afterword.projections.view import View
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, starts_of_runs
-from afterword.retrieval.index.contents import CHANGE, CLAIM, Contents
+from afterword.retrieval.index.contents import CHANGE, CLAIM
 from afterword.retrieval.index.index import Index, Snapshot
-from afterword.retrieval.index.manner import WHOLE
+from afterword.retrieval.index.manner import MOST_STATEMENTS
 from afterword.retrieval.index.states import Offer
 from afterword.retrieval.ranking.eligibility import within_reach
+from afterword.retrieval.ranking.matching import from_baseline
 
 # How alike two statements must be, if the later tells of a change. Among many, one is alike by chance.
-_ALIKE, _FOR_EACH_DOUBLING = 0.2, 0.03
+_ALIKE, _FOR_EACH_DOUBLING, _MOST_DOUBLINGS = 0.2, 0.03, 7
+_IF_UNNAMED = 0.04  # for each doubling, if it does not name the thing that the earlier was about
 _IF_ONLY_HINTED, _IF_IMPERSONAL, _IN_ONE_SITTING, _IN_ONE_SPHERE = 0.13, 0.2, 0.05, 0.15
 _RESTATED = 0.72  # with no word of change, it must be nearly the same sentence
 _ANSWERS, _AS_WELL = 0.25, 0.85  # the old one's similarity to the query, and the share that a restatement keeps
@@ -24,6 +29,7 @@ _READ_WHOLE = 48  # statements of change. Of more, a recall reads the nearest
 _USUAL = 4  # the place, by likeness, of a sentence that is only on the same topic
 _SERIES = 8  # restatements, beyond which the newest may not be among those found
 _IN_SERIES = 0.6
+_MANY_PAIRS = 200_000
 _HOUR = 3_600 * 10**6
 
 
@@ -46,13 +52,13 @@ class Changes:
     baseline: float
     query: Scores | None = None  # with one, only the sentence that matches it is followed
     _changing: Positions | None = None  # the statements of change to read, chosen once
-    _needed: float = _ALIKE
+    _doublings: float = 0  # of their number
     _revisions: set[tuple[int, int]] = field(default_factory=set)
 
     def of(self, positions: Positions, others: Positions) -> dict[int, list[int]]:
         """`others` are on the same topic, nearest first, and may restate one of them with another value."""
         contents = self.snapshot.contents
-        claims = positions[contents.traits.values[positions] & CLAIM > 0]
+        claims = positions[contents.traits.values.take(positions) & CLAIM > 0]
         found = self._by_likeness(claims, others) if len(claims) else {}
         for position in contents.drawn.keys() & positions.tolist():
             revisions = self._by_revision(position)
@@ -85,8 +91,7 @@ class Changes:
         return found
 
     def _by_likeness(self, old: Positions, others: Positions) -> dict[int, list[int]]:
-        contents, vectors = self.snapshot
-        traits = contents.traits.values[: len(self.current)]
+        contents = self.snapshot.contents
         owners, said, _ = self._sentences(old)
         if not len(owners):
             return {}
@@ -94,27 +99,35 @@ class Changes:
             order = np.lexsort((-np.vecdot(said, self.query), owners))
             best = np.sort(order[starts_of_runs(owners[order])])
             owners, said = owners[best], said[best]
-        if self._changing is None:
-            self._changing = np.flatnonzero(self.current & (traits & CHANGE > 0))
-            self._needed += _FOR_EACH_DOUBLING * min(math.log2(max(len(self._changing), 1)), 7)
-        if self.query is not None and len(self._changing) > _READ_WHOLE:
-            since = self._changing[contents.at.values[self._changing] >= contents.at.values[old].min()]
-            self._changing = vectors.roughly_nearest(said[:3].sum(axis=0) + self.query, _READ_WHOLE // 2, since)
-        claims = others[self.current[others] & (traits[others] & CLAIM > 0)]
-        pool = distinct(np.concatenate((self._changing, old, claims[: _READ_WHOLE // 2])))
+        claims = others[self.current.take(others) & (contents.traits.values.take(others) & CLAIM > 0)]
+        pool = distinct(np.concatenate((self._changes_after(old, said), old, claims[: _READ_WHOLE // 2])))
+        pairs, alike = self._pairs(owners, said, pool)
 
         found: dict[int, list[int]] = {}
-        later, alike, margins = self._margins(owners, said, pool, self._needed)
-        for place in np.flatnonzero(margins.max(axis=1) >= 0).tolist():
-            linked = int(later[margins[place].argmax()]), _newest(contents, later[margins[place] >= 0])
+        for place, own in groupby(pairs, attrgetter("place")):
+            rivals = list(own)
+            linked = max(rivals, key=attrgetter("margin")).position, _newest(rivals)
             found.setdefault(int(owners[place]), []).extend(linked)
-        in_series = np.flatnonzero((alike >= _RESTATED).sum(axis=1) > _SERIES)
-        if self.query is not None and len(in_series):  # a recall has time for one
-            first = in_series[:1]
-            members = owners[self._scaled(np.vecdot(said, said[first])) >= _IN_SERIES].tolist()
+        if self.query is not None and len(in_series := ((alike >= _RESTATED).sum(axis=1) > _SERIES).nonzero()[0]):
+            first = in_series[:1]  # a recall has time for one
+            members = owners[from_baseline(np.vecdot(said, said[first]), self.baseline) >= _IN_SERIES].tolist()
             if end := self._end_of_series(owners[first], said[first]):
                 found |= {one: [end] for one in members if one != end}
         return found
+
+    def _changes_after(self, old: Positions, said: Scores) -> Positions:
+        """The statements of change that are worth reading. A recall chooses them once, by its best hits."""
+        if self._changing is None:
+            contents, vectors = self.snapshot
+            shortlist, times = vectors.shortlist(contents.traits.values, CHANGE), contents.at.values
+            self._changing = shortlist.among(self.current)
+            self._doublings = min(math.log2(max(len(self._changing), 1)), _MOST_DOUBLINGS)
+            if self.query is not None and len(self._changing) > _READ_WHOLE:
+                since, near = times.take(old).min(), said[:3].sum(axis=0) + self.query
+                self._changing = shortlist.nearest(
+                    near, _READ_WHOLE, self.current, lambda n: times.take(n) >= since
+                )
+        return self._changing
 
     def _end_of_series(self, old: Positions, said: Scores) -> int | None:
         """Each search past the newest so far leaves a small share of the rest."""
@@ -125,69 +138,90 @@ class Changes:
             is_later = times > times[newest]
             is_later[newest + 1 :] |= times[newest + 1 :] == times[newest]
             pool = vectors.nearest(said[0], _READ_WHOLE // 2, left & is_later)
-            later, _, margins = self._margins(old, said, pool, _IN_SERIES, in_series=True)
-            if not (margins >= 0).any():
+            if not (pairs := self._pairs(old, said, pool, in_series=True)[0]):
                 return None if newest == old[0] else newest
-            newest = _newest(contents, later[margins[0] >= 0])
-
-    def _scaled(self, cosines: Scores) -> Scores:
-        return (cosines - self.baseline) / (1 - self.baseline) if self.baseline else cosines
+            newest = _newest(pairs)
 
     def _sentences(self, positions: Positions) -> tuple[Positions, Scores, Mask]:
         """Each one's record, its vector, and whether it tells of a change."""
         contents, vectors = self.snapshot
         passages = vectors.passages(positions)
-        owners = positions[passages.owners]
-        statements, changes = (contents.rows.values[name][owners] for name in ("statements", "changes"))
+        owners, rows = positions.take(passages.owners), contents.rows.values
+        statements = rows["statements"][owners]
         is_statement = passages.from_last < statements
-        bits = np.where(is_statement, 1 << np.minimum(passages.from_last, 15), WHOLE)
-        changing = changes & bits > 0
-        kept = is_statement | (passages.is_first & (changing | (statements == 0)))
-        return owners[kept], vectors.floats(passages.rows[kept]), changing[kept]
+        changing = rows["changes"][owners] & (1 << np.where(is_statement, passages.from_last, MOST_STATEMENTS)) > 0
+        kept = (is_statement | (passages.is_first & (changing | (statements == 0)))).nonzero()[0]
+        return owners.take(kept), vectors.floats(passages.rows.take(kept)), changing.take(kept)
 
-    def _margins(
-        self, old: Positions, said: Scores, pool: Positions, needed: float, *, in_series: bool = False
-    ) -> tuple[Positions, Scores, Scores]:
-        """By earlier and later sentence: how alike they are, and by how much more than they need be."""
-        contents = self.snapshot.contents
+    def _pairs(
+        self, old: Positions, said: Scores, pool: Positions, *, in_series: bool = False
+    ) -> tuple[list["_Pair"], Scores]:
+        """Those of an earlier and a later sentence that are alike enough, and how alike all are."""
+        times = self.snapshot.contents.at.values
         new, saying, changing = self._sentences(pool)
         changing &= not in_series
-        alike = self._scaled(np.vecdot(said[:, None], saying))
+        alike = from_baseline(_cosines(said, saying), self.baseline)
         if self.query is not None and not in_series:
-            before, after = (self._scaled(np.vecdot(one, self.query)) for one in (said[:, None], saying))
+            before, after = (from_baseline(np.vecdot(one, self.query), self.baseline) for one in (said, saying))
             # A restatement answers the query as well as the old one did, or it is about something else.
-            restating = alike * (after >= np.where(before >= _ANSWERS, _AS_WELL * before, 1))
-            alike = np.where(changing, np.maximum(alike, (alike + after) / 2), restating)
-        margins = alike - np.where(changing, needed - _IN_ONE_SPHERE, needed if in_series else _RESTATED)
-        gaps = contents.at.values[new] - contents.at.values[old, None]
-        margins[gaps + (new > old[:, None]) <= 0] = -1
+            answers = after >= np.where(before >= _ANSWERS, _AS_WELL * before, 1)[:, None]
+            alike = np.where(changing, np.maximum(alike, (alike + after) / 2), alike * answers)
+        needed = _ALIKE + _FOR_EACH_DOUBLING * self._doublings
+        least = np.where(changing, needed - _IN_ONE_SPHERE, _IN_SERIES if in_series else _RESTATED)
+        places, columns = (alike >= least).nonzero()
+        was, now = old.take(places), new.take(columns)
+        gaps = times.take(now) - times.take(was)
+        if not len(later := (gaps + (now > was) > 0).nonzero()[0]):
+            return [], alike
+        places, columns, was, now, gaps = (one.take(later) for one in (places, columns, was, now, gaps))
 
-        # Few pairs come this far, and only they are looked at more closely.
-        rows, columns = pairs = np.nonzero(margins >= 0)
-        if not len(rows):
-            return new, alike, margins
-        was, now, told = (
-            contents.rows.values.take(old[rows]),
-            contents.rows.values.take(new[columns]),
-            changing[columns],
-        )
-        one_sitting = (was["session"] > 0) & (was["session"] == now["session"]) & (gaps[pairs] < _HOUR)
-        # Anyone can change what was said of the world, but only the speaker what they said of themselves.
-        may = (_agree(was["speaker"], now["speaker"]) | (was["statements"] == 0)) & _agree(
-            was["subject"], now["subject"]
-        )
-        may &= in_series | (was["wording"] != now["wording"])
-        may &= told | ~one_sitting | (was["has_number"] & now["has_number"])
-        dearer = np.full(len(rows), _IN_ONE_SPHERE)
-        if len(new) >= _USUAL:
+        told, usual = changing.take(columns), np.zeros(len(old))
+        if len(new) >= _USUAL and told.any():
             # On a topic that someone keeps coming back to, much is alike, and a change must stand out from that.
-            usual = np.partition(alike * (~changing & (alike < _RESTATED)), -_USUAL)[:, -_USUAL]
-            dearer += np.maximum(usual[rows] - needed, 0)
-        dearer *= was["spheres"] & now["spheres"] == 0
+            on_the_topic = alike * (~changing & (alike < _RESTATED))
+            on_the_topic.partition(-_USUAL)
+            usual = np.maximum(on_the_topic[:, -_USUAL] - needed, 0)
+        dearer = self._dearer(was, now, told, gaps, usual.take(places), in_series=in_series)
+        margins = alike[places, columns] - least.take(columns) - dearer
+        kept = (margins >= 0).nonzero()[0]
+        found = (one.take(kept).tolist() for one in (places, now, times.take(now), margins))
+        return list(map(_Pair._make, zip(*found, strict=True))), alike
+
+    def _dearer(
+        self, old: Positions, new: Positions, told: Mask, gaps: Positions, usual: Scores, *, in_series: bool
+    ) -> Scores:
+        """By pair: how much more alike it must be than the least. `told` says that the later tells of a change."""
+        was, now = (self.snapshot.contents.rows.values.take(one) for one in (old, new))
+        one_sitting = (was["session"] > 0) & (was["session"] == now["session"]) & (gaps < _HOUR)
+        of_the_world = was["statements"] == 0
+        impersonal = of_the_world & (now["statements"] == 0)
+        # Anyone can change what was said of the world, but only the speaker what they said of themselves.
+        may = (_agree(was["speaker"], now["speaker"]) | of_the_world) & _agree(was["subject"], now["subject"])
+        may &= in_series | (was["wording"] != now["wording"])
+        # With no word of change, it must say something else of the same thing. Else the two are only siblings.
+        both = was["thing"] & now["thing"]
+        same_thing = (both == was["thing"]) | (both == now["thing"])
+        may &= told | ((~one_sitting | (was["has_number"] & now["has_number"])) & (same_thing | ~impersonal))
+
+        dearer = (_IN_ONE_SPHERE + usual) * (was["spheres"] & now["spheres"] == 0)
         dearer += _IF_ONLY_HINTED * ~now["ends"] + _IN_ONE_SITTING * one_sitting
-        dearer += _IF_IMPERSONAL * (was["statements"] + now["statements"] == 0)
-        margins[pairs] = np.where(may, margins[pairs] - told * dearer, -1)
-        return new, alike, margins
+        unnamed = was["thing"] & now["things"] == 0
+        dearer += impersonal * (_IF_IMPERSONAL + _IF_UNNAMED * self._doublings * unnamed)
+        return np.where(may, told * dearer, np.inf)
+
+
+class _Pair(NamedTuple):
+    place: int  # the earlier sentence's
+    position: int  # the later record's
+    at: int
+    margin: float
+
+
+def _cosines(some: Scores, others: Scores) -> Scores:
+    """A matrix product wakes BLAS's threads, which then spin. Only a whole profile is worth that."""
+    return np.asarray(
+        some @ others.T if len(some) * len(others) > _MANY_PAIRS else np.vecdot(some[:, None], others)
+    )
 
 
 def _agree(one: Positions, other: Positions) -> Mask:
@@ -195,5 +229,5 @@ def _agree(one: Positions, other: Positions) -> Mask:
     return np.asarray((one == other) | (one == 0) | (other == 0))
 
 
-def _newest(contents: Contents, positions: Positions) -> int:
-    return int(positions[np.lexsort((positions, contents.at.values[positions]))[-1]])
+def _newest(pairs: list[_Pair]) -> int:
+    return max(pairs, key=attrgetter("at", "position")).position

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
-from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
+from afterword.retrieval.index.column import Mask, Positions, Scores, largest
 from afterword.retrieval.index.contents import CLAIM, CODE_OF, Contents
 from afterword.retrieval.policy import Policy
 from afterword.retrieval.ranking.question import Question
@@ -48,7 +48,7 @@ def without_repeats(
                 kept[place], folded[int(positions[place])] = False, turns[session]
         for place in _crowded_out(positions, np.where(is_capsule, 0, quotes), kept, k):
             kept[place], folded[int(positions[place])] = False, int(quotes[place])
-    if question.wants_all or len(distinct(shapes)) == len(shapes):
+    if question.wants_all or len(set(shapes.tolist())) == len(shapes):
         return order[kept], folded
 
     order, positions = order[kept], positions[kept]
@@ -98,32 +98,31 @@ def choose(
     """
     cap = max(_LEAST_CAP, math.ceil(k * policy.kind_share))
     alike = baseline + _ALIKE * (1 - baseline)
-    first = np.argsort(-scores, kind="stable")[:k].tolist()
-    if _are_diverse(vectors[first], [kinds[place] for place in first], alike, cap):
+    best = (-scores).argsort(kind="stable")[:k]
+    first = best.tolist()
+    # The best are diverse most of the time, and then there is nothing to choose.
+    of_a_kind = Counter(kinds[place] for place in first if kinds[place] in INTERPRETATIONS)
+    leading = vectors.take(best, axis=0)
+    among_best = np.vecdot(leading[:, None], leading)
+    among_best.flat[:: len(first) + 1] = 0
+    if max(of_a_kind.values(), default=0) <= cap and among_best.max() <= alike:
         return dict.fromkeys(first, 1.0)
 
     chosen: dict[int, float] = {}
     taken: Counter[str] = Counter()
     factors, left = np.ones(len(scores)), np.array(scores, dtype=float)
     preferred = None
-    for _ in range(min(k, len(scores))):
+    for _ in first:
         offers = left * factors
         if preferred is not None and (offers[preferred] > 0).any():
             offers *= preferred
-        best = int(offers.argmax())
-        chosen[best], left[best] = float(factors[best]), -1
-        cosines = np.vecdot(vectors, vectors[best])
-        factors *= 1 - policy.redundancy * (cosines.clip(alike, 1) - alike) / (1 - alike)
-        taken[kinds[best]] += 1
-        if kinds[best] in INTERPRETATIONS and taken[kinds[best]] == cap:
-            preferred = (close if preferred is None else preferred) & (np.array(kinds) != kinds[best])
+        place = int(offers.argmax())
+        chosen[place], left[place] = float(factors[place]), -1
+        cosines = np.vecdot(vectors, vectors[place])
+        cosines[place] = 0
+        if cosines.max() > alike:
+            factors *= 1 - policy.redundancy * (np.minimum(np.maximum(cosines, alike), 1) - alike) / (1 - alike)
+        taken[kinds[place]] += 1
+        if kinds[place] in INTERPRETATIONS and taken[kinds[place]] == cap:
+            preferred = (close if preferred is None else preferred) & (np.array(kinds) != kinds[place])
     return chosen
-
-
-def _are_diverse(vectors: Scores, kinds: list[str], alike: float, cap: int) -> bool:
-    """The best are so, most of the time, and then there is nothing to choose."""
-    if any(count > cap for kind, count in Counter(kinds).items() if kind in INTERPRETATIONS):
-        return False
-    cosines = np.vecdot(vectors[:, None], vectors)
-    np.fill_diagonal(cosines, 0)
-    return bool(cosines.max() <= alike)

@@ -109,12 +109,13 @@ def follow_leads(
     contents: Contents, positions: Positions, relevance: Scores, shown: Mask, policy: Policy
 ) -> Offered:
     """`relevance` is 0 for a candidate below the floor."""
-    matched = np.flatnonzero(relevance)
+    matched = relevance.nonzero()[0]
     offered = Offered(positions[matched], relevance[matched], matched)
     if not contents.leads.keys().isdisjoint(offered.positions.tolist()):
         reached = sorted(_reached(contents, offered, len(shown) - 1, policy).items())
         offered = Offered(*map(np.array, zip(*((position, *earned) for position, earned in reached), strict=True)))
-    return Offered(*(column[shown[offered.positions]] for column in offered))
+    kept = shown.take(offered.positions)
+    return offered if kept.all() else Offered(*(column[kept] for column in offered))
 
 
 def _reached(contents: Contents, offered: Offered, as_of: int, policy: Policy) -> dict[int, tuple[float, int]]:

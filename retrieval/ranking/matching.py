@@ -62,7 +62,7 @@ class Matcher:
     def similarities(self, positions: Positions, last: Positions | None) -> Scores:
         """As the vectors give them, but 0 for unrelated texts and 1 for the same."""
         cosines = self.vectors.similarities(self.vector, positions, last)
-        return np.asarray(np.maximum(cosines - self._baseline, 0) / (1 - self._baseline))
+        return np.asarray(np.maximum(from_baseline(cosines, self._baseline), 0))
 
     def place_event(self, among: Positions, now: int) -> None:
         """Dates the event in "before the move" by the record among these that best holds its words."""
@@ -70,7 +70,7 @@ class Matcher:
         if not event or self.periods or not len(among):
             return
         weights = self.weights * np.isin(self._held, event.terms)
-        by_term = self.keywords(among)[0]
+        by_term = self.keywords(among)
         best = int((weights @ by_term).argmax())
         if 2 * np.count_nonzero(weights * by_term[:, best]) >= max(len(set(event.terms)), 1):
             self.anchor = int(among[best])
@@ -79,7 +79,7 @@ class Matcher:
 
     def terms_kept(self, old: Positions, new: Positions) -> tuple[Scores, Mask]:
         """By pair, of the question's keywords in the old: the share in the new, and whether it has every figure."""
-        holds = self.keywords(np.concatenate((old, new)))[0] > 0
+        holds = self.keywords(np.concatenate((old, new))) > 0
         had, lost = holds[:, : len(old)], holds[:, : len(old)] & ~holds[:, len(old) :]
         figures = [place for place, term in enumerate(self._held) if is_identifier(term) or term.isdigit()]
         return 1 - self.weights @ lost / np.maximum(self.weights @ had, 1e-9), lost[figures].sum(axis=0) == 0
@@ -87,7 +87,7 @@ class Matcher:
     def nearest_in_keywords(self, count: int, allowed: Mask) -> Positions:
         positions: list[Positions] = []
         counts, weights, read = [], [], 0
-        for term in np.argsort(-self.weights, kind="stable"):
+        for term in (-self.weights).argsort(kind="stable").tolist():
             postings = self._postings[term]
             read += len(postings.positions)
             if positions and read > _POSTINGS_READ:
@@ -97,27 +97,34 @@ class Matcher:
             weights.append(self.weights[term])
         if not positions:
             return np.zeros(0, dtype=np.int32)
-        holders = np.concatenate(positions)
-        scores = self._bm25(np.concatenate(counts), holders) * np.repeat(weights, list(map(len, positions)))
+        holders = np.concatenate(positions, dtype=np.intp)
+        scores = self._bm25(np.concatenate(counts), holders) * np.array(weights).repeat(list(map(len, positions)))
         order = holders.argsort(kind="stable")  # a merge, for each term's are in order
         holders = holders.take(order)
-        firsts = np.flatnonzero(starts_of_runs(holders))
+        firsts = starts_of_runs(holders).nonzero()[0]
         holders = holders.take(firsts)
         totals = np.add.reduceat(scores.take(order), firsts)
         kept = allowed.take(holders)
         return np.asarray(holders[kept][largest(totals[kept], count)])
 
-    def keywords(self, positions: Positions) -> tuple[Scores, Positions]:
-        """By term and record: BM25's part for how often, and the last earlier record to hold the term."""
+    def keywords(self, positions: Positions) -> Scores:
+        """By term and record: BM25's part for how often it holds the term."""
         wanted = positions.astype(np.int32)
-        slots, found, earlier = np.zeros((3, len(self._postings), len(wanted)), dtype=np.int32)
-        counts = np.zeros(slots.shape, dtype=np.uint8)
-        for term, postings in enumerate(self._postings):
-            slots[term] = own = postings.positions.searchsorted(wanted)
-            postings.positions.take(own, mode="clip", out=found[term])
-            postings.positions.take(own - 1, mode="clip", out=earlier[term])
-            postings.counts.take(own, mode="clip", out=counts[term])
-        return self._bm25(counts * (found == wanted), positions), earlier * (slots > 0)
+        found = np.empty((len(self._postings), len(wanted)), np.int32)
+        counts = np.empty(found.shape, np.uint8)
+        for (holders, times), own_found, own_counts in zip(self._postings, found, counts, strict=True):
+            slots = holders.searchsorted(wanted)
+            holders.take(slots, mode="clip", out=own_found)
+            times.take(slots, mode="clip", out=own_counts)
+        return self._bm25(counts * (found == wanted), positions)
+
+    def last_holders(self, positions: Positions) -> Positions:
+        """By term and record: the last earlier record to hold the term, or 0."""
+        wanted = positions.astype(np.int32)
+        earlier = np.empty((len(self._postings), len(wanted)), np.int32)
+        for (holders, _), own in zip(self._postings, earlier, strict=True):
+            holders.take(holders.searchsorted(wanted) - 1, mode="clip", out=own)
+        return np.asarray(earlier * (earlier < wanted))
 
     def mentions_names(self, positions: Positions) -> Mask:
         found = np.zeros(len(positions), dtype=bool)
@@ -151,9 +158,10 @@ class Matcher:
         return -times if self.anchor and event and event.side == "after" else times
 
     def _bm25(self, counts: Positions, positions: Positions) -> Scores:
-        lengths = self.contents.lengths.values.take(positions) / self._mean_length
-        damping = _SATURATION * (1 - _LENGTH_EFFECT + _LENGTH_EFFECT * lengths)
-        return np.asarray(counts * np.float32(1 + _SATURATION) / (counts + damping))
+        damping = self.contents.lengths.values.take(positions) * (_SATURATION * _LENGTH_EFFECT / self._mean_length)
+        damping += _SATURATION * (1 - _LENGTH_EFFECT)
+        times = counts.astype(np.float32)
+        return np.asarray(times * (1 + _SATURATION) / (times + damping))
 
 
 def candidates(matcher: Matcher, by_keyword: Positions, count: int, shown: Mask, searched: Mask) -> Positions:
@@ -165,8 +173,8 @@ def candidates(matcher: Matcher, by_keyword: Positions, count: int, shown: Mask,
     left = shown
     for _ in range(_MOST_SEARCHES):
         nearest = np.concatenate(found[-2:])
-        telling = nearest[shown[nearest] & (traits[nearest] & HOLLOW == 0)]
-        if max(map(len, found[-2:])) < count or len(distinct(shapes[telling])) > count // 2:
+        telling = nearest[shown.take(nearest) & (traits.take(nearest) & HOLLOW == 0)]
+        if max(map(len, found[-2:])) < count or len(set(shapes.take(telling).tolist())) > count // 2:
             break
         repeated, times = np.unique(shapes[distinct(nearest)], return_counts=True)
         left = left & (traits & HOLLOW == 0) & ~np.isin(shapes, repeated[times > 2])
@@ -174,8 +182,8 @@ def candidates(matcher: Matcher, by_keyword: Positions, count: int, shown: Mask,
     if matcher.periods:
         found += _nearest(matcher, count // 2, shown & matcher.about_that_time())
     if question.is_request:
-        stances = np.flatnonzero(shown & (traits & STANCE > 0))
-        found.append(matcher.vectors.roughly_nearest(matcher.vector, count // 4, stances))
+        stances = matcher.vectors.shortlist(contents.traits.values, STANCE).nearest(matcher.vector, count, shown)
+        found.append(matcher.vectors.best_of(matcher.vector, count // 4, stances))
     if not question.has_topic:
         speakers = contents.rows.values["speaker"][: len(shown)]
         theirs = shown & np.isin(speakers, question.speakers[0]) if question.speakers else shown
@@ -185,17 +193,25 @@ def candidates(matcher: Matcher, by_keyword: Positions, count: int, shown: Mask,
             then = np.flatnonzero(theirs & matcher.about_that_time(0) if matcher.periods else theirs)
             found.append(then[largest(matcher.lateness(then), count // 2)])
 
-    best = np.concatenate([some[: count // 3] for some in found])
-    around = neighbours(matcher.contents, best, shown)
-    return distinct(np.concatenate([*found, around.ravel()]))
+    if contents.turns:
+        found.append(neighbours(contents, np.concatenate([some[: count // 3] for some in found]), shown).ravel())
+    return distinct(np.concatenate(found, dtype=np.intp))
+
+
+def from_baseline(cosines: Scores, baseline: float) -> Scores:
+    """On a scale where unrelated texts have 0."""
+    return (cosines - baseline) / (1 - baseline) if baseline else cosines
 
 
 def neighbours(contents: Contents, positions: Positions, allowed: Mask) -> Positions:
     """Four rows: the turn before, the turn after, two before and two after. Itself where there is none."""
     rows = contents.rows.values
-    before, after = rows["previous"][positions], rows["next"][positions]
+    previous, following = rows["previous"], rows["next"]
+    around = np.empty((4, len(positions)), np.intp)
+    before, after = around[:2]
+    before[:], after[:] = previous[positions], following[positions]
     after[after >= len(rows)] = 0  # a turn that came after the snapshot
-    around = np.array([before, after, rows["previous"][before], rows["next"][after]])
+    around[2], around[3] = previous[before], following[after]
     return np.where((around < len(allowed)) & allowed.take(around, mode="clip"), around, positions)
 
 

@@ -20,7 +20,7 @@ from afterword.projections.view import View
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
 from afterword.retrieval.index.contents import CHANGE, CLAIM, KINDS
 from afterword.retrieval.index.index import Index
-from afterword.retrieval.policy import FEATURES, Policy, policy_set_by
+from afterword.retrieval.policy import FEATURES, Policy, default_policy, policy_set_by
 from afterword.retrieval.ranking.changes import Changes
 from afterword.retrieval.ranking.diversity import choose, without_repeats
 from afterword.retrieval.ranking.eligibility import Eligibility, eligibility, follow_leads
@@ -105,6 +105,11 @@ def live_policy(index: Index, view: View) -> Policy:
     return policy_set_by(view.entry(latest) if latest else None)
 
 
+@cache
+def _default_version() -> str:
+    return default_policy().version
+
+
 def rank(
     index: Index,
     view: View,
@@ -129,7 +134,7 @@ def rank(
 
     def without_the_vector() -> tuple[Ranking, Eligibility, Matcher, Positions, Crowding]:
         in_force = policy or live_policy(index, view)
-        version = in_force.version
+        version = _default_version() if in_force is default_policy() else in_force.version
         if (floor := request.floor) is not None:
             floors = {"floor": floor, "floor_rise": 0, "hit_floor": min(floor, in_force.hit_floor)}
             in_force = in_force.model_copy(update=floors)
@@ -137,12 +142,12 @@ def rank(
         matcher = Matcher(contents, vectors, read_question(parted), baseline, view.position)
         by_keyword = matcher.nearest_in_keywords(count, eligible.searched)
         matcher.place_event(by_keyword, to_micros(request.at))
-        crowding = crowding_of(contents, eligible.shown)
+        crowding = crowding_of(contents, vectors, eligible.shown)
         return Ranking(in_force, version, pending), eligible, matcher, by_keyword, crowding
 
     if not (view.position and request.query.strip()):
         return without_the_vector()[0]
-    begun = _meanwhile(without_the_vector)
+    begun = meanwhile(without_the_vector)
     vector = _vector_of(embed or index.model.embed, parted)
     ranking, eligible, matcher, by_keyword, crowding = begun()
     matcher.vector = ranking.vector = vector
@@ -180,7 +185,7 @@ def _unit(vector: Scores) -> Scores:
     return vector / math.sqrt(vector @ vector)
 
 
-def _meanwhile(work: Callable[[], _T]) -> Callable[[], _T]:
+def meanwhile(work: Callable[[], _T]) -> Callable[[], _T]:
     """Another core works while the model runs. The call for the result does the work if none has begun."""
     try:
         begun = _pool(os.getpid()).submit(work)
@@ -216,14 +221,16 @@ def _finish(
     question = matcher.question
     kept, ranking.folded = without_repeats(contents, offered.positions, offered.relevance, question, request.k)
     best = kept[: max(_FINALISTS, 2 * request.k)]
-    copies = Counter(compress(ranking.folded.values(), contents.rows.values["quotes"][list(ranking.folded)] == 0))
-    positions, relevance, matched = (column[best] for column in offered)
+    quotes = contents.rows.values["quotes"]
+    copies = Counter(kept for one, kept in ranking.folded.items() if not quotes[one])
+    positions, relevance, matched = (column.take(best) for column in offered)
 
     similarity = found.feature("meaning")[matched]
     on_topic = np.maximum(similarity / policy.floor if policy.floor else 1, found.coverage[matched] * 2)
     closeness = np.minimum(
         (relevance / relevance[0] - _CLOSE) / (_AS_CLOSE - _CLOSE), (on_topic - _NEAR_FLOOR) / (1 - _NEAR_FLOOR)
-    ).clip(0, 1)
+    )
+    closeness = np.minimum(np.maximum(closeness, 0), 1)
     factors = standing(contents, view, request, policy, positions, question, closeness)
     table = np.array(list(factors.values()))
     scores = relevance * table.prod(axis=0)
@@ -237,9 +244,10 @@ def _finish(
     chosen = choose(scores, vectors, kinds, closeness > 0, request.k, policy, baseline)
     own_scores = scores.tolist()
     places = sorted(chosen, key=lambda place: -own_scores[place] * chosen[place])
-    among = matched[places]
+    order = np.array(places)
+    among = matched.take(order)
     columns = (
-        *(positions[places], relevance[places], similarity[places], table.T[places]),
+        *(positions[order], relevance[order], similarity[order], table.T[order]),
         *(found.positions[among], found.has_neighbours[among], parts[among]),
     )
     rows = zip(places, *(column.tolist() for column in columns), strict=True)
@@ -262,7 +270,8 @@ def _finish(
 def _add_changes(ranking: Ranking, changes: Changes, matcher: Matcher, shown: Mask, k: int) -> None:
     """Each hit gets the statements that may have changed it. One that is brought in so may have its own."""
     meaning = ranking.candidates.feature("meaning")
-    near = ranking.candidates.positions[largest(meaning, int((meaning >= _AS_GOOD * meaning.max()).sum()))]
+    as_good = int(np.count_nonzero(meaning >= _AS_GOOD * meaning.max()))
+    near = ranking.candidates.positions.take(largest(meaning, as_good))
     links: dict[int, dict[int, bool]] = {}
     for brings_in in (True, True, False):
         if not (unread := [hit.position for hit in ranking.hits if hit.position not in links]):

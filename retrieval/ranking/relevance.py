@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
 from afterword.retrieval.index.contents import CODE_OF, HOLLOW, KINDS, STANCE, USER, Contents
+from afterword.retrieval.index.vectors import Vectors
 from afterword.retrieval.policy import FEATURES, Policy
 from afterword.retrieval.ranking.matching import DAY, Matcher, neighbours
 
@@ -17,6 +18,7 @@ from afterword.retrieval.ranking.matching import DAY, Matcher, neighbours
 SCALE = 10.0
 _FAIR_MATCH = 0.6  # keywords are measured against the best candidate's, unless that is poorer than this
 _FEW = 4
+_MESSAGE = CODE_OF["message"]
 # Advice is asked for in other words than its own. What only restates, as a fact does, is less so.
 _RESTATING = ("fact", "preference", "note", "capsule")
 _DISTILLED = np.array([0.5 if kind in _RESTATING else kind in INTERPRETATIONS for kind in KINDS])
@@ -49,62 +51,67 @@ def relevance_of(parts: Scores) -> Scores:
 
 
 def describe(matcher: Matcher, positions: Positions, current: Mask, named: list[int]) -> Candidates:
-    """A record with no turns around it stands in for them itself, so it loses nothing to one that has.
-
-    `named` are those whose ids the query holds.
-    """
+    """`named` are those whose ids the query holds. A feature that is left out is 0."""
     contents, question = matcher.contents, matcher.question
-    around = neighbours(contents, positions, current)
-    everyone = distinct(np.concatenate((positions, around.ravel())))
-    own, near = everyone.searchsorted(positions), everyone.searchsorted(around)
-    rows = contents.rows.values.take(positions)
-    session = rows["session"]
-    is_turn = session > 0
+    rows, kinds = contents.rows.values.take(positions), contents.kinds.values.take(positions)
+    is_turn = rows["session"] > 0
+    around = neighbours(contents, positions, current) if is_turn.any() else None
+    everyone = positions if around is None else distinct(np.concatenate((positions, around.ravel())))
+    own = slice(None) if around is None else everyone.searchsorted(positions)
 
     stances = contents.rows.values["stances"][everyone] if question.is_request else None
-    similarity, opening, stance = matcher.similarities(everyone, stances)
-    traits, kinds = contents.traits.values[positions], contents.kinds.values[positions]
-    meaning, meaning_near = similarity[own], similarity[near]
-    by_term, earlier = matcher.keywords(everyone)
-    own_terms = by_term.take(own, axis=1)
+    similarities, by_term = matcher.similarities(everyone, stances), matcher.keywords(everyone)
+    (meaning, opening, stance), own_terms = similarities[:, own], by_term[:, own]
     holds = own_terms > 0
-    keywords = matcher.weights @ by_term
-    against_best = keywords[own] / max(keywords[own].max(), _FAIR_MATCH)
-    is_reply = (contents.rows.values["asking"][around[0]] > 0) & (around[0] != positions)
-    is_first = ~is_turn | (contents.rows.values["session"][earlier.take(own, axis=1)] != session)
-
+    keywords, coverage = matcher.weights @ own_terms, matcher.weights @ holds
+    against_best = keywords / max(keywords.max(), _FAIR_MATCH)
     features = {
         "meaning": meaning,
-        "opening": opening[own],
+        "opening": opening,
         # A lesson is asked for in other words, and must not be buried by messages that share a stray one.
-        "distilled": meaning * _DISTILLED[kinds] * (rows["quotes"] == 0),
-        "stance": question.is_request * np.where(kinds == CODE_OF["preference"], meaning, stance[own]),
-        "hollow": traits & HOLLOW > 0,
+        "distilled": meaning * _DISTILLED.take(kinds) * (rows["quotes"] == 0),
+        "hollow": contents.traits.values.take(positions) & HOLLOW > 0,
         "keywords": against_best,
-        "document_keywords": against_best * ((kinds == CODE_OF["message"]) & ~is_turn & (rows["speaker"] == 0)),
-        "identifier": matcher.identifiers @ holds / max(matcher.identifiers.sum(), 1),
-        "first_mention": matcher.weights @ (holds & is_first),
-        "best_nearby": np.maximum(meaning, meaning_near.max(axis=0)),
-        "meaning_nearby": (meaning_near[0] + meaning_near[1] + meaning_near[2]) / 3,
-        "keywords_nearby": matcher.weights @ np.maximum(own_terms, by_term.take(near, axis=1).max(axis=1)),
-        "answers_meaning": is_reply * np.maximum(meaning_near[0] - meaning, 0),
-        "answers_keywords": is_reply * (keywords[near[0]] - keywords[own]),
+        "document_keywords": against_best * ((kinds == _MESSAGE) & ~is_turn & (rows["speaker"] == 0)),
+        "length": np.log2(np.minimum(np.maximum(contents.lengths.values.take(positions) / 64, 1), 8)),
+        # A record with no turns around it stands in for them itself, so it loses nothing to one that has.
+        "first_mention": coverage,
+        "best_nearby": meaning,
+        "meaning_nearby": meaning,
+        "keywords_nearby": keywords,
         **_who(matcher, positions, rows),
         **_when(matcher, positions, rows),
-        "gives_time": rows["has_time"] & question.wants_time,
-        "gives_name": rows["has_name"] & question.wants_name,
-        "gives_number": rows["has_number"] & question.wants_number,
-        "asking": rows["asking"] * is_turn,
-        "length": np.log2(np.minimum(np.maximum(contents.lengths.values[positions] / 64, 1), 8)),
     }
+    if around is not None:
+        near, all_rows = everyone.searchsorted(around), contents.rows.values
+        meaning_near, terms_near = similarities[0].take(near), by_term.take(near, axis=1)
+        is_reply = (all_rows["asking"][around[0]] > 0) & (around[0] != positions)
+        is_first = ~is_turn | (all_rows["session"][matcher.last_holders(positions)] != rows["session"])
+        features |= {
+            "first_mention": matcher.weights @ (holds & is_first),
+            "best_nearby": np.maximum(meaning, meaning_near.max(axis=0)),
+            "meaning_nearby": (meaning_near[0] + meaning_near[1] + meaning_near[2]) / 3,
+            "keywords_nearby": matcher.weights @ np.maximum(own_terms, terms_near.max(axis=1)),
+            "answers_meaning": is_reply * np.maximum(meaning_near[0] - meaning, 0),
+            "answers_keywords": is_reply * (matcher.weights @ terms_near[:, 0] - keywords),
+            "asking": rows["asking"] * is_turn,
+        }
+    if question.is_request:
+        features["stance"] = np.where(kinds == CODE_OF["preference"], meaning, stance)
+    if identifiers := matcher.identifiers.sum():
+        features["identifier"] = matcher.identifiers @ holds / max(identifiers, 1)
+    wanted = {"time": question.wants_time, "name": question.wants_name, "number": question.wants_number}
+    features |= {f"gives_{name}": rows[f"has_{name}"] for name, is_wanted in wanted.items() if is_wanted}
     if not question.has_topic and (matcher.periods or question.wants_recent):
         features = {name: values for name, values in features.items() if name not in _OF_THE_TOPIC}
+
     table = np.zeros((len(FEATURES), len(positions)), dtype=np.float32)
     for name, values in features.items():
         table[_COLUMN[name]] = values
     for name in _OF_THE_TOPIC if named else ():
         table[_COLUMN[name], positions.searchsorted(named)] = 1
-    return Candidates(positions, table.T, matcher.weights @ holds, (around != positions).any(axis=0))
+    has_neighbours = is_turn if around is None else (around != positions).any(axis=0)
+    return Candidates(positions, table.T, coverage, has_neighbours)
 
 
 def _who(matcher: Matcher, positions: Positions, rows: NDArray[Any]) -> dict[str, Mask]:
@@ -168,11 +175,11 @@ class Crowding(NamedTuple):
     others: float
 
 
-def crowding_of(contents: Contents, shown: Mask) -> Crowding:
+def crowding_of(contents: Contents, vectors: Vectors, shown: Mask) -> Crowding:
     as_of = len(shown) - 1
-    messages = int(np.count_nonzero(shown & (contents.kinds.values[: as_of + 1] == CODE_OF["message"])))
+    messages = int(np.count_nonzero(shown & (contents.kinds.values[: as_of + 1] == _MESSAGE)))
     others = int(np.count_nonzero(shown)) - messages
-    stances = int(np.count_nonzero(shown & (contents.traits.values[: as_of + 1] & STANCE > 0)))
+    stances = len(vectors.shortlist(contents.traits.values, STANCE).among(shown))
     mean_length = contents.terms_up_to.values[as_of] / max(contents.records_up_to.values[as_of], 1)
     return Crowding(
         _crowding(messages * mean_length),
@@ -191,9 +198,7 @@ def similarity_needed(matcher: Matcher, candidates: Candidates, crowded: Crowdin
         # A name says that the query belongs here, and was taken out of it before it was embedded.
         return np.full(len(candidates.positions), policy.floor - _FOR_NAME)
     contents, positions = matcher.contents, candidates.positions
-    is_talk = (contents.kinds.values[positions] == CODE_OF["message"]) | (
-        contents.rows.values["quotes"][positions] > 0
-    )
+    is_talk = (contents.kinds.values.take(positions) == _MESSAGE) | (contents.rows.values["quotes"][positions] > 0)
     crowding = np.where(is_talk, crowded.messages, crowded.others)
     if matcher.question.wants_help:
         crowding[candidates.feature("stance") >= policy.floor] = min(crowded.stances, crowded.messages)

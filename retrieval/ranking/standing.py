@@ -1,6 +1,6 @@
 """What a record has earned, as factors on its relevance. They reorder the relevant and lift nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -32,35 +32,45 @@ def standing(
     question: Question,
     closeness: Scores,
 ) -> dict[str, Scores]:
-    """A factor below 1 counts in full. One above counts as far as `closeness`, from 0 to 1, lets it."""
-    kinds, states = contents.kinds.values[positions], contents.states.of(positions, view.position)
-    days = np.maximum(to_micros(request.at) - contents.at.values[positions], 0) / DAY
-    half_lives = np.array([policy.half_lives.get(kind, np.inf) for kind in KINDS])[kinds]
+    """A factor below 1 counts in full. One above counts as far as `closeness`, from 0 to 1, lets it.
+
+    One that would be 1 for all may be left out.
+    """
+    kinds, states = contents.kinds.values.take(positions), contents.states.of(positions, view.position)
+    present, now = {KINDS[code] for code in set(kinds.tolist())}, to_micros(request.at)
+    factors: dict[str, Scores] = {}
+
+    def by_kind(number_for: Callable[[str], float]) -> Scores:
+        return np.array([number_for(kind) if kind in present else 1.0 for kind in KINDS]).take(kinds)
+
+    if states["position"].any():
+        factors["outcomes"] = 1 + policy.utility * utility(states, policy)
+        factors["citations"] = 1 + policy.citations * states["used"] / (states["used"] + _USES_FOR_HALF)
+        factors["status"] = np.array([policy.statuses.get(status, 1) for status in STATUSES])[states["status"]]
+    if not present.isdisjoint(policy.kinds):
+        factors["kind"] = by_kind(lambda kind: policy.kinds.get(kind, 1))
+    age = np.maximum(now - contents.at.values.take(positions), 0)
+    halvings = age / by_kind(lambda kind: policy.half_lives.get(kind, np.inf) * DAY)
+    factors["age"] = 1 - policy.ageing * (1 - np.exp2(-halvings))
+    if not present.isdisjoint(question.kinds):
+        factors["intent"] = by_kind(lambda kind: 1 + policy.intent * (kind in question.kinds))
     until = contents.rows.values["valid_until"][positions]
-    ended = (until != 0) & (until < to_micros(request.at)) & (not (question.periods or question.of_the_past))
-    factors = {
-        "outcomes": 1 + policy.utility * utility(states, policy),
-        "citations": 1 + policy.citations * states["used"] / (states["used"] + _USES_FOR_HALF),
-        "status": np.array([policy.statuses.get(status, 1) for status in STATUSES])[states["status"]],
-        "kind": np.array([policy.kinds.get(kind, 1) for kind in KINDS])[kinds],
-        "age": 1 - policy.ageing * (1 - 0.5 ** (days / half_lives)),
-        "intent": np.array([1 + policy.intent * (kind in question.kinds) for kind in KINDS])[kinds],
-        "ended": np.where(ended, _ENDED, 1.0),
-        "episodes": np.ones(len(positions)),
-        "context": np.ones(len(positions)),
-    }
-    for place in np.flatnonzero(kinds == CODE_OF["procedure"]):
-        quality = _episode_quality(contents, int(positions[place]), view.position)
-        factors["episodes"][place] = 1 + policy.episode_quality * quality
+    if until.any() and not (question.periods or question.of_the_past):
+        factors["ended"] = np.where((until != 0) & (until < now), _ENDED, 1.0)
+    if "procedure" in present:
+        factors["episodes"] = np.ones(len(positions))
+        for place in np.flatnonzero(kinds == CODE_OF["procedure"]):
+            quality = _episode_quality(contents, int(positions[place]), view.position)
+            factors["episodes"][place] = 1 + policy.episode_quality * quality
     if request.context:
+        factors["context"] = np.ones(len(positions))
         conditional = contents.rows.values["conditional"][positions] | (states["status"] == _LIMITED)
         places = np.flatnonzero(conditional | (kinds == CODE_OF["procedure"]))
         for place, entry in zip(places, view.entries(positions[places].tolist()).values(), strict=True):
             factors["context"][place] = _fit(view, entry, request.context, policy)
 
     table = np.array(list(factors.values()))
-    table = np.minimum(table, 1 + (table - 1) * np.where(table > 1, closeness, 1))
-    return dict(zip(factors, table, strict=True))
+    return dict(zip(factors, np.minimum(table, 1 + np.maximum(table - 1, 0) * closeness), strict=True))
 
 
 def _fit(view: View, entry: Entry, context: Mapping[str, Any], policy: Policy) -> float:

@@ -54,9 +54,11 @@ def test_postings_are_the_same_whenever_they_were_settled():
 
 def test_signs_find_most_of_the_nearest_among_a_few_of_the_records(large):
     positions, kept = np.arange(1, COUNT, 6), []
+    traits = np.isin(np.arange(COUNT + 1), positions).astype(np.uint8)
+    shortlist, everyone = large.shortlist(traits, 1), np.ones(COUNT + 1, bool)
     for query in like_embeddings(20, np.random.default_rng(2)).astype(np.float32):
         exact = positions[np.argsort(-large.similarities(query, positions)[0])[:5]]
-        kept += np.isin(exact, large.roughly_nearest(query, 16, positions)).tolist()
+        kept += np.isin(exact, shortlist.nearest(query, 64, everyone)).tolist()
     assert np.mean(kept) >= 0.95
 
 

@@ -61,6 +61,15 @@ def test_what_is_about_something_else_changes_nothing(local, old, new, speaker, 
     assert (found[0].id, later_than(old, found)) == (old.id, [])
 
 
+def test_a_note_is_restated_only_by_one_on_the_same_thing(local):
+    old, sibling, new = local.observe_many(
+        {"text": f"The nightly {job} runs at {hour} in the morning.", "at": f"2030-01-0{hour}"}
+        for job, hour in (("backup is a job that", 2), ("export is a job that", 3), ("backup is a job that", 4))
+    )
+    found = local.recall("When does the nightly job run?", at=NOW)
+    assert (later_than(old, found), later_than(sibling, found)) == ([new.id], [])
+
+
 @pytest.mark.parametrize(
     "wordings", [["My resting pulse is {}."], ["Resting pulse today: {}", "I measured a resting pulse of {} bpm."]]
 )
