@@ -1,6 +1,7 @@
 """`POST /v1/VERB` for each verb. The verb itself checks the arguments in the body."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
@@ -9,6 +10,7 @@ from starlette.types import Receive, Scope, Send
 
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.interruptions import caller_has_gone
+from afterword.ledger.turns import in_turns
 from afterword.memory import Memory
 from afterword.projections.view import within_allowance
 from afterword.registry import VERBS, Verb
@@ -38,14 +40,16 @@ class _Endpoint:
         self._verb = verb
         # Only what can be run again has an allowance, since that is what follows when a small one is spent.
         self._is_read = verb.access == "read" or verb.name in ("prepare", "rehearse")
+        self._searches = verb.name in ("recall", "recall_across", "prepare", "volunteer")
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         state, received = scope["state"], await receive()
         # An admin's verb may have several steps, and is left to finish them.
         gone = state["gone"]() if self._verb.access == "write" else None
         caller_has_gone.set(gone and gone.done)
+        answer = partial(in_turns, self._answer) if self._searches else self._answer
         try:
-            part, rest = await state["in_thread"](self._answer, state, received, header(scope, b"idempotency-key"))
+            part, rest = await state["in_thread"](answer, state, received, header(scope, b"idempotency-key"))
         finally:
             caller_has_gone.set(None)  # the connection's next request may inherit this context
         headers = [_JSON] if rest else [_JSON, (b"content-length", b"%d" % len(part))]
