@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from datetime import datetime
 from functools import partial
 from typing import Any, Literal, NamedTuple
@@ -26,6 +26,7 @@ from afterword.projections.write import commands
 from afterword.projections.write.attribution import advice_behind
 from afterword.projections.write.rules import Stale
 from afterword.projections.write.transaction import Transaction
+from afterword.retrieval.advice_cache import Kept, kept_up
 from afterword.retrieval.policy import policy_in
 from afterword.workers.night.bookkeeping import is_ahead
 from afterword.workers.night.context import Job, JobContext
@@ -33,6 +34,8 @@ from afterword.workers.night.context import Job, JobContext
 Ground = Literal["due", "overdue", "conditions", "surprise", "guardrail"]
 
 _CLEAR = 0.9  # a measurement that scores less than this either way is too unsure to surprise
+_LONG_BACKLOG = 2_000  # events
+_BYTES_EACH = 100
 
 _PAST_STATES = for_each(
     select(states.c.position, states.c.state).where(in_scope, states.c.since <= bindparam("as_of")),
@@ -70,17 +73,51 @@ def _append(night: JobContext, together: list[Nominee], tx: Transaction) -> None
 NOMINATE = Job("nominate", 1, nominate)
 
 
-def nominees(night: JobContext) -> list[Nominee]:
+def nominees(night: JobContext, select_new: Callable[[list[str]], list[Entry]] | None = None) -> list[Nominee]:
     """Those that no nomination names yet."""
     view, policy = night.view, policy_in(night.view).review
-    new = _new(night, [kind for kind in KINDS if kind not in ("message", "trial")])  # the two most numerous
-    found = [*_dates(night, new), *_changed_conditions(night, new), *_surprises(view, new, policy)]
+
+    def read(kinds: list[str]) -> list[Entry]:
+        entries = select_new(kinds) if select_new else view.select(kinds=kinds, after=night.cursor)
+        return [entry for entry in entries if entry.body and not entry.state.withdrawn]
+
+    new = read([kind for kind in KINDS if kind not in ("message", "trial")])  # the two most numerous
+    found = [*_dates(night, new), *_changed_conditions(night, new, read), *_surprises(view, new, policy)]
     waiting = [
         nominee
         for nominee in {one.key: one for one in found}.values()
         if nominee.record.is_current and not is_answered(view, nominee.record, nominee.ground, nominee.prompt)
     ]
     return [nominee._replace(key=key) for nominee in waiting if (key := _unused_key(night, nominee))]
+
+
+def foreseen(night: JobContext) -> list[Nominee]:
+    """`nominees`, for readers of the queue. They move no cursor, so a process notes what is worth reading again."""
+    view, found = night.view, list[Nominee]()
+    if view.position - night.cursor < _LONG_BACKLOG:
+        return nominees(night)
+
+    def move(kept: Kept) -> tuple[dict[int, str], int]:
+        fresh: list[Entry] = []
+
+        def select_new(kinds: list[str]) -> list[Entry]:
+            old = sorted(n for n, kind in kept.summaries.items() if kind in kinds and n <= view.position)
+            fresh.extend(new := view.select(kinds=kinds, after=max(night.cursor, kept.position)))
+            return [*view.entries(old).values(), *new]
+
+        found.extend(nominees(night, select_new))
+        prompts = {one.prompt.position for one in found}
+        noted = {one.position: one.kind for one in fresh if one.position in prompts or _may_yet_prompt(one)}
+        return kept.summaries | noted, kept.size + _BYTES_EACH * len(noted)
+
+    kept_up(view, (NOMINATE.method, night.cursor), move)
+    return found
+
+
+def _may_yet_prompt(entry: Entry) -> bool:
+    """An outcome surprises at once or never. The rest depend on the time, or on what comes later."""
+    is_seen = entry.kind in OBSERVATIONS and not entry.event.outcomes and entry.payload.get("context")
+    return bool(entry.kind == "correction" or is_seen or date_of(entry) or _tests(entry))
 
 
 def _unused_key(night: JobContext, nominee: Nominee) -> str | None:
@@ -97,11 +134,6 @@ def is_early(nomination: Entry, prompt: Entry, now: datetime) -> bool:
     """Whether a clock that ran ahead made it for a date that has not come yet."""
     date = date_of(prompt) if nomination.event.signal in ("due", "overdue") else None
     return date is not None and date > now and is_ahead(nomination.event.at, now)
-
-
-def _new(night: JobContext, kinds: list[str]) -> list[Entry]:
-    found = night.view.select(kinds=kinds, after=night.cursor)
-    return [entry for entry in found if entry.body and not entry.state.withdrawn]
 
 
 def is_answered(view: View, record: Entry, ground: str, prompt: Entry) -> bool:
@@ -187,7 +219,9 @@ def _tests(entry: Entry) -> list[tuple[str, Any]]:
     return [test for condition in conditions for test in condition.get("test", {}).items()]
 
 
-def _changed_conditions(night: JobContext, new: list[Entry]) -> list[Nominee]:
+def _changed_conditions(
+    night: JobContext, new: list[Entry], read: Callable[[list[str]], list[Entry]]
+) -> list[Nominee]:
     """A condition has changed if the latest observation of its field, on the same subject or none, fails it."""
     view = night.view
     for entry in new:
@@ -197,7 +231,7 @@ def _changed_conditions(night: JobContext, new: list[Entry]) -> list[Nominee]:
     if not night.is_watching():  # which spares reading the messages, most of any ledger
         return []
 
-    seen = [*new, *_new(night, ["message"])]
+    seen = [*new, *read(["message"])]
     failed = list(_failed_conditions(night, seen))
     if not failed:
         return []

@@ -16,7 +16,7 @@ from afterword.projections.state import Entry
 from afterword.projections.tables import as_of, in_scope, states
 from afterword.projections.view import AsOf, View, moment_of
 from afterword.workers.night.context import JobContext
-from afterword.workers.review.nominations import NOMINATE, asked_by, date_of, is_answered, is_early, nominees
+from afterword.workers.review.nominations import NOMINATE, asked_by, date_of, foreseen, is_answered, is_early
 
 _WAITING = select(states.c.position).where(in_scope, states.c.waiting.is_not(None), as_of)
 
@@ -79,7 +79,7 @@ def concerns_of(scope: Scope, position: int, as_of: AsOf | None) -> list[Concern
 
 def _not_yet_nominated(night: JobContext, view: View, now: datetime) -> Iterator[tuple[Entry, Concern]]:
     """What already called for a look in `view`, though only a later night has said so, or none has."""
-    found = [(one.record.position, str(one.ground), one.reason, one.prompt.position) for one in nominees(night)]
+    found = [(one.record.position, str(one.ground), one.reason, one.prompt.position) for one in foreseen(night)]
     for one in night.view.select(kinds=["nomination"], after=view.position):
         found.append((one.event.about[0], *_describe(one), one.event.inputs[0]))
     found = [one for one in found if max(one[0], one[3]) <= view.position]

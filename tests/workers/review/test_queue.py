@@ -4,6 +4,8 @@ import pytest
 
 from afterword.workers.jobs import JOBS
 from afterword.workers.night.runner import run_night
+from afterword.workers.review import nominations
+from afterword.workers.review.queue import review_queue
 
 SOON = datetime.now(UTC) + timedelta(days=10)
 
@@ -212,3 +214,27 @@ def test_a_models_report_does_not_answer_a_verdicts_date(local):
     local.acting(trusted_with_outcomes=False).feedback(lesson, "helped", source="chat")
     local.consolidate()
     assert grounds(local) == {lesson.id: ["due", "self_report"]}
+
+
+def test_a_queue_that_is_read_often_while_no_night_runs_is_the_one_that_a_first_reading_gives(local, monkeypatch):
+    def listed(days=0):
+        moment, found = datetime.now(UTC) + timedelta(days=days), []
+        for backlog in (0, 10**9):
+            monkeypatch.setattr(nominations, "_LONG_BACKLOG", backlog)
+            queue = review_queue(local._scope, moment)
+            found.append([(one.id, [(each.ground, each.event) for each in one.concerns]) for one in queue])
+        assert found[0] == found[1]
+        return sorted(ground for _, concerns in found[0] for ground, _ in concerns)
+
+    lesson = local.interpret("Cache the index.", conditions={"text": "On 3.11", "test": {"python": "3.11"}})
+    local.interpret("Renew the lease.", review_at=datetime.now(UTC) + timedelta(days=5))
+    for n in range(12):
+        local.feedback(lesson, "helped", source=f"run-{n}")
+    assert listed() == []
+    harm = local.feedback(lesson, "harmed", source="late")
+    seen = local.observe("Upgraded.", context={"python": "3.13"})
+    assert listed() == listed() == ["conditions", "surprise"]
+    assert listed(days=6) == ["conditions", "due", "surprise"]
+    local.correct(harm, reason="Misread.")
+    local.erase(seen, reason="Asked.")
+    assert listed() == ["correction"]
