@@ -43,7 +43,8 @@ def score_sessions(memory, labels):
     heard = {*keys.values(), *(one.key for position, one in turns.items() if position in again)}
     for one in drawn:
         label = labels.get(keys[one.id], {}).get("label", "neither")
-        print(f"{'pinned' if one.pinned else 'suggested':<10}{label:<9}{keys[one.id]:<9}{one.text}")
+        merged = " (replaced)" if one.status == "superseded" else ""
+        print(f"{'pinned' if one.pinned else 'suggested':<10}{label:<9}{keys[one.id]:<9}{one.text}{merged}")
 
     lasting = [one for one in turns.values() if labels[one.key]["label"] == "standing"]
     groups = {labels[one.key]["group"] for one in lasting}
@@ -95,6 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("replies", type=Path, nargs="?")
+    parser.add_argument("--rules", type=Path, help="write the rules here, one a line, and then the suggestions")
     given = parser.parse_args()
     labels = {row["key"]: row for row in rows(given.data / "sessions" / "coding-labels.jsonl")}
     written = rows(given.data / "sessions" / "corrections.jsonl")
@@ -115,6 +117,9 @@ def main():
             cases = [(one["is_rule"] == "yes", "Done.", one["text"].replace("\\n", "\n")) for one in stated]
             score_turns(store, "statements", cases)
         score_sessions(store, labels)
+        if given.rules:
+            waiting = store.records(kind="lesson", status="suggested", limit=100_000)
+            given.rules.write_text("".join(f"{one.text}\n" for one in (*store.rules(), *waiting)))
 
 
 if __name__ == "__main__":
