@@ -96,7 +96,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("replies", type=Path, nargs="?")
-    parser.add_argument("--rules", type=Path, help="write the rules here, one a line, and then the suggestions")
+    parser.add_argument("--rules", type=Path, help="write the rules and then the suggestions here, as a JSON list")
     given = parser.parse_args()
     labels = {row["key"]: row for row in rows(given.data / "sessions" / "coding-labels.jsonl")}
     written = rows(given.data / "sessions" / "corrections.jsonl")
@@ -119,7 +119,7 @@ def main():
         score_sessions(store, labels)
         if given.rules:
             waiting = store.records(kind="lesson", status="suggested", limit=100_000)
-            given.rules.write_text("".join(f"{one.text}\n" for one in (*store.rules(), *waiting)))
+            given.rules.write_text(json.dumps([one.text for one in (*store.rules(), *waiting)], indent=1))
 
 
 if __name__ == "__main__":

@@ -65,7 +65,7 @@ def bind(
     patterns: tuple[str, ...],
     files: tuple[str, ...],
 ) -> Entry:
-    from afterword.retrieval.reminders.rules import forbidden_by
+    from afterword.retrieval.reminders.breaches import forbidden_by
     from afterword.retrieval.text.shell import steps
 
     pinning.require_person(author, "make a rule binding")
