@@ -56,8 +56,9 @@ def ready(scope: Scope, as_of: AsOf | None = None, *, patient: bool = False) -> 
     """The scope's index, caught up with the ledger, and the view to rank in."""
     from afterword.retrieval.index.index import index_of
 
-    index = index_of(scope)
-    view = index.catch_up(most_pending=_SERVER_BACKLOG if scope.store.serving and not patient else None)
+    index = index_of(scope, view := scope.view())
+    if not index.covers(view):
+        view = index.catch_up(most_pending=_SERVER_BACKLOG if scope.store.serving and not patient else None)
     return index, view if as_of is None else view.at(as_of)
 
 

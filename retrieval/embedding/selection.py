@@ -36,11 +36,11 @@ _languages: dict[bytes, tuple[int, bool]] = {}  # by the scope's secret: where i
 _failures: dict[str, tuple[float, str]] = {}
 
 
-def model_for(scope: Scope) -> Model:
+def model_for(scope: Scope, latest: View | None = None) -> Model:
     """It depends on the ledger alone, so that every process chooses alike."""
     if named := scope.store.model or os.environ.get("AFTERWORD_MODEL"):
         return load_model(named)
-    view = scope.view()
+    view = latest or scope.view()
     # Only the position's first three bits count, so a scope is judged again when it has grown by about a fifth.
     spare = max(view.position.bit_length() - 3, 0) if view.position > _SAMPLE / 3 else 0
     position, known = view.position >> spare << spare, _languages.get(view.head.secret)
@@ -62,7 +62,7 @@ def notice_of(scope: Scope, model: Model) -> str | None:
 
 def _is_foreign(view: View, position: int) -> bool:
     spread = {int(place) for place in np.linspace(position, 1, _SAMPLE)} if position else ()
-    said = [one.payload for one in view.entries(spread).values() if one.kind in RECORDS and one.body]
+    said = (one.payload for one in view.streamed(spread) if one.kind in RECORDS and one.body)
     prose = [
         words
         for one in said

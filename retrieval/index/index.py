@@ -12,7 +12,7 @@ from afterword.ledger.errors import AfterwordError
 from afterword.ledger.kinds import catalogue
 from afterword.ledger.logging import get_logger
 from afterword.projections.scope import Scope
-from afterword.projections.view import View
+from afterword.projections.view import View, within_allowance
 from afterword.retrieval.embedding.model import Model
 from afterword.retrieval.embedding.selection import model_for
 from afterword.retrieval.erasure import drop_from_index
@@ -88,7 +88,7 @@ class Index:
                         threading.Thread(target=self._embed_in_background, daemon=True).start()
                     return view
             with self._embedding:
-                self._embed(view, progress)
+                within_allowance(None, self._embed, view, progress)
             with self.lock:
                 self._save_if_due()
                 # What was just written may be of a record that was erased meanwhile.
@@ -98,6 +98,11 @@ class Index:
                 self._publish()
                 if self.vectors is vectors:
                     return view
+
+    def covers(self, view: View) -> bool:
+        """Whether there is nothing to catch up with. It takes no lock."""
+        contents, vectors = self.snapshot
+        return self._opened and contents.head == view.head.hash and vectors.position == view.head.position
 
     def _is_backlog_over(self, view: View, records: int) -> bool:
         """One long record takes as long to embed as many short ones."""
@@ -120,7 +125,7 @@ class Index:
             remove_files(self.scope.store.cache, self.scope.name)
             self._start_from(None)
         while (after := self.contents.position) < view.position:
-            page = view.at(min(after + log.PAGE, view.position))
+            page = view.page_after(after)
             born = list(page.births(after))
             erased = [place for entry in born if entry.kind == "erasure" for place in entry.event.about]
             changed = list(page.changes(after))
@@ -229,9 +234,9 @@ _kept: OrderedDict[tuple[str, str, str], Index] = OrderedDict()
 _keeping = threading.Lock()
 
 
-def index_of(scope: Scope) -> Index:
+def index_of(scope: Scope, latest: View | None = None) -> Index:
     """It outlives the `Memory`, so that opening a store again costs nothing. Call `catch_up` before use."""
-    model = model_for(scope)
+    model = model_for(scope, latest)
     key = (scope.store.location, scope.name, model.name)
     _ = model.width  # may ask an endpoint, so not under the lock
     with _keeping:
