@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.ledger.errors import ModelError
+from afterword.ledger.turns import out_of_turn
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
@@ -39,7 +40,7 @@ class Model(ABC):
 
     def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """One row of length 1 for each text."""
-        vectors = self.encode(texts)
+        vectors = out_of_turn(self.encode, texts)
         squares = np.vecdot(vectors, vectors)
         if len(vectors) != len(texts) or not all(0 < square < math.inf for square in squares.tolist()):
             raise ModelError(f"the embedding model {self.name} did not give a usable vector for every text")

@@ -16,6 +16,7 @@ import numpy as np
 
 from afterword.ledger.errors import NotFound
 from afterword.ledger.times import to_micros
+from afterword.ledger.turns import is_crowded
 from afterword.projections.view import View
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
 from afterword.retrieval.index.contents import CHANGE, CLAIM, KINDS
@@ -187,6 +188,8 @@ def _unit(vector: Scores) -> Scores:
 
 def meanwhile(work: Callable[[], _T]) -> Callable[[], _T]:
     """Another core works while the model runs. The call for the result does the work if none has begun."""
+    if is_crowded():
+        return work
     try:
         begun = _pool(os.getpid()).submit(work)
     except RuntimeError:  # pools take no more work once the main thread has ended, but other threads go on
