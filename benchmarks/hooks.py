@@ -7,7 +7,7 @@ python benchmarks/hooks.py DATA --rules FILE
 
 DATA holds imports/claude-code (transcripts), imports/markdown (lesson files of other projects) and
 sessions/coding.jsonl.gz. PYTHON has another release installed, whose hooks are timed in turn with these.
-Timing needs Linux. FILE is a JSON list of the texts of rules.
+Timing needs Linux. FILE has a rule on each line, as benchmarks/capture.py writes it.
 """
 
 import argparse
@@ -151,7 +151,7 @@ def compared(runs, column):
 def count_tokens(memory, given, store):
     """Of all that a session's start delivers. If there are too few rules, some come twice."""
     tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json")).compile()
-    texts = list(islice(cycle(json.loads(given.rules.read_bytes())), RULES))
+    texts = list(islice(cycle(given.rules.read_text("utf-8").splitlines()), RULES))
     for text in texts:
         memory.interpret(text, pinned=True)
     context = run_hook(sys.executable, store, memory.scope, "SessionStart")[2]

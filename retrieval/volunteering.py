@@ -104,18 +104,17 @@ def _continues(capsule: Hit, prompt: str, topic: set[str], weight: Weight) -> bo
 
 def _informs(hit: Hit, topic: set[str], weight: Weight) -> bool:
     """A statement that stands alone, is on what the prompt is mostly about, and adds to it."""
-    text = hit.text
-    if (
-        len(text) > _LONGEST
-        or _REQUEST.search(text)
-        or _PASSING.search(text)
-        or hit.meta.keys() & {"tool", "pasted"}
-    ):
+    text = hit.text.strip()
+    # Several lines are a log, a list or a paste.
+    if len(text) > _LONGEST or "\n" in text or hit.meta.keys() & {"tool", "pasted"}:
+        return False
+    if _REQUEST.search(text) or _PASSING.search(text):
         return False
     words = particulars(" ".join(quotable_sentences(text)))
-    is_close = (
-        hit.breakdown.similarity >= 0.5 and hit.breakdown.similarity + _share(words, topic, weight) / 2 >= 0.8
-    )
+    # All the words of a short prompt may turn up in a statement that is about something else.
+    of_prompt, of_statement = _share(words, topic, weight), _share(topic, words, weight)
+    shared = min(of_prompt, math.sqrt(of_prompt * of_statement))
+    is_close = hit.breakdown.similarity >= 0.5 and hit.breakdown.similarity + shared / 2 >= 0.8
     return is_close and len(words & topic) > 1 and bool(words - topic)
 
 

@@ -7,12 +7,15 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from afterword.hooks import background, failures, sessions
 from afterword.hooks.clients import Moment
-from afterword.hooks.delivery import Reader, among
 from afterword.hooks.events import Answer, Event, Target
 from afterword.ledger.locations import is_server
+
+if TYPE_CHECKING:
+    from afterword.hooks.delivery import Reader
 
 # In tokens, of at most four characters each.
 _BRIEFING_BUDGET, _PROMPT_BUDGET, _LEAST_BUDGET = 1_200, 800, 100
@@ -22,6 +25,7 @@ _FEWEST_WORDS = 2  # that name something: "ok, go ahead" has none
 # What a client sends in the person's name, or adds to their words. Its tags have a dash or an underscore.
 _ADDED = r"(?s)<(?!pasted)([a-z]+[-_][\w-]+)\b[^<>]*>.*?</\1>"
 _NOTIFICATION = r"\s*<(?!pasted|hook_context|ide_|system-reminder)[a-z]+[-_][\w-]+\b[^<>]*>"
+_SLASH_COMMAND = r"^/[\w:-]+(?:\s+|$)"  # its name is that of a routine, and no topic
 
 # How to use the tools is said by the MCP server, which cannot know the session.
 _SESSION = "Afterword session: {}"
@@ -31,32 +35,41 @@ _OLD_INSTALL = "Afterword: run `afterword hook install` again, so that subagents
 
 
 def answer(moment: Moment, event: Event, target: Target) -> Iterator[Answer]:
-    reader = Reader(event, target)
-    if moment == "start":
-        yield from _start(event, target, reader)
-    elif moment == "subagent":
-        yield _subagent(event, target, reader)
-    elif moment == "prompt":
-        yield from _prompt(event, target, reader)
-    elif moment in ("call", "decide", "remind"):
-        yield from _call(moment, event, target, reader)
-    elif moment != "stop" and not event.subagent:
-        arguments = {"session": event.session, "transcript": event.transcript}
-        background.start("end" if moment == "end" else "learn", target, arguments)
-        if moment == "compact" and target.client == "cursor":  # which starts no new session afterwards
-            reader.session.begin(event.transcript)
+    if moment in ("turn", "compact", "end"):
+        _have_read(moment, event, target)
+    elif moment != "stop":
+        from afterword.hooks.delivery import Reader
+
+        reader = Reader(event, target)
+        if moment == "start":
+            yield from _start(event, target, reader)
+        elif moment == "subagent":
+            yield _subagent(event, target, reader)
+        elif moment == "prompt":
+            yield from _prompt(event, target, reader)
+        else:
+            yield from _call(moment, event, target, reader)
     if moment in ("start", "prompt", "stop") or (moment == "remind" and target.client == "cursor"):
         yield Answer(notice=sessions.take_notices(target))
 
 
-def _start(event: Event, target: Target, reader: Reader) -> Iterator[Answer]:
+def _have_read(moment: Moment, event: Event, target: Target) -> None:
+    if event.subagent:
+        return
+    arguments = {"session": event.session, "transcript": event.transcript}
+    background.start("end" if moment == "end" else "learn", target, arguments)
+    if moment == "compact" and target.client == "cursor":  # which starts no new session afterwards
+        sessions.Session(target, event.session).begin(event.transcript)
+
+
+def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     first_loaded = reader.session.listed("loaded")
     reader.session.begin(event.transcript)
     items = reader.instructions()  # before the sync, which may write a file that the client has already read
     with failures.noted("sync", target):
         yield Answer(notice="\n".join(_sync(event, target)))
     rules = reader.rules()
-    loaded = among(rules, items)
+    loaded = reader.among(rules, items)
     if event.text("source") == "compact":  # a client need not have read the files again
         loaded &= set(first_loaded)
     reader.session.note("loaded", loaded)
@@ -94,16 +107,16 @@ def _lacks_subagents(event: Event) -> bool:
     return file.is_file() and b"SubagentStart" not in file.read_bytes()
 
 
-def _subagent(event: Event, target: Target, reader: Reader) -> Answer:
+def _subagent(event: Event, target: Target, reader: "Reader") -> Answer:
     rules = reader.rules()
     # Claude Code's other kinds of subagent may be set to go without the project's files.
     has_files = target.client == "codex" or event.text("agent_type") == "general-purpose"
     loaded = set(reader.session.listed("loaded")) if has_files else set()
-    given = reader.give_all(rules, loaded and loaded & among(rules, reader.instructions()))
+    given = reader.give_all(rules, loaded and loaded & reader.among(rules, reader.instructions()))
     return Answer(given.context)  # the person was told at the start of any that do not fit
 
 
-def _prompt(event: Event, target: Target, reader: Reader) -> Iterator[Answer]:
+def _prompt(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     prompt = event.text("prompt")
     if re.match(_NOTIFICATION, prompt):
         return
@@ -131,6 +144,7 @@ def query_of(prompt: str) -> str:
     from afterword.retrieval.text.specificity import particulars
 
     typed = "" if re.match(_NOTIFICATION, prompt) else re.sub(_ADDED, "", prompt).strip()
+    typed = re.sub(_SLASH_COMMAND, "", typed)
     query = typed if len(typed) <= 2 * _QUERY else f"{typed[:_QUERY]}\n{typed[-_QUERY:]}"
     named = sum(len(word) > 1 or not word.isascii() for word in particulars(query))  # "1 and b" picks from a list
     return query if named >= _FEWEST_WORDS else ""
@@ -145,7 +159,7 @@ def _masked_if_sent(prompt: str, target: Target) -> str:
     return mask(prompt)[0]
 
 
-def _call(moment: Moment, event: Event, target: Target, reader: Reader) -> Iterator[Answer]:
+def _call(moment: Moment, event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     from afterword.hooks.reminding import check
 
     if event.fields.get("is_interrupt"):

@@ -45,6 +45,13 @@ class Reader:
 
         return instructions(self._target.client or DEFAULT, Path(self._event.folder or ".").resolve())
 
+    @staticmethod
+    def among(rules: Sequence[RuleInForce], instructions: set[str]) -> set[str]:
+        """The ids of the rules that stand there in the same words."""
+        from afterword.hooks.client_files import plain
+
+        return {rule.id for rule in rules if not instructions.isdisjoint((plain(rule.text), plain(_bare(rule))))}
+
     def give_all(self, rules: Sequence[RuleInForce], loaded: set[str], heading: str = HEADING) -> Answer:
         given, text, left_out = self.block([one for one in rules if one.id not in loaded], heading)
         self.session.note(self._list, ["-", *loaded, *given], afresh=True)
@@ -94,13 +101,6 @@ class Reader:
             if latest != summary:
                 self.session.begin(self._event.transcript)
             self.session.note("transcript", [str(transcript.tell()), latest], afresh=True)
-
-
-def among(rules: Sequence[RuleInForce], instructions: set[str]) -> set[str]:
-    """The ids of the rules that stand there in the same words."""
-    from afterword.hooks.client_files import plain
-
-    return {rule.id for rule in rules if not instructions.isdisjoint((plain(rule.text), plain(_bare(rule))))}
 
 
 def _bare(rule: RuleInForce) -> str:

@@ -111,6 +111,9 @@ def report(learnt: Captured, options: list[str]) -> Iterator[str]:
         yield f'Afterword learnt a rule: "{excerpt(rule.text)}"{instead}{undo}'
     for one in learnt.suggested:
         yield f'Afterword suggests a rule: "{excerpt(one.text)}" To use it: {rules} accept {one.short_id}'
+    for one in learnt.restated:
+        if one.status == "suggested":
+            yield f'You have said this again: "{excerpt(one.text)}" To make it a rule: {rules} accept {one.short_id}'
 
 
 def _capture(memory: Memory, target: Target, session: str, heard: int = 0) -> None:

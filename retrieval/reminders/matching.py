@@ -59,16 +59,23 @@ class Action(_Call):
     def topics(self) -> list[set[str]]:
         """The terms of the file's path, and of each step that does more than read."""
         lines = [" ".join((step.program, *step.words)) for step in self.steps if not step.only_reads]
-        return [set(terms(line)) for line in (self.from_folder(self.file), *lines) if line]
+        return [set(_terms(line)) for line in (self.from_folder(self.file), *lines) if line]
 
     @cached_property
     def error_phrases(self) -> set[tuple[str, ...]]:
         return phrases(self.error if len(self.error) <= 2 * READ else f"{self.error[:READ]}\n{self.error[-READ:]}")
 
 
+def _terms(text: str) -> list[str]:
+    """Dashes, quotes, arrows and ticks go first, or the tables that spell them in ASCII would have to be loaded."""
+    if not text.isascii():
+        text = "".join(" " if "\u2000" <= sign <= "\u2bff" else sign for sign in text.replace("’", "'"))
+    return terms(text)
+
+
 def phrases(text: str) -> set[tuple[str, ...]]:
     """Each three terms in a row."""
-    words = [term for term in terms(text) if term.isalpha()]
+    words = [term for term in _terms(text) if term.isalpha()]
     return set(zip(words, words[1:], words[2:], strict=False))
 
 
@@ -272,7 +279,7 @@ def _edits_what_to_leave(action: Action, wording: str) -> bool:
         if named := paths(thing):
             if any(_is_path(action.paths[0], path) for path in named):
                 return True
-        elif action.topics[0].intersection([term for term in terms(thing) if term not in _VAGUE][-1:]):
+        elif action.topics[0].intersection([term for term in _terms(thing) if term not in _VAGUE][-1:]):
             return True
     return False
 
@@ -288,7 +295,7 @@ def _changes_named_file(action: Action, wording: str) -> bool:
 
 
 def _is_path(path: str, named: str) -> bool:
-    if not set(terms(named)) - _VAGUE and not re.search(r"\w\.\w", named):
+    if not set(_terms(named)) - _VAGUE and not re.search(r"\w\.\w", named):
         return False  # such as `src/` or `*.py`
     return is_within(path, named)
 
@@ -328,7 +335,7 @@ def covers(topics: Iterable[set[str]], cue: Collection[str], said: Collection[st
 
 
 def gist(wording: str) -> set[str]:
-    return telling(set(terms(prose(wording))))
+    return telling(set(_terms(prose(wording))))
 
 
 def telling(found: set[str]) -> set[str]:

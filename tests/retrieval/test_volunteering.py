@@ -1,3 +1,5 @@
+import pytest
+
 PORT = "The staging database lives on port 6543."
 ASKED = "Connect to the staging database."
 
@@ -19,6 +21,25 @@ def test_old_requests_an_agents_words_and_this_sessions_turns_are_not(local):
     local.observe(PORT, speaker="user", session="tuesday")
     assert len(local.recall(ASKED)) == 3
     assert not local.volunteer(ASKED, session="tuesday")
+
+
+@pytest.mark.parametrize(
+    ("said", "asked", "bears"),
+    [
+        ("Invoices are rounded half to even, as the auditors require.", "Fix how invoices are rounded.", True),
+        ("Prices are stored in cents as integers.", "Add a discount to the stored prices.", True),
+        ("The mobile app pins the old orders API until March.", "Remove the old orders API.", True),
+        (
+            "Maya left early for the dentist, her release branch has the font samples",
+            "Make a release branch.",
+            False,
+        ),
+        ("connect: staging database\nERROR: no route to host", ASKED, False),
+    ],
+)
+def test_a_statement_must_itself_be_about_what_is_asked(local, said, asked, bears):
+    local.observe(said, speaker="user", session="monday")
+    assert bool(local.volunteer(asked, session="tuesday")) == bears
 
 
 def test_the_words_of_a_rule_that_was_reversed_are_not_served(local):

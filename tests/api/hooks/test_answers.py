@@ -165,6 +165,7 @@ def test_a_lost_transcript_is_a_failure_unless_nothing_was_said(hook, project):
     "prompt",
     [
         "ok, go ahead",
+        "/check-build:exit-code",
         "Yes please, that sounds good. Thanks!",
         "<task-notification>\n<summary>The build command ended with exit code 0</summary>\n</task-notification>",
         "<ide_opened_file>The user opened the build command's exit code.</ide_opened_file> go on",
