@@ -80,7 +80,7 @@ DECISIONS = {
     "erase": Decision(
         "Erase",
         "erase",
-        "Its words are deleted for good, with all that was written from them. This cannot be undone.",
+        "The words are deleted for good, with all that was written from them. This cannot be undone.",
         lambda one: one.status != "erased" and one.kind in (*RECORDS, "feedback", "correction", "defeater"),
         True,
     ),

@@ -145,7 +145,7 @@ def profile(visit: Visit) -> Values:
 
     return {
         "total": len(every),
-        "people": _people(visit),
+        "people": visit.slice("people", _people(visit), size=2 * FEW),
         "shown": _showings(visit),
         "topics": Counter(one.topic for one in every),
         "statements": visit.slice("statements", _sorted(visit, chosen, keys), read),

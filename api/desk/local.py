@@ -42,7 +42,7 @@ class LocalDesk:
     def run(self, when_ready: Callable[[], object]) -> None:
         sys.setswitchinterval(0.0002)  # or a page would wait 5 ms at each query, behind one that is opened ahead
         threading.Thread(target=self._open_ahead, args=[when_ready], daemon=True).start()
-        with self._listener:
+        with self._listener, suppress(KeyboardInterrupt):
             uvicorn.Server(uvicorn.Config(self._serve, interface="asgi3", **OPTIONS)).run([self._listener])
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:

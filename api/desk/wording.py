@@ -89,6 +89,7 @@ FACTORS = {
     "episodes": "how its attempts went",
     "context": "how it fits the circumstances",
 }
+TOPICS = {"address": "How to address them", "others": "Other people", "chatter": "Small talk"}
 CHECKS = {
     "index": "Search index",
     "refusals": "Search index",
