@@ -33,7 +33,8 @@ class StoredEvent(NamedTuple):
 
 
 def salts() -> Iterator[bytes]:
-    """Drawn many at a time, since each draw is a system call that lets other threads in."""
+    """After the first, drawn many at a time, since each draw is a system call that lets other threads in."""
+    yield os.urandom(SALT_BYTES)
     while True:
         yield from _SALTS.unpack(os.urandom(_SALTS.size))
 

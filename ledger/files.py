@@ -8,7 +8,6 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from io import FileIO
 from pathlib import Path
 
 from afterword.ledger.errors import StoreError
@@ -42,24 +41,27 @@ def make_private(path: Path) -> None:
 @contextmanager
 def file_lock(path: str | Path, seconds: float, poll: float) -> Iterator[bool]:
     """Gives whether the lock was had in that time. It dies with its process, so a killed one blocks nobody."""
-    with _opened(path) as opened:
+    opened = _opened(path)
+    try:
         held = _wait_for(opened, seconds, poll)
         try:
             yield held
         finally:
             if held:
-                _unlock(opened.fileno())  # closing is not enough if a forked child has it open too
+                _unlock(opened)  # closing is not enough if a forked child has it open too
+    finally:
+        os.close(opened)
 
 
-def _wait_for(lock_file: FileIO, seconds: float, poll: float) -> bool:
+def _wait_for(lock_file: int, seconds: float, poll: float) -> bool:
     """A process that writes back to back would leave no gap to poll in. So one that has waited says so, by giving
     the file a length, and newcomers let it go first. A mark that a killed process left costs one pause.
     """
-    if not (is_marked := lock_file.seek(0, os.SEEK_END)) and _try_lock(lock_file.fileno()):
+    if not (is_marked := os.lseek(lock_file, 0, os.SEEK_END)) and _try_lock(lock_file):
         return True
     deadline, pause = time.monotonic() + seconds, poll / 16
     time.sleep(max(0, min(2 * poll if is_marked else pause, seconds)))
-    while not (held := _try_lock(lock_file.fileno())) and time.monotonic() < deadline:
+    while not (held := _try_lock(lock_file)) and time.monotonic() < deadline:
         if (pause := min(2 * pause, poll)) == poll:
             _mark(lock_file, 1)
         time.sleep(pause)
@@ -67,20 +69,20 @@ def _wait_for(lock_file: FileIO, seconds: float, poll: float) -> bool:
     return held
 
 
-def _mark(lock_file: FileIO, length: int) -> None:
+def _mark(lock_file: int, length: int) -> None:
     with suppress(OSError):  # it is another user's
-        if lock_file.seek(0, os.SEEK_END) != length:
-            lock_file.truncate(length)
+        if os.lseek(lock_file, 0, os.SEEK_END) != length:
+            os.ftruncate(lock_file, length)
 
 
-def _opened(lock_file: str | Path) -> FileIO:
+def _opened(lock_file: str | Path) -> int:
     """Reading is enough to lock it, so a lock file that another user left is no obstacle."""
     try:
         try:
-            return FileIO(lock_file, "r+")  # NFS locks only for writers
+            return os.open(lock_file, os.O_RDWR)  # NFS locks only for writers
         except OSError:
             create_private(Path(lock_file))
-            return FileIO(lock_file, "r+" if os.access(lock_file, os.W_OK) else "r")
+            return os.open(lock_file, os.O_RDWR if os.access(lock_file, os.W_OK) else os.O_RDONLY)
     except OSError as error:
         raise StoreError(f"cannot lock {lock_file}: {error.strerror}") from error
 

@@ -38,11 +38,14 @@ class Head(NamedTuple):
 # Reading a scope that nothing was written to finds nothing, and makes nothing.
 EMPTY = Head(id=0, secret=b"", position=0, hash=chain.GENESIS, recorded_at=0)
 
-_HEAD = select(*(scopes.c[name] for name in Head._fields)).where(
-    (scopes.c.name == bindparam("name")) | (scopes.c.name == bindparam("stand_in"))
+_HEADS = select(*(scopes.c[name] for name in Head._fields))
+# The second would always do, but SQLite makes a temporary table for it.
+_HEAD = (
+    _HEADS.where(scopes.c.name == bindparam("name")),
+    _HEADS.where((scopes.c.name == bindparam("name")) | (scopes.c.name == bindparam("stand_in"))),
 )
 _SCOPES = select(scopes.c.name, scopes.c.position, scopes.c.recorded_at).where(scopes.c.position > 0)
-_LOCK_HEAD = _HEAD.with_for_update()
+_LOCK_HEAD = tuple(query.with_for_update() for query in _HEAD)
 _ADD_SCOPE = text(
     "INSERT INTO scopes (name, secret, position, hash, recorded_at) VALUES (:name, :secret, 0, :hash, 0)"
     " ON CONFLICT (name) DO NOTHING"
@@ -65,8 +68,12 @@ _PAGE = (
 
 
 def read_head(reader: Reader, name: str) -> Head:
-    rows = reader.run(_HEAD, name=name, stand_in=chain.stand_in(name))
-    return Head(*rows[0]) if rows else EMPTY
+    return _find_head(reader, _HEAD, name)
+
+
+def _find_head(reader: Reader, queries: Sequence[ClauseElement], name: str) -> Head:
+    rows = reader.run(queries[0], name=name) or reader.run(queries[1], name=name, stand_in=chain.stand_in(name))
+    return Head._make(rows[0]) if rows else EMPTY
 
 
 def read_scopes(reader: Reader) -> list[tuple[str, int, int]]:
@@ -76,13 +83,12 @@ def read_scopes(reader: Reader) -> list[tuple[str, int, int]]:
 
 def lock_head(connection: Connection, name: str) -> Head:
     """Keeps other writers of this scope waiting until the transaction ends."""
-    rows = connection.run(_LOCK_HEAD, name=name, stand_in=chain.stand_in(name))
-    if not rows:
+    if (head := _find_head(connection, _LOCK_HEAD, name)) is EMPTY:
         if chain.STAND_IN.fullmatch(name):
             raise InvalidInput(f"scope: {name} stands for a name that was erased; give the name itself")
         connection.run(_ADD_SCOPE, name=name, secret=os.urandom(chain.SECRET_BYTES), hash=chain.GENESIS)
-        rows = connection.run(_LOCK_HEAD, name=name, stand_in=chain.stand_in(name))
-    return Head(*rows[0])
+        head = _find_head(connection, _LOCK_HEAD, name)
+    return head
 
 
 def read_events(reader: Reader, head: Head, progress: Progress | None = None) -> Iterator[StoredEvent]:
@@ -103,4 +109,4 @@ def write_events(connection: Connection, new: Sequence[StoredEvent], head: Head)
     scope = head.id
     connection.run_many(_ADD_EVENT, [(scope, e.position, e.envelope, e.hash) for e in new])
     connection.run_many(_ADD_PAYLOAD, [(scope, e.position, e.salt, e.payload) for e in new if e.payload])
-    connection.run(_MOVE_HEAD, **head._asdict())
+    connection.run_many(_MOVE_HEAD, [(head.secret, head.position, head.hash, head.recorded_at, scope)])

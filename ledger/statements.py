@@ -8,7 +8,7 @@ import json
 from collections.abc import Sequence
 from itertools import chain
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 from sqlalchemy import (
     Boolean,
@@ -62,12 +62,12 @@ def _among_on_postgresql(element: _Among, compiler: SQLCompiler, **options: Any)
 
 
 class _ForEach(ClauseElement):
-    def __init__(self, query: Select[Any], column: ColumnElement[int], parameter: str) -> None:
+    def __init__(self, query: Select[Any], column: ColumnElement[Any], parameter: str) -> None:
         self.query, self.column, self.parameter = query, column, parameter
 
 
-def for_each(query: Select[Any], column: ColumnElement[int], parameter: str) -> ClauseElement:
-    """The query's rows where `column` is `among` distinct numbers, always found by one look-up for each."""
+def for_each(query: Select[Any], column: ColumnElement[Any], parameter: str) -> ClauseElement:
+    """The query's rows where `column` is `among` distinct values, always found by one look-up for each."""
     return _ForEach(query, column, parameter)
 
 
@@ -81,14 +81,12 @@ def _for_each_on_postgresql(element: _ForEach, compiler: SQLCompiler, **options:
     # The planner takes any scope for a small one, and would rather walk it. OFFSET leaves it no choice.
     values = compiler.process(bindparam(element.parameter), **options)
     one = compiler.process(element.query.where(element.column == literal_column("wanted")), **options)
-    return f"SELECT found.* FROM unnest({values}::bigint[]) AS wanted, LATERAL ({one} OFFSET 0) AS found"
+    kind = "bigint" if isinstance(element.column.type, Integer) else "text"
+    return f"SELECT found.* FROM unnest({values}::{kind}[]) AS wanted, LATERAL ({one} OFFSET 0) AS found"
 
 
-_COMPILED: dict[str, WeakKeyDictionary[ClauseElement, _Compiled]] = {
-    "sqlite": WeakKeyDictionary(),
-    "postgresql": WeakKeyDictionary(),
-    "own schema": WeakKeyDictionary(),
-}
+# By the statement's id, for as long as it lives.
+_COMPILED: dict[str, dict[int, _Compiled]] = {"sqlite": {}, "postgresql": {}, "own schema": {}}
 
 
 class Connection:
@@ -102,9 +100,10 @@ class Connection:
     def run(self, statement: ClauseElement, /, **parameters: Any) -> list[Row]:
         """Runs one statement, and gives its rows if it has any."""
         sql, names, defaults = self._compile(statement)
-        values = [parameters[name] if name in parameters else defaults[name] for name in names]
-        if self._sqlite:
-            values = [json.dumps(value) if isinstance(value, list) else value for value in values]
+        values = []
+        for name in names:
+            value = parameters[name] if name in parameters else defaults[name]
+            values.append(json.dumps(value) if self._sqlite and isinstance(value, list) else value)
         self.cursor.execute(sql, values)
         return list(self.cursor.fetchall()) if self.cursor.description else []
 
@@ -113,6 +112,9 @@ class Connection:
         if not rows:
             return
         sql = self._compile(statement)[0]
+        if len(rows) == 1:  # psycopg would start a pipeline for it
+            self.cursor.execute(sql, rows[0])
+            return
         if len(rows) >= _ROWS_AT_ONCE and isinstance(statement, Insert):
             whole = len(rows) - len(rows) % _ROWS_AT_ONCE
             for start in range(0, whole, _ROWS_PREPARED):
@@ -121,7 +123,7 @@ class Connection:
         self.cursor.executemany(sql, rows)
 
     def _compile(self, statement: ClauseElement) -> _Compiled:
-        found = self._compiled.get(statement)
+        found = self._compiled.get(id(statement))
         if found is None:
             compiled = statement.compile(dialect=self._dialect)
             assert isinstance(compiled, SQLCompiler)
@@ -131,7 +133,8 @@ class Connection:
                 if not parameter.required
             }
             sql = in_own_schema(compiled.string) if self._own_schema else compiled.string
-            found = self._compiled[statement] = (sql, compiled.positiontup or (), defaults)
+            found = self._compiled[id(statement)] = (sql, compiled.positiontup or (), defaults)
+            finalize(statement, self._compiled.pop, id(statement), None).atexit = False
         return found
 
 

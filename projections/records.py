@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal
 
 import msgspec
@@ -186,13 +186,13 @@ def records_of(view: View, entries: Iterable[Entry]) -> list[Record]:
 def record_fields(view: View, entries: Iterable[Entry]) -> Iterator[dict[str, Any]]:
     """For `Record`, or for a model that extends it. However many there are, it takes two queries at most."""
     entries = list(entries)
-    linked = [entry for entry in entries if _has_links(entry)]
+    linked = list(filter(_has_links, entries))
+    if not linked:
+        return map(partial(_own_fields, view), entries)
     near = view.entries(position for entry in linked for position in _mentions(entry))
     causes = [near[position] for entry in linked for position in _causes(entry)]
     near |= view.entries(position for cause in causes for position in _behind(cause))
-    for entry in entries:
-        fields = _own_fields(view, entry)
-        yield fields | _linked_fields(entry, near) if _has_links(entry) else fields
+    return (_own_fields(view, one) | (_linked_fields(one, near) if _has_links(one) else {}) for one in entries)
 
 
 def text_of(entry: Entry) -> str:
@@ -207,7 +207,8 @@ def wording(text: str) -> str:
 
 
 def _own_fields(view: View, entry: Entry) -> dict[str, Any]:
-    event, full_id, recorded_at = entry.event, entry.id, from_micros(entry.event.recorded_at)
+    event = entry.event
+    full_id, recorded_at = chain.event_id(event.position, entry.hash), from_micros(event.recorded_at)
     details = from_json(_defaults(event.kind))
     fields = {
         "id": full_id,
@@ -224,7 +225,8 @@ def _own_fields(view: View, entry: Entry) -> dict[str, Any]:
     }
     for name, value in entry.payload.items():
         (fields if name in _COMMON else details)[name] = value
-    fields["text"] = fields.get("text") or text_of(entry)
+    if not fields.get("text"):
+        fields["text"] = text_of(entry)
     fields["reach"] = "session" if event.session_only else "scope"
     if event.verdict:
         details |= {"verdict": event.verdict, "ruling": event.ruling}

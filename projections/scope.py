@@ -91,11 +91,7 @@ class Scope:
             self._waiting.append(job)
             with thread_lock(self._next_group, deadline) as in_time:
                 if in_time and job.outcome is None:
-                    with thread_lock(self._turn, deadline) as in_time:
-                        while in_time and job.outcome is None:
-                            self._commit_waiting()
-                        for done in [one for one in self._waiting if in_time and one.outcome is not None]:
-                            self._waiting.remove(done)
+                    self._lead(job, deadline)
             if job.outcome is None:
                 job.is_unwanted = lambda: True  # first, so that it cannot begin after the next line has looked
                 outcome = "this one may still be kept" if job.has_begun else "nothing was written"
@@ -107,6 +103,14 @@ class Scope:
         if isinstance(job.outcome, BaseException):
             raise job.outcome
         return job.outcome
+
+    def _lead(self, job: _Job, deadline: float) -> None:
+        with thread_lock(self._turn, deadline) as in_time:
+            if in_time:
+                while job.outcome is None:
+                    self._commit_waiting()
+                for done in [one for one in self._waiting if one.outcome is not None]:
+                    self._waiting.remove(done)
 
     def write_drafted(self, command: Callable[[Transaction], _T], events: int) -> tuple[_T, View] | None:
         """As `write`, for a batch that other scopes would wait for: the command runs before the lock is taken.

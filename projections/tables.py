@@ -97,9 +97,9 @@ def entry_of(row: Row) -> Entry:
 def row_of(scope: int, entry: Entry, until: int) -> Row:
     """Makes a row of `states`."""
     event, state = entry.event, entry.state
-    stored_state = None if state is UNTOUCHED else _encode_state(state)
+    stored_state, waiting = (None, False) if state is UNTOUCHED else (_encode_state(state), entry.waiting)
     return (
         scope, event.position, until, entry.since, stored_state, state.erased,
         entry.status, event.kind, event.actor, event.at, event.session, event.subject, event.key,
-        1 if entry.waiting else None,
+        1 if waiting else None,
     )  # fmt: skip

@@ -94,14 +94,19 @@ def append_many(
     """For a caller that makes records of the entries a few at a time."""
     batch = _batch(observations)
 
-    def append(tx: Transaction, fields: Mapping[str, Any]) -> Entry:
-        return commands.record(tx, author, parse_observation(fields))
+    def draft(tx: Transaction) -> list[Entry]:
+        tx.expect(fields.get("key") for fields in batch if isinstance(fields, dict))
+        return _each(lambda fields: commands.record(tx, author, parse_observation(fields)), batch)
+
+    def append(tx: Transaction) -> list[Entry]:
+        tx.expect(content.key for content in contents)
+        return _each(partial(commands.record, tx, author), contents)
 
     with collector_paused():
-        if written := scope.write_drafted(lambda tx: _each(partial(append, tx), batch), len(batch)):
+        if written := scope.write_drafted(draft, len(batch)):
             return written
         contents = _each(parse_observation, batch)
-        return scope.write(lambda tx: _each(partial(commands.record, tx, author), contents))
+        return scope.write(append)
 
 
 def _batch(observations: Iterable[Mapping[str, Any]]) -> list[Mapping[str, Any]]:
@@ -197,13 +202,13 @@ def mark_seen(tx: Transaction, author: Author, record: Ref, reason: str | None) 
 
 
 def parse_observation(fields: Mapping[str, Any]) -> Observation:
-    if not isinstance(fields, Mapping):
+    if type(fields) is not dict and not isinstance(fields, Mapping):
         raise InvalidInput(f"expected a mapping of fields, not {type(fields).__name__}")
     try:
         content = catalogue.parse(catalogue.OBSERVATIONS, "message", mask_tool_output(fields))
     except ValidationError as error:
         raise InvalidInput(explain(error)) from None
-    if isinstance(content, Measurement) and content.record is not None:
+    if type(content) is Measurement and content.record is not None:
         _ = content.rise  # it is slow and is kept, so it is worked out before the write lock is taken
     return content
 

@@ -137,9 +137,8 @@ class Content(Model):
             raise InvalidInput("context or meta holds half a surrogate pair, which is not text") from error
         if len(body) > limits.PAYLOAD:
             raise InvalidInput(f"the event takes {len(body):,} bytes; the limit is {limits.PAYLOAD:,}")
-        return (
-            to_json(without_private(from_json(body))) if b"</" in body and b"</private>" in body.lower() else body
-        )
+        has_private = body.find(b"</") >= 0 and b"</private>" in body.lower()  # `in` is slower on bytes
+        return to_json(without_private(from_json(body))) if has_private else body
 
 
 def explain(error: ValidationError, names: tuple[str, ...] = ()) -> str:

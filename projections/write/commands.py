@@ -99,8 +99,9 @@ def record(tx: Transaction, author: Author, content: Statement, **options: Any) 
     """Appends an observation or an interpretation. `options` go to `Transaction.append`, as a worker's stamp."""
     if content.reach == "session" and content.session is not None:
         options.setdefault("session_only", True)
-    if content.kind != "message":
-        options = _links(tx, content) | options
+    if content.kind == "message" and "supersedes" not in options:  # nearly every write, and it links to nothing
+        return tx.append(author, content, **options)
+    options = _links(tx, content) | options
     if isinstance(content, Interpretation):
         options |= pinning.standing(tx, author, content, options)
         if known := pinning.already_suggested(tx, content, options):

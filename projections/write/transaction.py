@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
+from msgspec.structs import replace
 from pydantic_core import from_json
 
 from afterword.ledger import chain, erasures, log, times
@@ -74,6 +75,12 @@ class Transaction:
         """What an earlier import wrote under this key, whoever ran it."""
         return next((one for one in self._keyed(key) if _may_stand_in(one, author, kind)), None)
 
+    def expect(self, keys: Iterable[object]) -> None:
+        """Looks up a batch's keys together, and not one by one as each is appended."""
+        self.entries.find_keys(
+            self.token("key", key) or "" for key in keys if isinstance(key, str) and key.isprintable()
+        )
+
     def _keyed(self, key: str | None) -> list[Entry]:
         token = self.token("key", key)
         return self.entries.keyed(token) if token else []
@@ -96,7 +103,10 @@ class Transaction:
         """
         body, salt = content.payload(), next(self._salts)
         now = times.now()
-        is_report = content.kind in ("measurement", "message") or bool(links.get("outcomes"))
+        if not author.trusted_with_outcomes:
+            self_reported = (
+                self_reported or content.kind in ("measurement", "message") or bool(links.get("outcomes"))
+            )
         session, source, subject, key = content.session, content.source, content.subject, content.key
         if source or session:
             links.setdefault("source", self.token("source", source or session))
@@ -106,14 +116,15 @@ class Transaction:
             kind=content.kind,
             actor=author.actor,
             at=times.to_micros(content.at) if content.at else now,
-            recorded_at=max(now, self._recorded_at),
+            recorded_at=now if now > self._recorded_at else self._recorded_at,
             digest=chain.digest(salt, body),
             session=session and self.token("session", session),
             subject=subject and self.token("subject", subject),
             key=key and self.token("key", key),
-            self_reported=self_reported or (is_report and not author.trusted_with_outcomes),
-            **links,
+            self_reported=self_reported,
         )
+        if links:
+            event = replace(event, **links)
         for first in self._keyed(key) if key else ():
             is_own = first.event.actor == author.actor
             if is_own or (shared_key and _may_stand_in(first, author, content.kind)):
@@ -121,7 +132,8 @@ class Transaction:
                     return first
                 if is_own:
                     raise Conflict(f"key: {key!r:.80} was used for {first.id}, with other content")
-        rules.check(event, self.entries.get, revision=revision, cites_anew=cites_anew)
+        if links:
+            rules.check(event, self.entries.get, revision=revision, cites_anew=cites_anew)
 
         stored = encode_envelope(event)
         link = chain.link(self._hash, stored)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from afterword.ledger.statements import Connection, Row, among
+from afterword.ledger.statements import Connection, Row, among, for_each
 from afterword.projections.state import Entry
 from afterword.projections.tables import BY_KEY, ENTRIES_AT, STILL, entry_of, in_scope, links, row_of, states
 
@@ -27,6 +27,7 @@ _LINKED = (
     .order_by(links.c.position.desc())
     .limit(bindparam("most"))
 )
+_USED_KEYS = for_each(select(states.c.key).where(in_scope), states.c.key, "keys")
 _CLEAR = [delete(table).where(table.c.scope == bindparam("scope")) for table in (states, links)]
 
 
@@ -34,6 +35,7 @@ class Workspace:
     """The latest state of one scope, for the writer that holds its lock."""
 
     def __init__(self, connection: Connection, scope: int) -> None:
+        self._unused_keys: set[str] = set()
         self.move_to(connection, scope)
         self._forget()
 
@@ -61,10 +63,11 @@ class Workspace:
             self._latest.update((entry.position, entry) for entry in map(entry_of, rows))
 
     def put(self, entry: Entry) -> None:
-        event = entry.event
-        self._latest[event.position] = self._unwritten[event.position, entry.since] = entry
-        if event.key and event.position not in self._new_keys[event.key]:
-            self._new_keys[event.key].append(event.position)
+        position, key = entry.event.position, entry.event.key
+        self._latest[position] = self._unwritten[position, entry.since] = entry
+        if key and position not in self._new_keys[key]:
+            self._new_keys[key].append(position)
+            self._unused_keys.discard(key)
 
     def link(self, target: int, relation: str, position: int, source: str = "") -> None:
         self._new_links[target, relation, source].append(position)
@@ -78,8 +81,16 @@ class Workspace:
         self.load(positions)
         return [self._latest[position] for position in positions]
 
+    def find_keys(self, keys: Iterable[str]) -> None:
+        """Notes which of these tokens no event has."""
+        wanted = set(keys).difference(self._new_keys)
+        used = self._connection.run(_USED_KEYS, scope=self._scope, keys=list(wanted)) if wanted else []
+        self._unused_keys = wanted.difference(key for (key,) in used)
+
     def keyed(self, key: str) -> list[Entry]:
         """Every actor's event with this key's token, oldest first."""
+        if key in self._unused_keys:
+            return []
         stored = [position for (position,) in self._connection.run(BY_KEY, scope=self._scope, key=key)]
         positions = sorted({*stored, *self._new_keys.get(key, ())})
         self.load(positions)
@@ -96,19 +107,19 @@ class Workspace:
         next_since: dict[int, int] = {}
         erased: defaultdict[int, list[int]] = defaultdict(list)
         for (position, since), entry in reversed(self._unwritten.items()):
-            rows.append(row_of(scope, entry, until=next_since.get(position, STILL)))
-            next_since[position] = since
+            rows.append(row_of(scope, entry, next_since.get(position, STILL)))
+            if since > position:
+                next_since[position] = since
             if entry.state.erased == since:
                 erased[since].append(position)
         rows.reverse()
 
-        ended = [(since, scope, position, STILL) for position, since in next_since.items() if since > position]
-        connection.run_many(_END_STATE, ended)
+        if next_since:
+            stored = [(one, since) for one, since in next_since.items() if (one, one) not in self._unwritten]
+            connection.run_many(_END_STATE, [(since, scope, position, STILL) for position, since in stored])
         connection.run_many(_ADD_STATE, rows)
-        connection.run_many(
-            _ADD_LINK,
-            [(scope, *link, position) for link, found in self._new_links.items() for position in found],
-        )
+        if new := self._new_links:
+            connection.run_many(_ADD_LINK, [(scope, *link, one) for link, found in new.items() for one in found])
         for erasure, positions in erased.items():
             connection.run(_ERASE_PAST, scope=scope, erasure=erasure, positions=positions)
         self._forget()

@@ -120,6 +120,14 @@ def test_a_batch_follows_what_another_process_wrote_to_its_scope_meanwhile(local
     assert local.verify(tables=True).ok
 
 
+@pytest.mark.parametrize("size", [3, 150])
+def test_a_batch_knows_keys_that_are_stored_and_keys_that_it_repeats(embedded, size):
+    first = embedded.observe_many(lines(2))
+    again = embedded.observe_many([*lines(size), *lines(size), {"text": "Numbered.", "key": 7}])
+    assert again[:2] == first
+    assert [one.position for one in again] == [*range(1, size + 1), *range(1, size + 1), size + 1]
+
+
 def test_a_large_batch_that_fails_at_its_end_leaves_nothing(local):
     with pytest.raises(Conflict, match=r"observations\.150"):
         local.observe_many([*lines(150), {"text": "Other words.", "key": "line-3"}])
