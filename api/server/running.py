@@ -1,11 +1,13 @@
 """The app under uvicorn, in one process or several, with a limit on every wait for a client."""
 
 import asyncio
+import ctypes
 import gc
 import json
 import logging
 import multiprocessing
 import os
+import platform
 import signal
 import socket
 import sys
@@ -37,6 +39,7 @@ SHUTDOWN_SECONDS = 20
 _PROGRESS = 2**16
 _LONGEST_HEAD = 2**17
 _HELPERS_NICENESS = 10
+_M_ARENA_MAX = -8  # of glibc's malloc.h
 _HANDED_OVER = "_AFTERWORD_SERVER"
 
 
@@ -182,6 +185,9 @@ def _tune_python() -> None:
     # A full collection stops every thread, and would go over all that was imported.
     gc.freeze()
     gc.set_threshold(200_000)
+    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
+        # Each thread would have a heap of its own, and keep the most that it had ever needed.
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _log_to_stderr(level: int = logging.INFO) -> None:

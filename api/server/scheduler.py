@@ -35,6 +35,7 @@ _LEAST_BULK = 32 * _MIB  # what a process of its own is counted as, however smal
 _FAIR_CPU = 0.25  # the share of a core above which a scope gives way to others
 _BUSY_DEBT, _ONE_CALLS_DEBT = 0.5, 0.2  # in seconds. One slow call, such as a first recall, makes no scope busy
 _SHORT_CALL = 0.02
+_LONG_QUEUE, _LONG_WAIT = 4, 0.2  # these make a scope busy too, since a starved process uses little CPU time
 _COMPANY_SECONDS = 2  # after another scope's request, for which a busy one's lanes are narrowed
 _ASIDE_SECONDS = 600  # the same, for which it is served by a helper process
 _NARROWED = 1
@@ -78,6 +79,7 @@ class Ticket:
     bulk_size: int = 0
     lane: _Lane | None = None  # once it runs
     turn: "asyncio.Future[None] | None" = None
+    queued_at: float = 0.0
     is_aside: bool = False  # it is for a helper process
 
 
@@ -129,9 +131,10 @@ class Scheduler:
         if not lane.waiting and self._has_room(lane, ticket):
             return self._seat(lane, ticket)
         ticket.turn = turn = asyncio.get_running_loop().create_future()
+        ticket.queued_at = time.monotonic()
         lane.waiting.append(ticket)
         self._queued[lane] = None
-        deadline, left = time.monotonic() + WAIT_SECONDS, gone()
+        deadline, left = ticket.queued_at + WAIT_SECONDS, gone()
         try:
             while True:
                 await asyncio.wait((turn, left), timeout=1, return_when=asyncio.FIRST_COMPLETED)
@@ -206,7 +209,10 @@ class Scheduler:
     def _serve_waiting(self) -> None:
         """One from each lane in turn, for as long as there is room."""
         while lane := next((one for one in self._queued if self._has_room(one, one.waiting[0])), None):
-            self._seat(lane, ticket := lane.waiting.popleft())
+            ticket, now = lane.waiting.popleft(), time.monotonic()
+            if len(lane.waiting) >= _LONG_QUEUE and now - ticket.queued_at > _LONG_WAIT:
+                lane.share.paid_up_at = max(lane.share.paid_up_at, now + 2 * _BUSY_DEBT)
+            self._seat(lane, ticket)
             assert ticket.turn
             ticket.turn.set_result(None)
             del self._queued[lane]

@@ -3,18 +3,23 @@
 pip install . --group peers && python benchmarks/speed/served.py DATA WORK
 
 DATA holds filler.jsonl.gz. WORK keeps both stores, so only the first run embeds and loads them. Chroma holds the
-same vectors, and its client embeds each query with the same model, since its server embeds nothing.
+same vectors. Its server embeds nothing, so its client embeds each query: with Afterword's quicker model, which is
+the strict comparison, and with Chroma's own, as its users do unless they choose another.
 """
 
 import argparse
+import gc
+import os
 import shutil
 import socket
 import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
+from itertools import product
 from pathlib import Path
 
+import numpy as np
 import systems  # noqa: F401, which turns Chroma's telemetry off
 from timing import batches, filler, print_figures, queries_about, threaded_rate
 
@@ -53,8 +58,10 @@ def afterword_server(store, *options):
     return serving(sys.executable, "-m", "afterword", "--store", store, "serve", *options)
 
 
-def chroma_calls(port, memory, records):
+def chroma_calls(port, memory, records, own_model):
+    """By the name of each way to use it."""
     import chromadb
+    from chromadb.utils.embedding_functions import ONNXMiniLM_L6_V2
 
     client = chromadb.HttpClient("127.0.0.1", port, settings=chromadb.Settings(anonymized_telemetry=False))
     collection = client.get_or_create_collection("memory", embedding_function=None)
@@ -67,10 +74,22 @@ def chroma_calls(port, memory, records):
         for batch in batches(records, 5000):
             embedded = [vectors[one.position] for one in batch]
             collection.upsert([one.id for one in batch], embedded, documents=[one.text for one in batch])
+    own = ONNXMiniLM_L6_V2()  # made once, where Chroma's default makes it again for each query
+    own.DOWNLOAD_PATH = own_model or own.DOWNLOAD_PATH
     return {
-        "recall": lambda query: collection.query(index.model.encode([query]), n_results=10),
-        "get": lambda record: collection.get([record]),
+        "Chroma": {
+            "recall": lambda query: collection.query(index.model.encode([query]), n_results=10),
+            "get": lambda record: collection.get([record]),
+        },
+        "Chroma, its own model": {"recall": lambda query: collection.query(own([query]), n_results=10)},
     }
+
+
+def cpu_seconds(pid):
+    """Its own and its children's. It needs Linux."""
+    ticks = Path(f"/proc/{pid}/stat").read_text().split()[13:15]
+    children = " ".join(file.read_text() for file in Path(f"/proc/{pid}/task").glob("*/children"))
+    return sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK") + sum(map(cpu_seconds, children.split()))
 
 
 def main():
@@ -81,6 +100,7 @@ def main():
     parser.add_argument("--calls", type=int, default=1_200, help="of each kind, to each server")
     parser.add_argument("--processes", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--chroma", default=shutil.which("chroma"), help="its command")
+    parser.add_argument("--chroma-model", type=Path, help="a folder of its own model, if it cannot download that")
     given = parser.parse_args()
     with ExitStack() as stack:
         memory = stack.enter_context(Memory.open(store := given.work / "afterword"))
@@ -88,27 +108,38 @@ def main():
             memory.observe_many({"text": text} for text in filler(given.data)[: given.records])
         memory.index()
         records, secret = memory.records(), memory.keys.create("timer", scopes=["default"]).secret
-        _, port = stack.enter_context(serving(given.chroma, "run", "--path", given.work / "chroma"))
-        servers = {"Chroma": chroma_calls(port, memory, records)}
+        chroma, port = stack.enter_context(serving(given.chroma, "run", "--path", given.work / "chroma"))
+        servers = chroma_calls(port, memory, records, given.chroma_model)
+        pids = dict.fromkeys(servers, chroma.pid)
         for count in given.processes:
-            _, port = stack.enter_context(afterword_server(store, "--processes", count))
+            server, port = stack.enter_context(afterword_server(store, "--processes", count))
             remote = stack.enter_context(Memory.open(f"http://127.0.0.1:{port}", api_key=secret))
-            servers[f"Afterword, --processes {count}"] = {"recall": remote.recall, "get": remote.get}
+            name = f"Afterword, --processes {count}"
+            servers[name], pids[name] = {"recall": remote.recall, "get": remote.get}, server.pid
         inputs = {
             "recall": queries_about([one.text for one in records], given.calls + 100),
             "get": [one.id for one in records[:: len(records) // (given.calls + 100)]],
         }
         figures = {name: {} for name in servers}
+        del records
+        gc.collect()
+        gc.freeze()  # or a collection of what was loaded here would be counted against some client
         for call, values in inputs.items():
-            spent = dict.fromkeys(servers, 0.0)
-            for turn in range(-1, TURNS):  # the first only warms up
+            totals = {name: np.zeros(4) for name in servers if call in servers[name]}
+            for turn, name in product(range(-1, TURNS), totals):  # the first only warms up
                 share = values[:100] if turn < 0 else values[100 + turn : 100 + given.calls : TURNS]
-                for name, calls in servers.items():
-                    rate = threaded_rate(calls[call], share, THREADS)
-                    spent[name] += 0 if turn < 0 else len(share) / rate
-            for name in servers:
-                figures[name][f"{call}, a second"] = given.calls / spent[name]
-                figures[name][f"{call}, times Chroma's rate"] = spent["Chroma"] / spent[name]
+                share = share[: len(share) // 8] if "own model" in name else share  # or it would take minutes
+                before = np.array([0, time.perf_counter(), time.process_time(), cpu_seconds(pids[name])])
+                threaded_rate(servers[name][call], share, THREADS)
+                after = [len(share), time.perf_counter(), time.process_time(), cpu_seconds(pids[name])]
+                totals[name] += (turn >= 0) * (after - before)
+            for name, (calls, seconds, in_client, in_server) in totals.items():
+                figures[name] |= {
+                    f"{call}, a second": calls / seconds,
+                    f"{call}, times Chroma's rate": calls / seconds * totals["Chroma"][1] / totals["Chroma"][0],
+                    f"{call}, the client's CPU, ms": in_client / calls * 1000,
+                    f"{call}, the server's CPU, ms": in_server / calls * 1000,
+                }
         print_figures(figures)
 
 

@@ -8,7 +8,6 @@ The store must be empty. It needs Linux, for the memory of the server and of the
 import argparse
 import gc
 import http.client
-import itertools
 import json
 import multiprocessing
 import tempfile
@@ -96,12 +95,13 @@ def watch(pid, port, secret, record, goes_on):
         while not sizes or not done.wait(0.1):
             sizes.append(mebibytes(pid))
 
-    threading.Thread(target=weigh).start()
-    for name in itertools.takewhile(lambda _: goes_on(), itertools.cycle(times)):
-        request = (f"/v1/{name}", json.dumps(asked[name]).encode()) if name in asked else (name,)
-        status, seconds = call(connection, secret, *request)
-        times[name].append(seconds * 1000 if status < 300 else np.inf)
-        time.sleep(0.002)
+    threading.Thread(target=weigh, daemon=True).start()
+    while goes_on() or not times["get"]:
+        for name in times:
+            request = (f"/v1/{name}", json.dumps(asked[name]).encode()) if name in asked else (name,)
+            status, seconds = call(connection, secret, *request)
+            times[name].append(seconds * 1000 if status < 300 else np.inf)
+            time.sleep(0.002)
     done.set()
     return {
         **{f"{name}, p99 ms": np.percentile(times[name], 99) for name in asked},
