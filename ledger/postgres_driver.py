@@ -9,12 +9,14 @@ from typing import Any
 
 import psycopg
 
+from afterword.ledger.turns import out_of_turn
+
 
 class Driver(psycopg.Connection[Any]):
     silence = math.inf  # the seconds for which it waits for any one reply
 
     def wait(self, gen: Any, *arguments: Any, **named: Any) -> Any:
-        return super().wait(self._limited(gen), *arguments, **named)
+        return out_of_turn(super().wait, self._limited(gen), *arguments, **named)
 
     def _limited(self, steps: Any) -> Any:
         """psycopg resumes it with what the socket is ready for, and with nothing ten times a second."""
