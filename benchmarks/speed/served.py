@@ -3,8 +3,8 @@
 pip install . --group peers && python benchmarks/speed/served.py DATA WORK
 
 DATA holds filler.jsonl.gz. WORK keeps both stores, so only the first run embeds and loads them. Chroma holds the
-same vectors. Its server embeds nothing, so its client embeds each query: with Afterword's quicker model, which is
-the strict comparison, and with Chroma's own, as its users do unless they choose another.
+same vectors. Its server embeds nothing, so its client embeds each query: with the fp32 file that Chroma ships, as in
+peers.py, and again with Afterword's quicker int8 file.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from pathlib import Path
 
 import numpy as np
 import systems  # noqa: F401, which turns Chroma's telemetry off
+from embedders import Fp32
 from timing import batches, filler, print_figures, queries_about, threaded_rate
 
 from afterword import Memory
@@ -58,10 +59,9 @@ def afterword_server(store, *options):
     return serving(sys.executable, "-m", "afterword", "--store", store, "serve", *options)
 
 
-def chroma_calls(port, memory, records, own_model):
+def chroma_calls(port, memory, records):
     """By the name of each way to use it."""
     import chromadb
-    from chromadb.utils.embedding_functions import ONNXMiniLM_L6_V2
 
     client = chromadb.HttpClient("127.0.0.1", port, settings=chromadb.Settings(anonymized_telemetry=False))
     collection = client.get_or_create_collection("memory", embedding_function=None)
@@ -74,14 +74,13 @@ def chroma_calls(port, memory, records, own_model):
         for batch in batches(records, 5000):
             embedded = [vectors[one.position] for one in batch]
             collection.upsert([one.id for one in batch], embedded, documents=[one.text for one in batch])
-    own = ONNXMiniLM_L6_V2()  # made once, where Chroma's default makes it again for each query
-    own.DOWNLOAD_PATH = own_model or own.DOWNLOAD_PATH
+    fp32 = Fp32()
     return {
         "Chroma": {
-            "recall": lambda query: collection.query(index.model.encode([query]), n_results=10),
+            "recall": lambda query: collection.query(fp32([query]), n_results=10),
             "get": lambda record: collection.get([record]),
         },
-        "Chroma, its own model": {"recall": lambda query: collection.query(own([query]), n_results=10)},
+        "Chroma, int8": {"recall": lambda query: collection.query(index.model.encode([query]), n_results=10)},
     }
 
 
@@ -100,7 +99,6 @@ def main():
     parser.add_argument("--calls", type=int, default=1_200, help="of each kind, to each server")
     parser.add_argument("--processes", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--chroma", default=shutil.which("chroma"), help="its command")
-    parser.add_argument("--chroma-model", type=Path, help="a folder of its own model, if it cannot download that")
     given = parser.parse_args()
     with ExitStack() as stack:
         memory = stack.enter_context(Memory.open(store := given.work / "afterword"))
@@ -109,7 +107,7 @@ def main():
         memory.index()
         records, secret = memory.records(), memory.keys.create("timer", scopes=["default"]).secret
         chroma, port = stack.enter_context(serving(given.chroma, "run", "--path", given.work / "chroma"))
-        servers = chroma_calls(port, memory, records, given.chroma_model)
+        servers = chroma_calls(port, memory, records)
         pids = dict.fromkeys(servers, chroma.pid)
         for count in given.processes:
             server, port = stack.enter_context(afterword_server(store, "--processes", count))
@@ -128,7 +126,7 @@ def main():
             totals = {name: np.zeros(4) for name in servers if call in servers[name]}
             for turn, name in product(range(-1, TURNS), totals):  # the first only warms up
                 share = values[:100] if turn < 0 else values[100 + turn : 100 + given.calls : TURNS]
-                share = share[: len(share) // 8] if "own model" in name else share  # or it would take minutes
+                time.sleep(0.2)  # for the last one's threads to go idle
                 before = np.array([0, time.perf_counter(), time.process_time(), cpu_seconds(pids[name])])
                 threaded_rate(servers[name][call], share, THREADS)
                 after = [len(share), time.perf_counter(), time.process_time(), cpu_seconds(pids[name])]

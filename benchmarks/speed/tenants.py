@@ -45,6 +45,7 @@ LOADS = {
     "126 MiB of {}": (4, "/v1/get", lambda: {"record": [{}] * 33_000_000}),
     "100,000 records": (1, "/v1/observe_many", lambda: {"observations": observations(100_000, 13)}),
 }
+ALL = "all at once"
 
 
 def call(connection, secret, path, body=None):
@@ -60,7 +61,7 @@ def press(name, port, secret, seconds, started, statuses):
     """In a process of its own. Each client makes at least one whole request."""
     clients, path, make = LOADS[name]
     body, seen = json.dumps(make()).encode(), set()
-    started.set()
+    started.wait()
     until = time.monotonic() + seconds
 
     def client():
@@ -128,7 +129,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--store", help="default: a new folder")
     parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--only", nargs="+", choices=LOADS, default=LOADS)
+    parser.add_argument("--only", nargs="+", choices=[*LOADS, ALL], default=[*LOADS, ALL])
     given, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder, Memory.open(store := given.store or folder) as memory:
         record = fill(memory.acting(scope="busy"), memory.acting(scope="calm"))
@@ -139,13 +140,17 @@ def main():
                 until = time.monotonic() + seconds
                 figures = {"idle": watch(server.pid, port, calm, record, lambda end=until: time.monotonic() < end)}
             for name in given.only:
-                started, statuses = spawn.Event(), spawn.SimpleQueue()
-                load = spawn.Process(target=press, args=(name, port, busy, given.seconds, started, statuses))
-                load.start()
+                chosen = LOADS if name == ALL else [name]
+                started, statuses = spawn.Barrier(len(chosen) + 1), spawn.SimpleQueue()
+                shared = port, busy, given.seconds, started, statuses
+                loads = [spawn.Process(target=press, args=(one, *shared)) for one in chosen]
+                for load in loads:
+                    load.start()
                 started.wait()
-                watched = watch(server.pid, port, calm, record, load.is_alive)
-                assert load.exitcode == 0
-                figures[f"{name} ({', '.join(map(str, sorted(statuses.get())))})"] = watched
+                watched = watch(server.pid, port, calm, record, multiprocessing.active_children)
+                assert {load.exitcode for load in loads} == {0}
+                seen = set().union(*(statuses.get() for _ in loads))
+                figures[f"{name} ({', '.join(map(str, sorted(seen)))})"] = watched
     print_figures(figures)
 
 

@@ -1,5 +1,6 @@
 """What is passed to a helper process is answered as the server itself would answer it."""
 
+import asyncio
 import os
 
 import httpx2
@@ -61,6 +62,23 @@ def test_only_a_scope_that_stays_busy_among_others_is_set_aside(monkeypatch):
     assert is_aside_after("many clients", 20, 0.005, at_once=8)
     clock[0] += 11
     assert not is_aside_after("many clients", 1, 0.005)
+
+
+def test_a_scope_that_keeps_a_queue_is_set_aside_whatever_cpu_time_it_gets(monkeypatch):
+    async def flood():
+        queues, gone = scheduler.Scheduler(sets_aside=True), asyncio.Future()
+        calm, *tickets = (queues.enter(name) for name in ["calm"] + ["busy"] * 20)
+        waits = [asyncio.ensure_future(queues.start(one, "read", 0, lambda: gone)) for one in (*tickets, calm)]
+        await asyncio.sleep(0)
+        for ticket, wait in zip((*tickets, calm), waits, strict=True):
+            await wait
+            queues.leave(ticket)
+        return [one.is_aside for one in (calm, *tickets)]
+
+    monkeypatch.setattr(scheduler, "_LONG_WAIT", 60)
+    assert not any(asyncio.run(flood()))
+    monkeypatch.setattr(scheduler, "_LONG_WAIT", -1)
+    assert asyncio.run(flood()) == [False] * 9 + [True] * 12
 
 
 def test_a_busy_scopes_verbs_tools_and_pages_are_all_answered(shared, scope, aside):
