@@ -32,9 +32,9 @@ class Background:
             elif own == key:
                 timer.cancel()
 
-    def settle(self) -> None:
-        """Drops all that has not begun, and waits for the rest."""
-        timers = self._timers.copy()
+    def settle(self, key: Hashable = None) -> None:
+        """Drops what has not begun, and waits for the rest: under that key, or under any."""
+        timers = [timer for timer, own in self._timers.copy().items() if key in (None, own)]
         for timer in timers:
             timer.cancel()
         for timer in timers:

@@ -8,19 +8,27 @@ from typing import NamedTuple
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, OBSERVATIONS, RECORDS
 from afterword.retrieval.bundles.sources import retired_sentences
 from afterword.retrieval.index.column import Scores
-from afterword.retrieval.profile.listing import Reader, is_over
-from afterword.retrieval.profile.person import Person, Said
-from afterword.retrieval.profile.topics import HARMFUL
-from afterword.retrieval.prompts.excerpts import excerpt_of, question_in
+from afterword.retrieval.index.contents import CHANGE, USER
+from afterword.retrieval.profile.listing import Reader
+from afterword.retrieval.profile.person import PROMPTED, Person, Said
+from afterword.retrieval.profile.topics import HARMFUL, LASTING, TOPICS, is_only_a_request
+from afterword.retrieval.prompts.excerpts import excerpt_of, is_small_talk, question_in
 from afterword.retrieval.prompts.layout import Item
 from afterword.retrieval.results import Hit, Request, Span
 from afterword.retrieval.text.sentences import sentence_ends
 from afterword.retrieval.text.terms import terms
+from afterword.retrieval.text.vocabulary import is_person
 from afterword.retrieval.withholding import Withholding
 
-_CURT, _BRIEF, _LEAD_IN, _EXCERPT, _BEST_EXCERPT = 40, 80, 160, 360, 1_200  # characters
-_BEST, _WITH_THEIR_TURNS = 2, 6  # hits that are quoted at length, and that bring the turn before or after
-_READ_AHEAD = 24
+_CURT, _BRIEF, _LEAD_IN, _GIST, _EXCERPT, _BEST_EXCERPT = 40, 80, 100, 120, 240, 1_200  # characters
+_BEST, _IN_FULL = 2, 6  # hits that are quoted at length, and that bring the turn before or after
+_IDLE, _SLIGHT, _ONLY_ASKS = (TOPICS.index("request"), TOPICS.index("chatter")), 0.2, 0.8
+_OF_TALK = re.compile(
+    r"\b(?:ask(?:ed|ing)|(?:did|have) (?:i|we) (?:ask|say|talk|discuss|tell)\w*|talk(?:ed|ing)|discuss(?:ed|ing)"
+    r"|said|told|questions?|conversations?|chat|(?:leave|left) off|last time|yesterday|earlier)\b",
+    re.IGNORECASE,
+)
+_OWNS = re.compile(r"\b(?:my|our|(?:and|but|as|since|because) (?:i|we))\b", re.IGNORECASE)
 _LOOKS_BACK = re.compile(r"\b(?:did|was|were|had|ha(?:ve|s) (?:i|we|s?he|they)|last|ago|ever|when|so far)\b", re.I)
 _OF_TIME = frozenset(terms("today tomorrow tonight week weekend month year next day"))
 
@@ -48,52 +56,88 @@ def _spans_without(item: Item, retired: set[str]) -> tuple[Span, ...]:
 
 
 class Candidates:
-    """For one turn. `held` are the caller's own messages, and `vector` is the query's."""
+    """For one turn. `held` are the caller's own messages, and `rules` are in the prompt already."""
 
     def __init__(
-        self, person: Person, request: Request, held: Sequence[int], trial: Withholding, vector: Scores | None
+        self, person: Person, request: Request, held: Sequence[int], trial: Withholding, rules: list[Hit]
     ) -> None:
-        self._person, self._request, self._trial, self._vector = person, request, trial, vector
+        self._person, self._request, self._trial = person, request, trial
         self.reader = Reader(person, request)
-        self.passed_over: set[str] = set()  # hits that are over, or retired
+        self.passed_over: set[str] = set()  # hits that are over, retired or say nothing
+        self._vector: Scores | None = None
         self._held, self._withheld = set(held), set[int]()
         self._later: dict[int, list[int]] = {}
         self._bearing: set[int] = set()
-        self._ruled: set[tuple[str, str]] = set()  # the turns that rules were quoted from, with the words
-        self._made: dict[int, Unit | None] = {}
-        self._copies: set[float] = set()
-        self._terms = set(terms(request.query)) - _OF_TIME
-        self._looks_back = bool(_LOOKS_BACK.search(request.query.rpartition("\n\n")[2]))
-
-    def read(self, standing: list[int], bearing: list[int], hits: list[Hit], rules: list[Hit]) -> None:
-        """Gets ready for these statements and hits, in a few queries. `rules` are in the prompt already."""
         self._ruled = {
             (turn, _bare(rule.details.get("quote") or rule.text)) for rule in rules for turn in rule.evidence
         }
-        person, self._bearing = self._person, set(bearing)
-        self._later = person.later(standing)
-        self._later |= person.later([row for row in bearing if row not in self._later], self._vector)
-        rows = person.table[[*standing, *bearing]]
-        # The turn that a lesson was drawn from would give it away. No trial is worth someone's safety, though.
-        self._withheld = self._trial.among(rows["position"][rows["weight"] < HARMFUL].tolist())
-        first = [*standing[:_READ_AHEAD], *bearing[:_READ_AHEAD]]
-        self.reader.load(
-            [*person.table["position"][first].tolist(), *(n for row in first for n in self._later[row])]
-        )
+        self._made: dict[int, Unit | None] = {}
+        self._copies: dict[float, int] = {}  # each with the row that stands for them
+        self._terms = set(terms(request.query)) - _OF_TIME
+        self._stems = sorted(term.lstrip("=") for term in self._terms if len(term) > 2 or not term.isalpha())
+        turn = request.query.rpartition("\n\n")[2]
+        self._looks_back, self._asks_of_talk = bool(_LOOKS_BACK.search(turn)), bool(_OF_TALK.search(turn))
+
+    def read_standing(self, rows: list[int]) -> None:
+        self._read(self._person.later(rows, among=PROMPTED))
+
+    def read_bearing(self, rows: list[int], hits: list[Hit], vector: Scores | None) -> None:
+        """`vector` is the query's."""
+        self._bearing, self._vector = set(rows), vector
         self.reader.known |= {hit.position: hit for hit in hits if not hit.bundle.later}
+        self._read(self._person.later([row for row in rows if row not in self._later], vector))
+        for row in rows:  # what is over may be asked about, and a name may bring news
+            self._made.pop(row, None)
+
+    def _read(self, later: dict[int, list[int]]) -> None:
+        """Gets ready for these statements, in a few queries."""
+        self._later |= later
+        rows = self._person.table[list(later)]
+        # The turn that a lesson was drawn from would give it away. No trial is worth someone's safety, though.
+        self._withheld |= self._trial.among(rows["position"][rows["weight"] < HARMFUL].tolist())
+        read = self.reader.load([*rows["position"].tolist(), *chain.from_iterable(later.values())])
+        self.reader.hits([entry for entry in read if entry.kind in INTERPRETATIONS], "in the profile")
 
     def statement(self, row: int) -> Unit | None:
         """None for a copy of one that has been offered, and for what no longer holds."""
         if row not in self._made:
-            copy = float(self._person.table["copy"][row])
-            self._made[row] = None if copy in self._copies else self._statement(row)
-            self._copies.add(copy)
+            is_copy = self._copies.setdefault(float(self._person.table["copy"][row]), row) != row
+            self._made[row] = None if is_copy or self._is_idle(row) else self._statement(row)
         return self._made[row]
+
+    def _is_idle(self, row: int) -> bool:
+        """A request or a pleasantry, which tells nothing of whoever made it."""
+        position, _, _, topic, _, weight, *_ = self._person.table[row].item()
+        said = self.reader.said(row)
+        if said is None or self._person.contents.traits.values[position] & CHANGE:
+            return False
+        if is_only_a_request(said.text) or (len(said.text) < _CURT and is_small_talk(said.text)):
+            return True
+        return bool(topic in _IDLE and weight < _SLIGHT and not _OWNS.search(said.text))
+
+    def _says_nothing(self, hit: Hit) -> bool:
+        """A bare question or request, or "Noted.", unless the turn asks what was said."""
+        contents, text = self._person.contents, hit.text
+        if hit.kind != "message":
+            return False
+        own = contents.rows.values[hit.position]
+        if own["shrugs"] and own["speaker"] != USER:
+            return not self._asks_of_talk
+        if len(text) < _BRIEF and is_small_talk(text, contents.called):
+            return not self._is_bare_reply(hit.position) or own["speaker"] != USER
+        if len(text) < _BRIEF and hit.copies > 1 and not is_person(hit.details.get("speaker") or "user"):
+            return not (own["has_number"] or self._asks_of_talk)  # a stock reply, in any language
+        if own["speaker"] != USER or self._asks_of_talk:
+            return False
+        if own["asking"] > _ONLY_ASKS and not own["statements"]:  # a long question on "my" something tells of that
+            return not (len(text) > _CURT * 1.5 and _OWNS.search(text))
+        is_idle = len(text) < _BRIEF and all(map(self._is_idle, self._person.rows_at(hit.position)))
+        return is_only_a_request(text) or (is_idle and not (self._is_bare_reply(hit.position) or own["has_number"]))
 
     def _statement(self, row: int) -> Unit | None:
         said = self.reader.said(row)
         hit = said and self.reader.hit(said.entry, f"in the profile: {said.topic}")
-        if not said or not hit or hit.position in self._withheld or self._is_stale(said, hit):
+        if not said or not hit or hit.position in self._withheld or self._is_stale(said):
             return None
         if (hit.id, _bare(said.text)) in self._ruled:
             return None
@@ -101,18 +145,21 @@ class Candidates:
             unit = self._with_later(self._quoted(hit, _EXCERPT), self._later_than(row), None)
             return unit and Unit([*unit.items, *(item for turn in self._turns_around(hit) for item in turn)])
         later = self._later_than(row)
+        if later and said.weight < LASTING and self._terms.isdisjoint(terms(said.text)):
+            return None  # it is not worth the room that they would take
         item, _ = self._less_retired(Item(hit, "profile", (said.span,)), self._later[row])
         unit = self._with_later(item, later, row)
         return unit and Unit(unit.items, self._news_of(said) if row in self._bearing else ())
 
-    def hit(self, hit: Hit, place: int) -> Unit | None:
-        unit = self._hit(hit, place)
+    def hit(self, hit: Hit, place: int, spare: int) -> Unit | None:
+        """`spare` is how many characters there is room for, if the hits that remain share alike."""
+        unit = self._hit(hit, place, spare)
         if unit is None:
             self.passed_over.add(hit.id)
         return unit
 
-    def _hit(self, hit: Hit, place: int) -> Unit | None:
-        if (hit.id, _bare(hit.text)) in self._ruled:
+    def _hit(self, hit: Hit, place: int, spare: int) -> Unit | None:
+        if (hit.id, _bare(hit.text)) in self._ruled or self._says_nothing(hit):
             return None
         if later := [one.position for one in hit.bundle.later]:  # they become items of their own
             hit = hit.model_copy(update={"bundle": hit.bundle.model_copy(update={"later": ()})})
@@ -122,19 +169,20 @@ class Candidates:
             return None
         if rows and (said := self.reader.said(rows[0])) and said.text.strip() == hit.text.strip():
             self._bearing.add(said.row)
-            if self._is_stale(said, hit):
+            if self._is_stale(said):
                 return None
             if not self._is_bare_reply(hit.position):
                 later = later or self._later.get(said.row, [])
                 unit = self._with_later(*self._less_retired(Item(hit, "profile"), later), said.row)
                 return unit and Unit(unit.items, self._news_of(said))
-        item = self._quoted(hit, _BEST_EXCERPT if place < _BEST else _EXCERPT)
+        least = _BEST_EXCERPT if place < _BEST else _EXCERPT if place < _IN_FULL else _GIST
+        item = self._quoted(hit, max(least, min(spare, _EXCERPT)))
         unit = self._with_later(*self._less_retired(item, later), None)
-        return unit and Unit(unit.items, self._turns_around(hit) if place < _WITH_THEIR_TURNS else ())
+        return unit and Unit(unit.items, self._turns_around(hit) if place < _IN_FULL else ())
 
-    def _is_stale(self, said: Said, hit: Hit) -> bool:
+    def _is_stale(self, said: Said) -> bool:
         """What is over is shown only to a turn that asks about it."""
-        if not is_over(said, hit, self._request.at):
+        if not self.reader.is_over(said):
             return False
         return said.row not in self._bearing or (not self._looks_back and self._terms.isdisjoint(terms(said.text)))
 
@@ -184,7 +232,7 @@ class Candidates:
             elif hit := self.reader.hit(entry, "it may change another"):
                 ids.append(entry.id)
                 is_in_profile = item.part == "profile" and self._person.is_theirs(hit.position)
-                items.append(self._in_profile(hit, row) if is_in_profile else self._quoted(hit, _EXCERPT))
+                items.append(self._in_profile(hit, row) if is_in_profile else self._quoted(hit, _GIST))
         return Unit(
             [
                 *reversed(items),
@@ -196,7 +244,7 @@ class Candidates:
         """Of a longer message, the sentence that is most like the earlier statement."""
         row = None if earlier is None or len(hit.text) <= _BRIEF else self._person.nearest_of(hit.position, earlier)
         said = None if row is None else self.reader.said(row)
-        return Item(hit, "profile", (said.span,) if said else excerpt_of(hit.text, self._terms, _EXCERPT))
+        return Item(hit, "profile", (said.span,) if said else excerpt_of(hit.text, self._stems, _EXCERPT, {}))
 
     def _news_of(self, said: Said) -> list[list[Item]]:
         """What became of Biscuit may be told in words that are nothing like "My dog Biscuit"."""
@@ -205,9 +253,11 @@ class Candidates:
         return [unit.items] if unit else []
 
     def _quoted(self, hit: Hit, length: int) -> Item:
-        length = min(length, max(self._request.budget or length, _LEAD_IN))  # about a quarter of the room at most
+        length = min(length, max(self._request.budget or length, _GIST))  # about a quarter of the room at most
         if hit.kind == "message":
-            return Item(hit, "conversation", excerpt_of(hit.text, self._terms, length))
+            return Item(
+                hit, "conversation", excerpt_of(hit.text, self._stems, length, self._person.contents.called)
+            )
         return Item(hit, "record", ((0, length),) if hit.kind in OBSERVATIONS and len(hit.text) > length else ())
 
     def _turns_around(self, hit: Hit) -> list[list[Item]]:
@@ -224,6 +274,10 @@ class Candidates:
         for position in sorted(set(near) - self._trial.among(near)) if near else ():
             if turn := self.reader.hit(self.reader.entry(position), "the turn beside a hit"):
                 item = Item(turn, "conversation", question_in(turn.text, _LEAD_IN))
+                words = turn.text[slice(*item.spans[0])] if position == before and item.spans else turn.text
+                is_needed = position == before and len(hit.text) < _CURT and rows["asking"][before] > 0
+                if not is_needed and is_small_talk(words, self._person.contents.called):
+                    continue
                 said = self._person.open_rows_of(position) if position == after else []
                 later = self._later_than(said[0]) if said else []
                 if unit := self._with_later(

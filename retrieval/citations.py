@@ -85,7 +85,7 @@ def _packed(receipt: Receipt, hits: list[Bundled], moment: Moment) -> Packed[Bun
 def _laid_out(receipt: Receipt, arranged: Arrangement, hits: list[Bundled], moment: Moment) -> Packed[Bundled]:
     places = {shown.id: place for place, shown in enumerate(receipt.shown)}
     changed = arranged.changed or [()] * len(places)
-    layout = Layout(moment, arranged.citations, None if hits else receipt.budget)
+    layout = Layout(moment, arranged.citations, None if hits else receipt.budget, arranged.compact)
     layout.take(
         [
             Item(hit, arranged.parts[n], arranged.spans[n], receipt.shown[n].later, changed[n])

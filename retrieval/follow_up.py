@@ -41,9 +41,6 @@ def follow_up(scope: Scope, receipt: Receipt, as_of: AsOf | None) -> FollowUp:
         raise NotFound(f"the recall {receipt.id} had not been made yet")
     past, scores = view.at(receipt.position), {shown.position: shown.score for shown in receipt.shown}
     then = past.entries([*scores, *receipt.bundled, *(record.position for record in packed.shown)])
-    if not receipt.bundled:  # the first release noted only the hits
-        evidence = past.entries(n for position in scores for n in then[position].event.evidence).values()
-        then |= {one.position: one for one in evidence if (one.state.erased or 0) > receipt.position}
     now = view.entries(then)
 
     signals = _signals(view, receipt, now)

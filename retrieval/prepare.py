@@ -1,9 +1,9 @@
 """What a model should know before a reply: the rules, the profile and what bears on the turn, within a budget."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from itertools import chain, zip_longest
-from typing import Any
+from typing import Any, NamedTuple
 
 from afterword.ledger import limits
 from afterword.projections.scope import Scope
@@ -18,12 +18,13 @@ from afterword.retrieval.erasure import names_any
 from afterword.retrieval.index import recent
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.profile.listing import with_profile
-from afterword.retrieval.profile.person import Person
+from afterword.retrieval.profile.person import PROMPTED, Person
 from afterword.retrieval.profile.topics import HARMFUL, LASTING
 from afterword.retrieval.prompts.layout import Item, Layout
 from afterword.retrieval.prompts.lines import Moment
 from afterword.retrieval.ranking.hits import hits_of
-from afterword.retrieval.ranking.pipeline import rank
+from afterword.retrieval.ranking.pipeline import Ranking, meanwhile, rank
+from afterword.retrieval.ranking.question import part, read_question
 from afterword.retrieval.results import Prepared, Request
 from afterword.retrieval.withholding import Withholding
 
@@ -31,46 +32,79 @@ from afterword.retrieval.withholding import Withholding
 _FOR_THE_HARMFUL, _FOR_THE_LASTING = 0.4, 0.17
 _SMALL = 400  # tokens. A prompt that is still smaller takes their slightest statements too
 _A_LINE = 32  # tokens, for a statement of middling length
-_CLOSEST = 16  # statements: of what would do harm, those among the closest to the turn come first
+_FOR_EACH_HIT, _FEWEST_HITS, _MOST_HITS = 150, 8, 60
+_OF_A_TOKEN = 2  # characters of a quote, once its markup is paid for
 _MISSES = 3  # in a row, after which the room is taken to be full
 
 
-def prepare(
-    scope: Scope, author: Author, index: Index, view: View, request: Request, held: Sequence[int], citations: bool
-) -> Prepared:
-    """`held` are the positions of the messages that the caller has, which are not shown again."""
-    budget = request.budget or limits.COUNT
+class Search(NamedTuple):
+    """A ranking for the turn, which another core may be making. `held` are the caller's own messages."""
+
+    searched: Index
+    view: View
+    request: Request
+    held: Sequence[int]
+    listing: bool  # the turn asks for a list or a count
+    result: Callable[[], Ranking]
+
+
+def search(index: Index, view: View, request: Request, held: Sequence[int]) -> Search:
+    """A question on the past takes many short excerpts to answer. A request leaves room for the profile."""
+    called = partial(index.snapshot.contents.speakers_called, request.query, view.position)
+    question = read_question(part(request.query, request.at, called))
+    each = _FOR_EACH_HIT if question.is_request and not question.wants_all else _A_LINE
+    request = request.model_copy(update={"k": min(max((request.budget or 0) // each, _FEWEST_HITS), _MOST_HITS)})
     session = view.token("session", request.session) if view.position and request.session else None
     embed = partial(recent.embed_turn, index.model, session) if session else None
-    ranking = rank(index, view, request, without=held, embed=embed)
-    trial = Withholding(scope, author, view, request.session, request.context)
-    hits = trial.filter(with_profile(index, view, request, hits_of(view, request, ranking), held))
-    person = Person(index, view, request, without=held)
-    offer = Candidates(person, request, held, trial, ranking.vector)
-    layout = Layout(Moment(request.at, request.session), citations, request.budget)
+    ranking = meanwhile(partial(rank, index, view, request, without=held, embed=embed))
+    return Search(index, view, request, held, question.wants_all, ranking)
 
+
+def keep_up(index: Index, request: Request, held: Sequence[int]) -> None:
+    """Does beforehand what the next call would: embeds what has been stored, and takes it into the profile."""
+    person = Person(index, index.catch_up(), request, without=held)
+    person.later(_standing(person, request), among=PROMPTED)
+
+
+def _standing(person: Person, request: Request) -> list[int]:
+    return person.weightiest(PROMPTED)[: max(request.budget or limits.COUNT, _SMALL * 2) // _A_LINE]
+
+
+def prepare(scope: Scope, author: Author, search: Search, citations: bool) -> Prepared:
+    """The rules and the profile do not depend on the turn, and so are laid out while it is being searched for."""
+    index, view, request, held, *_ = search
+    budget, layout = (
+        request.budget or limits.COUNT,
+        Layout(Moment(request.at, request.session), citations, request.budget),
+    )
+    # Nothing but the caller's own messages has come since the view, so this is no look into the past.
+    trial = Withholding(scope, author, view.at(view.head.position), request.session, request.context)
     rules = sorted(rule_hits(view, request), key=lambda rule: is_derived(rule.key))  # imported ones give way first
     rules_left_out = sum(not layout.take([Item(rule, "rule")]) for rule in rules)
-    standing = person.weightiest(0)[: max(budget // _A_LINE, _SMALL // _A_LINE * 2)]
-    bearing = [] if ranking.vector is None else person.bearing_on(ranking.vector, ranking.candidates.positions)
-    offer.read(standing, bearing, hits, [rule for rule in rules if rule.id in layout.items])
+    if not rules_left_out:
+        layout.keep_no_room_for_rules()
 
-    spent, weights = layout.used / budget, person.table["weight"]
-    is_harmful = {row: weights[row] >= HARMFUL for row in standing}
-    harmful = dict.fromkeys(
-        [*(row for row in bearing[:_CLOSEST] if is_harmful.get(row)), *filter(is_harmful.get, standing)]
-    )
-    _fill(layout, map(offer.statement, harmful), spent + (1 - spent) * _FOR_THE_HARMFUL, at_least=1)
+    person = Person(index, view, request, without=held)
+    offer = Candidates(person, request, held, trial, [rule for rule in rules if rule.id in layout.items])
+    standing, weights, room = _standing(person, request), person.table["weight"], 1 - layout.used / budget
+    offer.read_standing(standing)
+    harmful = [row for row in standing if weights[row] >= HARMFUL]
     lasting = [row for row in standing if weights[row] >= LASTING]
-    _fill(
-        layout,
-        map(offer.statement, lasting),
-        layout.used / budget + (1 - spent) * _FOR_THE_LASTING,
-    )
-    both = zip_longest(map(offer.hit, hits, range(len(hits))), map(offer.statement, bearing))
-    _fill(layout, chain.from_iterable(both))
-    _fill(layout, (offer.statement(row) for row in standing if weights[row] >= LASTING))
-    _fill(layout, map(offer.statement, standing), _SMALL / budget)
+    _fill(layout, map(offer.statement, harmful), layout.used / budget + room * _FOR_THE_HARMFUL, at_least=1)
+    _fill(layout, map(offer.statement, lasting), layout.used / budget + room * _FOR_THE_LASTING)
+
+    ranking = search.result()
+    hits = trial.filter(with_profile(index, view, request, hits_of(view, request, ranking), held))
+    bearing = []
+    if ranking.vector is not None:
+        bearing = person.bearing_on(ranking.vector, ranking.candidates.positions, search.listing)
+    if (named := person.latest_naming(request.query, 0)) is not None:
+        bearing.insert(1, named)
+    offer.read_bearing(bearing, hits, ranking.vector)
+    found = (offer.hit(hit, n, layout.room * _OF_A_TOKEN // (len(hits) - n)) for n, hit in enumerate(hits))
+    both = chain.from_iterable(zip_longest(found, map(offer.statement, bearing)))
+    if _fill(layout, both) and _fill(layout, map(offer.statement, lasting)):
+        _fill(layout, map(offer.statement, standing), _SMALL / budget)
 
     items = list(layout.items.values())
     left_out = rules_left_out + sum(hit.id not in layout.items and hit.id not in offer.passed_over for hit in hits)
@@ -96,6 +130,7 @@ def prepare(
             "spans": [item.spans for item in items],
             "changed": [item.changed for item in items],
             "citations": citations,
+            "compact": True,
         },
         policy=ranking.policy_version,
         model=index.model.name,
@@ -113,7 +148,8 @@ def prepare(
     )
 
 
-def _fill(layout: Layout, units: Iterable[Unit | None], share: float = 1, at_least: int = 0) -> None:
+def _fill(layout: Layout, units: Iterable[Unit | None], share: float = 1, at_least: int = 0) -> bool:
+    """Whether there was room to go through them all."""
     misses = 0
     for number, unit in enumerate(filter(None, units)):
         if layout.take(unit.items, 1 if number < at_least else min(share, 1)):
@@ -121,4 +157,5 @@ def _fill(layout: Layout, units: Iterable[Unit | None], share: float = 1, at_lea
             for extra in unit.extras:
                 layout.take(extra)
         elif (misses := misses + 1) == _MISSES:
-            return
+            return False
+    return True

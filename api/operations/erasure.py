@@ -89,6 +89,7 @@ def _carry_out(
     revealing = revealing_receipts(scope, view, sweep, judged)
     aliases, event = records_of(view, sweep.aliases_not_followed(view)), None
     if erasure:
+        scope.store.background.settle(scope.name)  # or a vector might be stored just after it was erased
         # First, because after a crash nothing could tell which these were.
         receipts.blank_numbered(scope, revealing)
         before = len(sweep.erased)

@@ -2,27 +2,30 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from afterword.conversations import Conversation, Fields, key_after, listed_observations
 from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
 from afterword.masking import Masker
+from afterword.projections.lineage import confined_to
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.view import View
-from afterword.projections.write.intake import Step, take
+from afterword.projections.write.intake import Step, is_derived, take
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval import recall
 from afterword.retrieval.results import Prepared
+from afterword.retrieval.text.sentences import sentences
 
 if TYPE_CHECKING:
-    from afterword.retrieval.index.contents import Contents
+    from afterword.retrieval.index.index import Index
 
 _SALT = [None, None, None]  # that of `observe_messages`, so that each knows what the other has stored
 _READ_BACK = 4  # stored turns, beyond as many as were given
 _LATEST, _EARLIER = 4_000, 300  # characters of a turn that go into the query
-_TOKENS_IN_A_HIT = 50
+_AN_ANSWER = 40  # characters of a turn that may be no more than an answer to the assistant's question
 _SURELY_OLD = 3  # messages in a row that are all known
 _IN_PLACE_OF_A_REPLY = "(a reply to a turn that was erased)"
 
@@ -31,46 +34,83 @@ def prepare(
     scope: Scope, author: Author, messages: Sequence[Any] | str, *, citations: bool, budget: int, **asked: Any
 ) -> Prepared:
     """`asked` are the session, the time and the context."""
-    from afterword.retrieval.prepare import prepare
+    from afterword.retrieval import prepare as prompting
 
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
     if len(messages) > limits.BATCH:
         raise InvalidInput(f"messages: a batch holds at most {limits.BATCH:,}")
+    scope.store.background.cancel(scope.name)
+    view = scope.view()
+    request = recall.request_in(view, query="", budget=budget, **asked)
+    stored = _latest_turns(view, asked["session"], len(messages) + _READ_BACK)
     listed = listed_observations(
-        messages, Conversation(Masker(), Counter()), opens_with="user", salt=_SALT, **asked
+        messages, Conversation(_OfNewTurns(stored), Counter()), opens_with="user", salt=_SALT, **asked
     )
     # A system prompt is the application's, and no part of what was said.
     given = [fields for _, fields in listed if fields["speaker"] != "system"]
-
-    # What is about to be stored is in the caller's hands, so this call need not wait for it to be embedded.
-    index, view = recall.ready(scope)
-    stored = _latest_turns(index.snapshot.contents, view, asked["session"], len(given) + _READ_BACK)
+    if len(given) > len(messages):  # some had several parts
+        stored = _latest_turns(view, asked["session"], len(given) + _READ_BACK)
     overlap = _overlap([entry.payload for entry in stored], given)
     held = [entry.position for entry in stored[len(stored) - overlap :]]
+    index, searched = _searchable(scope, view, held)
+
+    def search() -> prompting.Search:
+        query = _query([*(entry.payload for entry in stored if entry.position not in held), *given])
+        turn = recall.request_in(view, **request.__dict__ | {"query": query})
+        return prompting.search(index, searched, turn, [one for one in held if one <= searched.position])
+
+    begun, entries = search(), list[Entry]()
     if overlap < len(given):
         entries, _ = scope.write(lambda tx: _store(tx, author, view, stored, given, overlap))
-        held += [entry.position for entry in entries if entry.position <= view.position]
-        # The receipt keeps the query, so that must not hold an erased turn which the caller still has.
+        known = [entry.position for entry in entries if entry.position <= view.position]
         on_record = {entry.payload["text"].strip() for entry in (*stored, *entries) if entry.body}
-        given = [fields for fields in given if fields["text"].strip() in on_record]
+        # The receipt keeps the query, so that must not hold an erased turn which the caller still has.
+        kept = [fields for fields in given if fields["text"].strip() in on_record]
+        if known or len(kept) < len(given):
+            begun.result()
+            held, given = held + known, kept
+            begun = search()
+    prepared = prompting.prepare(scope, author, begun, citations)
+    held = [*held, *(entry.position for entry in entries)]
+    scope.store.background.later(scope.name, partial(prompting.keep_up, index, request, held))
+    return prepared
 
-    turns = [*(entry.payload for entry in stored if entry.position not in held), *given]
-    k = min(max(budget // _TOKENS_IN_A_HIT, 8), 60)
-    request = recall.request_in(view, query=_query(turns), k=k, budget=budget, **asked)
-    return prepare(scope, author, index, view, request, held, citations)
+
+class _OfNewTurns(Masker):
+    """Passes over a turn that is stored in the same words, and so has nothing left to mask."""
+
+    def __init__(self, stored: list[Entry]) -> None:
+        super().__init__()
+        self._masked = {entry.payload["text"] for entry in stored if is_derived(entry.payload.get("key"))}
+
+    def __call__(self, value: Any, name: object = "") -> Any:
+        is_masked = not name and isinstance(value, str) and value in self._masked
+        return value if is_masked else super().__call__(value, name)
 
 
-def _latest_turns(contents: "Contents", view: View, session: str, most: int) -> list[Entry]:
-    _, position = contents.turns.get(view.token("session", session), (0, 0)) if view.position else (0, 0)
-    previous, positions = contents.rows.values["previous"], list[int]()
-    if position >= len(previous):  # another thread is taking in later turns
-        return view.select(kinds=["message"], session=session, limit=most, newest_first=True)[::-1]
-    while position and len(positions) < most:
-        positions += [position] * (position <= view.position)
-        position = int(previous[position])
-    entries = view.entries(reversed(positions)).values()
-    return [entry for entry in entries if entry.body and entry.payload.get("speaker") != "system"]
+def _latest_turns(view: View, session: str, most: int) -> list[Entry]:
+    entries = view.select(kinds=["message"], session=session, limit=most, newest_first=True)[::-1]
+    return [
+        one for one in entries if one.body and one.payload.get("speaker") != "system" and not confined_to(one.event)
+    ]
+
+
+def _searchable(scope: Scope, view: View, held: list[int]) -> tuple["Index", View]:
+    """The caller's own turns are not shown, so nobody waits for them to be embedded if they are all that is new."""
+    from afterword.retrieval.index.index import index_of
+
+    index = index_of(scope)
+    contents, vectors = index.snapshot
+    embedded = min(contents.position, vectors.position)
+    is_enough = (
+        0 < embedded <= contents.position < view.position <= embedded + len(held)
+        and held[embedded - view.position] == embedded + 1
+        and view.entry(contents.position).hash == contents.head  # or it is of a ledger that has been replaced
+    )
+    if is_enough:
+        return index, view.at(embedded)
+    return recall.ready(scope)[0], view
 
 
 def _overlap(stored: Sequence[Mapping[str, Any]], given: Sequence[Fields]) -> int:
@@ -147,12 +187,11 @@ def _query(turns: Sequence[Mapping[str, Any]]) -> str:
         return ""
     latest = theirs[-1]
     earlier = [spoken[place]["text"][:_EARLIER] for place in theirs[-2:-1]]
-    if (
-        latest
-        and spoken[latest - 1]["speaker"] == "assistant"
-        and spoken[latest - 1]["text"].rstrip().endswith("?")
-    ):
-        earlier.append(spoken[latest - 1]["text"][-_EARLIER // 2 :])
-    text = spoken[latest]["text"]
+    text, before = spoken[latest]["text"], spoken[latest - 1]
+    asked = (
+        sentences(before["text"].rstrip()[-_EARLIER // 2 :]) if latest and before["speaker"] == "assistant" else []
+    )
+    if len(text) <= _AN_ANSWER and not text.rstrip().endswith("?"):
+        earlier += [one for one in asked[-2:] if one.endswith("?")]
     text = text if len(text) <= _LATEST else f"{text[: _LATEST // 2]} {text[-_LATEST // 2 :]}"
     return "\n\n".join(" ".join(one.split()) for one in (*earlier, text))

@@ -1,11 +1,12 @@
 """When a sentence about the present or the near future stops holding: "I'm in Rome this week"."""
 
 import re
-from datetime import date, datetime, time, timedelta, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
+from afterword.retrieval.profile import other_languages
 from afterword.retrieval.text.vocabulary import MONTH, NUMBER_WORDS, SHORT_MONTHS, WEEKDAYS
 
 _COUNTS = {"a": 1, "an": 1, "another": 1, "a couple of": 2, "couple of": 2, "a few": 4, "few": 4} | {
@@ -24,7 +25,7 @@ _WHEN = re.compile(
     r"(?: (?P<later_day>\d\d?)(?:st|nd|rd|th)?)?(?:,? (?P<year>20\d\d))?)\b",
     re.IGNORECASE | re.ASCII,
 )
-_ANY_CUE = re.compile(f"day|morrow|night|this|week|month|year|hour|til|through|{_SEASONS}")
+_CUES = ("day", "morrow", "night", "this", "week", "month", "year", "hour", "til", "through", *_SEASONS.split("|"))
 # What has happened stays true, and what recurs or begins has no end.
 _LASTING = re.compile(
     r"\b(?:was|were|did|had|been|went|got|took|made|came|saw|met|found|bought|sold|lost|left|ran|put|told|began|won"
@@ -33,9 +34,10 @@ _LASTING = re.compile(
     re.IGNORECASE,
 )
 _OUTLASTS = re.compile(
-    r"[,;:—]|\b(?:and|but|so|because|as|mov\w+|start\w*|begin\w*|join\w*|retir\w+|marr\w+|quit\w*|switch\w*)\b",
+    r"[,;:—，；、]|\b(?:und|aber|et|mais|y|pero|e|ma|mas|maar|и|но|and|but|so|because|as|mov\w+|start\w*|begin\w*|join\w*|retir\w+|marr\w+|quit\w*|switch\w*)\b",
     re.IGNORECASE,
 )
+_ANY_DAY = datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Expiry(NamedTuple):
@@ -48,18 +50,30 @@ class Expiry(NamedTuple):
 
 def names_a_time(text: str) -> bool:
     """A quick test, which most texts fail."""
-    return bool(_ANY_CUE.search(text.lower()))
+    lower = text.lower()
+    return any(map(lower.__contains__, _CUES)) or other_languages.names_a_time(lower)
 
 
 def expiry_of(sentence: str, said: datetime) -> Expiry | None:
     """None if it names no time that could pass. Of several, the latest counts."""
-    found = list(_WHEN.finditer(sentence)) if names_a_time(sentence) else []
-    if not found or _LASTING.search(sentence):
+    if not names_a_time(sentence):
         return None
+    found = [(one[0], one) for one in _WHEN.finditer(sentence)]
+    if found and _LASTING.search(sentence):
+        return None
+    found = found or [
+        (phrase, one) for phrase, english in other_languages.times_in(sentence) for one in _WHEN.finditer(english)
+    ]
     try:
-        return max((Expiry(one[0], _last_day(one, said.date())) for one in found), key=lambda one: one.last_day)
+        ends = (Expiry(phrase, _last_day(one, said.date())) for phrase, one in found)
+        return max(ends, key=lambda one: one.last_day, default=None)
     except (ValueError, OverflowError):  # the calendar ends
         return None
+
+
+def may_end(sentence: str) -> bool:
+    """Whenever it was said."""
+    return expiry_of(sentence, _ANY_DAY) is not None
 
 
 def has_passed(sentence: str, said: datetime, now: datetime) -> Expiry | None:

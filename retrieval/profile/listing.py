@@ -3,22 +3,25 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
+from itertools import chain, compress, starmap
 
-from afterword.ledger.kinds.catalogue import INTERPRETATIONS
+from afterword.ledger.times import from_micros, parse_time, to_micros
+from afterword.projections.lineage import basis
 from afterword.projections.records import text_of
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.bundles.assembly import bundled_fields
+from afterword.retrieval.bundles.caveats import conditions_of
 from afterword.retrieval.index.index import Index
-from afterword.retrieval.profile.expiry import expiry_of, has_passed, is_only_about_then, names_a_time
-from afterword.retrieval.profile.person import Person, Said
-from afterword.retrieval.profile.topics import HARMFUL, LASTING
+from afterword.retrieval.profile.expiry import expiry_of, is_only_about_then, names_a_time
+from afterword.retrieval.profile.person import LISTED, PROMPTED, Person, Said
+from afterword.retrieval.profile.topics import HARMFUL, LASTING, is_only_a_request
 from afterword.retrieval.prompts.lines import Moment
 from afterword.retrieval.ranking.eligibility import passing_test
 from afterword.retrieval.results import Breakdown, Hit, Request, Statement
 
 _LONGEST_QUESTION = 120
-_LISTED = LASTING / 2  # which takes in plans and other people, and leaves out small talk
+_LEAST = LASTING / 2  # which takes in plans and other people, and leaves out small talk
 _ASKS_FOR_A_PROFILE = re.compile(
     r"(?:(?:know|remember|recall|learn(?:ed|t)|got|have|stored|saved|told you|tell me|everything|all)(?: so far)?"
     r" (?:about|of|on)|\bdescribe|\bprofile (?:of|for)|\bwho(?: am| is|['’]s)) (?P<who>\w[\w.@|'’-]*?"
@@ -35,14 +38,16 @@ class Reader:
 
     def __init__(self, person: Person, request: Request) -> None:
         self._person, self._view, self._request = person, person.view, request
+        self._local = Moment(request.at, None).local
         self._entries: dict[int, Entry] = {}
+        self._said: dict[int, Said | None] = {}
         self.known: dict[int, Hit] = {}
 
-    def load(self, positions: Iterable[int], *, every: bool = False) -> None:
-        """Reads many in one query, and their caveats in a few more. With `every`, messages become hits now too."""
+    def load(self, positions: Iterable[int]) -> list[Entry]:
+        """Reads many in one query, and gives those that it had not read."""
         read = self._view.entries(position for position in positions if position not in self._entries)
         self._entries |= read
-        self.hits([entry for entry in read.values() if every or entry.kind in INTERPRETATIONS], "in the profile")
+        return list(read.values())
 
     def entry(self, position: int) -> Entry:
         if position not in self._entries:
@@ -50,12 +55,34 @@ class Reader:
         return self._entries[position]
 
     def said(self, row: int) -> Said | None:
-        return self._person.said(row, self.entry(int(self._person.table["position"][row])))
+        if row not in self._said:
+            self._said[row] = self._person.said(row, self.entry(self._person.position_of(row)))
+        return self._said[row]
+
+    def applies(self, entry: Entry) -> bool:
+        """Not if it has just been erased, or its conditions are not met here."""
+        conditions = () if entry.kind == "message" else conditions_of(self.entry, entry, self._request.context)
+        return bool(entry.body) and all(one.fit != "unmet" for one in conditions)
 
     def hit(self, entry: Entry, reason: str) -> Hit | None:
-        """None if it has just been erased, or its conditions are not met here."""
-        hit = self.known.get(entry.position) or next(iter(self.hits([entry], reason)), None)
-        return hit if hit and all(one.fit != "unmet" for one in hit.fit) else None
+        if not self.applies(entry):
+            return None
+        return self.known.get(entry.position) or self.hits([entry], reason)[0]
+
+    def end_of(self, said: Said) -> datetime | None:
+        """Its record's own, or the end of its "this week"."""
+        if until := said.entry.payload.get("valid_until"):
+            return from_micros(to_micros(parse_time(until)))
+        expiry = said.may_end and expiry_of(said.text, self._local(from_micros(said.entry.event.at)))
+        return expiry.end(self._request.at.tzinfo) if expiry else None
+
+    def is_over(self, said: Said) -> bool:
+        """Its date has passed. A guess at one never ends what it would do harm to forget."""
+        if (end := self.end_of(said)) is None or end >= self._request.at:
+            return False
+        return bool(said.entry.payload.get("valid_until")) or (
+            said.weight < HARMFUL and is_only_about_then(said.text)
+        )
 
     def has_ended(self, position: int) -> bool:
         """A week in Rome that is over changes nothing of where someone lives."""
@@ -63,8 +90,7 @@ class Reader:
         if not (entry.payload.get("valid_until") or names_a_time(text_of(entry))):
             return False
         every = [said for row in self._person.open_rows_of(position) if (said := self.said(row))]
-        hit = self.hit(entry, "in the profile") if every else None
-        return hit is not None and all(is_over(said, hit, self._request.at) for said in every)
+        return bool(every) and all(map(self.is_over, every))
 
     def hits(self, entries: Sequence[Entry], reason: str, later: dict[int, list[int]] | None = None) -> list[Hit]:
         request, entries = self._request, [entry for entry in entries if entry.body]
@@ -77,53 +103,50 @@ class Reader:
         return [self.known[entry.position] for entry in entries]
 
 
-def is_over(said: Said, hit: Hit, now: datetime) -> bool:
-    """Its date has passed. A guess at one never ends what it would do harm to forget."""
-    if hit.valid_until:
-        return hit.valid_until < now
-    return (
-        said.weight < HARMFUL
-        and bool(has_passed(said.text, Moment(now, None).local(hit.at), now))
-        and is_only_about_then(said.text)
-    )
-
-
 def profile(index: Index, view: View, request: Request, subject: str | None) -> list[Statement]:
     """An earlier statement is listed under the later one that may have changed it."""
     person = Person(index, view, request, subject)
     reader = Reader(person, request)
-    listed: dict[tuple[str, str], Statement] = {}
+    rows = person.weightiest(LISTED)
+    rows = list(compress(rows, person.table["weight"][rows] >= _LEAST))
+    holding = list(_holding(person, reader, person.later(rows, among=LISTED)))
+    drawn = (reader.entry(n) for said, later in holding for n in (said.entry.position, *later[-1:]))
+    reader.load(n for entry in drawn if entry.kind != "message" for n in basis(entry))
 
-    def statement(said: Said, hit: Hit) -> Statement:
-        expiry = expiry_of(said.text, Moment(request.at, None).local(hit.at))
+    def statement(said: Said, earlier: list[Said]) -> Statement:
+        entry, own = said.entry, said.entry.id
+        evidence = () if entry.kind == "message" else tuple(reader.entry(n).id for n in basis(entry))
+        earlier.sort(key=lambda one: one.entry.event.at, reverse=True)
         return Statement(
             text=said.text,
             topic=said.topic,
             weight=round(said.weight, 2),
-            at=hit.at,
-            valid_until=hit.valid_until or (expiry and expiry.end(request.at.tzinfo)),
-            record=hit.id,
-            evidence=hit.evidence if hit.kind != "message" and hit.evidence else (hit.id,),
-            status=hit.status,
+            at=from_micros(entry.event.at),
+            valid_until=reader.end_of(said),
+            record=own,
+            evidence=evidence or (own,),
+            status=entry.status,
+            earlier=tuple(statement(one, []) for one in earlier),
         )
 
-    rows = person.weightiest(_LISTED, every=True)
-    reader.load(person.table["position"][rows].tolist(), every=True)
-    for said, hit, later in _holding(person, reader, request, rows):
-        own = statement(said, hit)
-        newest = reader.hit(reader.entry(later[-1]), "") if later else None
-        if newest is None:
-            listed.setdefault((own.record, own.text), own)
-            continue
-        row = person.nearest_of(newest.position, said.row)
-        whole = said._replace(entry=reader.entry(newest.position), span=(0, len(newest.text)))
-        head = statement((row is not None and reader.said(row)) or whole, newest)
-        if said.weight >= HARMFUL and head.topic != own.topic:  # too doubtful a link to put it out of sight
-            listed.setdefault((own.record, own.text), own)
-        head = listed.setdefault((head.record, head.text), head)
-        earlier = sorted((*head.earlier, own), key=lambda one: one.at, reverse=True)
-        listed[head.record, head.text] = head.model_copy(update={"earlier": tuple(earlier)})
-    return list(listed.values())
+    listed: dict[tuple[int, str], tuple[Said, list[Said]]] = {}
+    for said, later in holding:
+        head = _in_place_of(person, reader, said, later[-1]) if later else None
+        # A link across topics is too doubtful to put what would do harm out of sight.
+        if head is None or (said.weight >= HARMFUL and head.topic != said.topic):
+            listed.setdefault((said.entry.position, said.text), (said, []))
+        if head:
+            listed.setdefault((head.entry.position, head.text), (head, []))[1].append(said)
+    return list(starmap(statement, listed.values()))
+
+
+def _in_place_of(person: Person, reader: Reader, said: Said, later: int) -> Said | None:
+    """That record's statement which is most like this one, or else all of its text."""
+    if not reader.applies(entry := reader.entry(later)):
+        return None
+    row, text = person.nearest_of(later, said.row), text_of(entry)
+    whole = said._replace(entry=entry, span=(0, len(text)), text=text, may_end=True)
+    return (row is not None and reader.said(row)) or whole
 
 
 def with_profile(
@@ -149,24 +172,27 @@ def _profile_hits(
     person = Person(index, view, request, subject, without)
     reader = Reader(person, request)
     later_of: dict[int, list[int]] = {}
-    for _, hit, later in _holding(person, reader, request, person.weightiest(0)):
+    rows = person.weightiest(PROMPTED)[: 2 * request.k + PROMPTED]
+    for said, later in _holding(person, reader, person.later(rows)):
         if len(later_of) >= request.k:
             break
         later_of |= {one: [] for one in reversed(later) if one not in later_of and person.is_theirs(one)}
-        later_of[hit.position] = later
+        later_of[said.entry.position] = later
     entries = [reader.entry(position) for position in list(later_of)[: request.k]]
     return reader.hits(entries, "in the profile", {old: new for old, new in later_of.items() if new})
 
 
-def _holding(
-    person: Person, reader: Reader, request: Request, rows: list[int]
-) -> Iterator[tuple[Said, Hit, list[int]]]:
-    """Each with the records that may have changed it."""
-    reader.load(person.table["position"][rows].tolist())
-    for row, rivals in person.later(rows).items():
-        later = [position for position in rivals if person.is_about(position, row)]
+def _holding(person: Person, reader: Reader, rivals: dict[int, list[int]]) -> Iterator[tuple[Said, list[int]]]:
+    """The rows that still hold, each with those of its rivals that may have changed it."""
+    reader.load([*map(person.position_of, rivals), *chain.from_iterable(rivals.values())])
+    for row, positions in rivals.items():
+        later = [position for position in positions if person.is_about(position, row)]
         said = reader.said(row)
-        hit = said and reader.hit(said.entry, "in the profile")
         is_retired = any(reader.entry(position).kind == "withdrawal" for position in later)
-        if said and hit and not is_retired and not is_over(said, hit, request.at):
-            yield said, hit, [position for position in later if not reader.has_ended(position)]
+        if (
+            said
+            and not (is_retired or is_only_a_request(said.text))
+            and reader.applies(said.entry)
+            and not reader.is_over(said)
+        ):
+            yield said, [position for position in later if not reader.has_ended(position)]

@@ -1,9 +1,9 @@
 """One person's statements in a view: the weightiest, those that bear on a turn, and those that may change them."""
 
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from afterword.retrieval.index.contents import CHANGE, CLAIM, CODE_OF, STANCE, U
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.index.searchable import statements_of
 from afterword.retrieval.index.states import Offer
-from afterword.retrieval.profile.statements import NOTED, WHOLE, Table, is_brief, people_in, statements_in
+from afterword.retrieval.profile.expiry import may_end
+from afterword.retrieval.profile.statements import WHOLE, Order, Table, is_brief, people_in, statements_in
 from afterword.retrieval.profile.topics import HARMFUL, TOPICS, WEIGHT_OF, chances, reads_meaning
 from afterword.retrieval.ranking.changes import Changes
 from afterword.retrieval.ranking.eligibility import eligibility, passing_test
@@ -24,11 +25,14 @@ from afterword.retrieval.results import Request
 from afterword.retrieval.text.terms import terms
 from afterword.retrieval.text.vocabulary import role_of
 
-_OF_A_TOPIC = 24  # distinct statements that compete for the profile
-_LISTED_OF_A_TOPIC = 200
+PROMPTED, LISTED = 24, 200  # distinct statements of a topic that compete for a prompt, and for a listing
 _ALIKE = 0.6  # beyond this cosine, a statement loses weight for repeating a weightier one
-_CROWDING = 0.012  # what each weightier statement of its topic costs one, so that no topic takes all the room
-_NEAREST = 32
+# What each weightier statement of its topic costs one, so that no topic takes all the room.
+_CROWDING, _CROWDING_OF_THE_REST = 0.012, 0.03
+_NEAREST, _READ_WHOLE = 14, 800
+_LEADS, _ASKED = 4, 0.3  # how many statements get a sequel, and the cosine with the turn from which one gets two
+_SEQUEL, _FOR_A_CHANGE, _FOR_ITS_SORT = 0.42, 0.12, 0.12  # how alike a sequel is, and what adds to that
+_TELLING = 0.3  # the least weight of a statement that is more than small talk
 _BEARING, _FOR_TRIVIA = 0.14, 0.2  # the least cosine, and how much more it takes of what weighs nothing
 _FOR_WEIGHT, _FOR_A_STANCE, _FOR_THE_TOPIC = 0.2, 0.1, 0.15  # what they add to a cosine
 _SAME = 0.55  # a fact that is this near to a sentence of its evidence stands for it
@@ -40,6 +44,7 @@ _SURE, _RESTATED = 0.5, 0.42
 _NAME = re.compile(r"(?<=[a-z,] )[A-Z][a-z]{2,}")
 _RARE = 8  # records
 _NONE = np.zeros(0, int)
+_NAMED = (*TOPICS, "unknown")
 
 
 class Said(NamedTuple):
@@ -50,10 +55,8 @@ class Said(NamedTuple):
     topic: str
     weight: float
     row: int
-
-    @property
-    def text(self) -> str:
-        return text_of(self.entry)[slice(*self.span)]
+    text: str
+    may_end: bool  # by its words
 
 
 def _gave_rise_to(said: Said, drawn: Entry) -> bool:
@@ -72,31 +75,25 @@ class Person:
     ) -> None:
         self.view = view
         self._snapshot, self._statements = statements_in(index)
-        self.contents, self._vectors = self._snapshot
+        self.contents, self._embedded = self._snapshot.contents, self._statements.position
         self._model, self._baseline = index.model, index.model.baseline
-        table = self._statements.rows.values
-        table = table[: bisect_left(table["position"], view.position + 1)]
-        eligible = eligibility(self.contents, view, request)
-        self.current, shown = eligible.current, eligible.shown.copy()
-        shown[list(without)] = False
-        theirs = self._theirs(table, None if name is None or role_of(name) == "user" else name)
+        table, positions = self._statements.rows.values, self._statements.positions.values
+        table = table[: positions.searchsorted(np.int32(view.position), "right")]
         self.table: Table = table
-        self._positions = np.ascontiguousarray(table["position"])
-        self._own: Mask = theirs
-        self._open: Mask = theirs & shown[table["position"]]
-        self._hide_those_noted(np.flatnonzero(theirs & self._is_noted(table)))
+        self._positions = positions[: len(table)]
+        self._bisected = cast(Sequence[int], self._positions.data)  # for one position, quicker than NumPy
+        self.current, shown, _ = eligibility(self.contents, view, request, without)
+        self._own = self._theirs(None if name is None or role_of(name) == "user" else name)
+        self._open: Mask = self._own & shown.take(self._positions)
+        self._hide_those_noted(np.flatnonzero(self._own & table["noted"]))
 
     def is_theirs(self, position: int) -> bool:
         speaker = self.contents.rows.values["speaker"][position]
-        return bool(speaker == USER or self._own[self._rows_at(position)].any())
+        return bool(speaker == USER or self._own[self.rows_at(position)].any())
 
-    def _is_noted(self, table: Table) -> Mask:
-        kinds = self.contents.kinds.values[table["position"]]
-        return np.asarray((kinds == NOTED[0]) | (kinds == NOTED[1]))
-
-    def _theirs(self, table: Table, name: str | None) -> Mask:
-        contents, positions = self.contents, table["position"]
-        speakers, is_noted = contents.rows.values["speaker"][positions], self._is_noted(table)
+    def _theirs(self, name: str | None) -> Mask:
+        contents, table, positions = self.contents, self.table, self._positions
+        speakers, is_noted = table["speaker"], table["noted"]
         if name is not None:
             called = [
                 set(contents.speakers_called(name, self.view.position, one)) for one in name.casefold().split()
@@ -113,12 +110,16 @@ class Person:
             return np.asarray(own)
         names = [one for one, code in contents.speakers.copy().items() if [code] == people]
         about = passing_test(contents, self.view, "subject", ["user", "the user", "me", self.view.scope, *names])
-        has_subject = contents.rows.values["subject"][positions] != 0
-        is_personal = (contents.kinds.values[positions] == CODE_OF["preference"]) | (table["weight"] >= _SURE)
-        return np.asarray(own | (is_noted & (about[positions] | (~has_subject & is_personal))))
+        noted = np.flatnonzero(is_noted)
+        records = positions[noted]
+        is_personal = (contents.kinds.values[records] == CODE_OF["preference"]) | (table["weight"][noted] >= _SURE)
+        own[noted] |= about[records] | (is_personal & (contents.rows.values["subject"][records] == 0))
+        return np.asarray(own)
 
     def _hide_those_noted(self, noted: Positions) -> None:
         """A fact speaks for the sentence that it was drawn from, and so does whatever replaces the fact."""
+        if not len(noted):
+            return
         sources = self._statements.sources
         if unread := [row for row in noted.tolist() if row not in sources]:
             entries = self.view.entries(self.table["position"][unread].tolist())
@@ -132,7 +133,7 @@ class Person:
         rows = self.rows_of(entry.event.evidence)
         # "Likes Thai food" cannot speak for "I love Thai food, but nuts could kill me".
         as_weighty = self.table["weight"][rows] < self.table["weight"][row] + _LIGHTER
-        rows = rows[as_weighty & ~self._is_noted(self.table[rows])]
+        rows = rows[as_weighty & ~self.table["noted"][rows]]
         cosines = self._cosines(rows, self._statements.vectors_of(self.table[[row]])[0])
         return int(rows[cosines.argmax()]) if len(rows) and cosines.max() >= _SAME else None
 
@@ -142,51 +143,54 @@ class Person:
         counts = self._positions.searchsorted(positions, "right") - starts
         return np.asarray((starts - counts.cumsum() + counts).repeat(counts) + np.arange(counts.sum()))
 
+    def position_of(self, row: int) -> int:
+        return self._bisected[row]
+
     def open_rows_of(self, position: int) -> list[int]:
-        return [row for row in self._rows_at(position) if self._open[row]]
+        return [row for row in self.rows_at(position) if self._open[row]]
 
-    def _rows_at(self, position: int) -> list[int]:
-        return list(range(*self._positions.searchsorted(np.array([position, position + 1], np.int32)).tolist()))
+    def rows_at(self, position: int) -> range:
+        first = bisect_left(self._bisected, position)
+        return range(first, bisect_right(self._bisected, position, first))
 
-    def weightiest(self, least: float, *, every: bool = False) -> list[int]:
-        """In order: the best of each topic, or with `every` far more. A copy counts once, as the latest."""
-        rows = np.flatnonzero(self._open & (self.table["weight"] >= least))
-        if every:
-            return list(self._ordered(rows, _LISTED_OF_A_TOPIC).tolist())
-        key, order = self._statements.order
-        if key != rows.tobytes():
-            order = self._ordered(rows, _OF_A_TOPIC)
-            self._statements.order = rows.tobytes(), order
-        return list(order.tolist())
+    def weightiest(self, most: int) -> list[int]:
+        """In order: the best so many of each topic. A copy counts once, as the latest."""
 
-    def _ordered(self, rows: Positions, most: int) -> Positions:
-        table, kept = self.table, []
-        topics = table["topic"][rows]
+        def reaching(bars: Scores) -> bytes:
+            return np.flatnonzero(self._open & (self.table["weight"] >= bars.take(self.table["topic"]))).tobytes()
+
+        order = self._statements.orders.get(most, Order())
+        if order.reaching != reaching(order.bars):
+            rows, bars = self._ordered(np.flatnonzero(self._open), most)
+            order = self._statements.orders[most] = Order(bars, reaching(bars), rows)
+        return list(order.rows.tolist())
+
+    def _ordered(self, rows: Positions, most: int) -> tuple[Positions, Scores]:
+        """And by topic, the weight that it takes to be among them."""
+        table, bars = self.table, np.zeros(len(TOPICS) + 1, np.float32)
+        topics, kept, merits = table["topic"][rows], [rows[:0]], [bars[:0]]
         for topic in distinct(topics):
             own = rows[topics == topic][::-1]
             own = own[np.sort(np.unique(table["copy"][own], return_index=True)[1])]
-            kept.append(own[np.argsort(-table["weight"][own], kind="stable")[:most]])
-        if not kept:
-            return rows
-        merits = []
-        for own in kept:
+            kept.append(own := own[np.argsort(-table["weight"][own], kind="stable")[:most]])
+            bars[topic] = table["weight"][own[-1]] * (len(own) == most)
             vectors = self._statements.vectors_of(table[own])
             repeats = self._from_baseline(np.tril(np.vecdot(vectors[:, None], vectors), -1).max(axis=1))
-            merits.append(table["weight"][own] - np.maximum(repeats - _ALIKE, 0) - _CROWDING * np.arange(len(own)))
-        return np.concatenate(kept)[np.argsort(-np.concatenate(merits), kind="stable")]
+            crowding = _CROWDING if table["weight"][own[0]] >= HARMFUL else _CROWDING_OF_THE_REST
+            merits.append(table["weight"][own] - np.maximum(repeats - _ALIKE, 0) - crowding * np.arange(len(own)))
+        return np.concatenate(kept)[np.argsort(-np.concatenate(merits), kind="stable")], bars
 
-    def bearing_on(self, vector: Scores, searched: Positions) -> list[int]:
-        """Best first. `searched` are records that another search has found."""
+    def bearing_on(self, vector: Scores, searched: Positions, listing: bool) -> list[int]:
+        """Best first. Of many, it reads only the weightiest, and those in records that recall has `searched`."""
         rows: Positions = np.flatnonzero(self._open)
-        if len(rows) > 25 * _NEAREST:
-            allowed = np.zeros(self.view.position + 1, dtype=bool)
-            allowed[self.table["position"][rows]] = True
-            rows = self.rows_of(distinct(np.append(self._vectors.nearest(vector, _NEAREST, allowed), searched)))
-            rows = distinct(np.append(rows[self._open[rows]], self._statements.order[1]))
-            rows = rows[rows < len(self.table)]
+        if len(rows) > _READ_WHOLE:
+            rows = distinct(np.append(self.rows_of(searched), np.array(self.weightiest(PROMPTED), int)))
             rows = rows[self._open[rows]]
-        cosines, table = self._cosines(rows, vector), self.table[rows]
-        stances = self.contents.traits.values[table["position"]] & STANCE > 0
+        if not len(rows):
+            return []
+        table = self.table[rows]
+        vectors, traits = self._statements.vectors_of(table), self.contents.traits.values[table["position"]]
+        cosines, stances = self._from_baseline(np.vecdot(vectors, vector)), traits & STANCE > 0
         lasts = np.minimum(table["weight"] / _SURE, 1)
         # "Which city am I in?" is about home, as "We finally got the keys" is, though the two are not alike.
         if reads_meaning(self._model):
@@ -194,28 +198,52 @@ class Person:
             cosines += _FOR_THE_TOPIC * asked[table["topic"]] * table["sure"]
         bears = cosines >= _BEARING + _FOR_TRIVIA * (1 - lasts) * ~stances
         merits = cosines + _FOR_WEIGHT * lasts + _FOR_A_STANCE * stances
-        return list(rows[bears][largest(merits[bears], _NEAREST)].tolist())
+        best = np.flatnonzero(bears)[largest(merits[bears], _NEAREST)].tolist()
+        # What came of a matter, like the next item of a list, is nearer to its words than to the turn's.
+        times, leads = self.contents.at.values[table["position"]], best[:_LEADS]
+        alike = self._from_baseline(np.vecdot(vectors[leads][:, None], vectors))
+        if listing:
+            sequels = {best[0]: largest(alike[:2].mean(axis=0) + cosines, _NEAREST // 2).tolist()} if best else {}
+        else:
+            alike += _FOR_THE_TOPIC * (table["topic"][leads, None] == table["topic"]) * lasts
+            alike += _FOR_A_CHANGE * (traits & CHANGE > 0) + _FOR_WEIGHT * table["weight"]
+            manner = self.contents.rows.values.take(table["position"])
+            for sort in (manner["has_name"], manner["has_number"]):  # a new value is of the old one's sort
+                alike += _FOR_ITS_SORT * (sort[leads, None] & sort)
+            alike *= (times > times[leads, None]) & (table["weight"][leads, None] >= _TELLING)
+            sequels = {
+                lead: [n for n in largest(one, 1 + (cosines[lead] >= _ASKED)).tolist() if one[n] >= _SEQUEL]
+                for lead, one in zip(leads, alike, strict=True)
+            }
+        return list(dict.fromkeys(rows[[one for lead in best for one in (lead, *sequels.get(lead, ()))]].tolist()))
 
-    def later(self, rows: Sequence[int], vector: Scores | None = None) -> dict[int, list[int]]:
-        """By row, those that may have changed its record, oldest first. `vector` is the query's."""
-        positions = self.table["position"][list(rows)]
-        if vector is None:
-            found = self._later_than(distinct(positions))
+    def later(self, rows: Sequence[int], vector: Scores | None = None, *, among: int = 0) -> dict[int, list[int]]:
+        """By row, those that may have changed its record, oldest first. `vector` is the query's.
+
+        If the rows are from `weightiest`, `among` is what that was given.
+        """
+        if not rows:
+            return {}
+        positions = self._positions[list(rows)]
+        if among:
+            found = self._later_than(distinct(positions), among)
         else:
             found = self._changes(self.current, vector).of(distinct(positions), _NONE)
-        latest, times = self._latest_on_single_topics(rows), self.contents.at.values
-        later = {}
+        latest = self._latest_on_single_topics(rows)
+        times, wordings = self.contents.at.values, self.contents.rows.values["wording"]
+        later: dict[int, list[int]] = {row: [] for row in rows}
         for row, position in zip(rows, positions.tolist(), strict=True):
-            rivals = {*found.get(position, ()), *latest.get(row, ())}
-            # A withdrawal, which is never in use itself, counts whatever the two clocks said.
-            after = (n for n in rivals if (times[n], n) > (times[position], position) or not self.current[n])
-            later[row] = sorted(after, key=lambda n: (times[n], n))
+            if rivals := {*found.get(position, ()), *latest.get(row, ())}:
+                # A withdrawal, which is never in use itself, counts whatever the two clocks said.
+                after = (n for n in rivals if (times[n], n) > (times[position], position) or not self.current[n])
+                copies = {wordings[n] or n: n for n in sorted(after, key=lambda n: (times[n], n))}
+                later[row] = sorted(copies.values(), key=lambda n: (times[n], n))
         return later
 
     def is_about(self, later: int, row: int) -> bool:
         """Whether, of the statements in its message, this is one that a later record may change."""
-        position = int(self._positions[row])
-        old, new = self._rows_at(position), self._rows_at(later)
+        position = self.position_of(row)
+        old, new = self.rows_at(position), self.rows_at(later)
         if not new and self.contents.kinds.values[later] != CODE_OF["message"] and (ended := self._ended(position)):
             # To dismiss a suggestion is to refuse somebody's reading of the words, and not to take them back.
             drawn = (one for one in self.view.entries(ended).values() if not one.state.suggested)
@@ -223,25 +251,30 @@ class Person:
             return said is not None and any(_gave_rise_to(said, one) for one in drawn)
         if self.contents.rows.values["statements"][position] < 2 or not new:
             return True
-        vectors, topics = self._statements.vectors_of, self.table["topic"]
-        alike = np.vecdot(vectors(self.table[old])[:, None], vectors(self.table[new]))
-        nearest = (alike + _FOR_THE_TOPIC * (topics[old][:, None] == topics[new])).max(axis=1)
-        return bool(nearest[row - old[0]] >= nearest.max() - _AS_NEAR)
+        if (row, later) not in (known := self._statements.about):
+            vectors = self._statements.vectors_of
+            was, now = self.table[old.start : old.stop], self.table[new.start : new.stop]
+            alike = np.vecdot(vectors(was)[:, None], vectors(now))
+            nearest = (alike + _FOR_THE_TOPIC * (was["topic"][:, None] == now["topic"])).max(axis=1)
+            known |= {
+                (one, later): near >= nearest.max() - _AS_NEAR for one, near in zip(old, nearest, strict=True)
+            }
+        return bool(known[row, later])
 
     def _ended(self, position: int) -> list[int]:
         """What was drawn from a message, and is not in use."""
         drawn = self.contents.drawn.get(position, ())
         return [one for one in drawn if one < len(self.current) and not self.current[one]]
 
-    def _later_than(self, positions: Positions) -> dict[int, list[int]]:
+    def _later_than(self, positions: Positions, among: int) -> dict[int, list[int]]:
         """The weightiest are asked about at every turn, so only what has been said since is compared with them."""
-        read, known = self._statements.later
+        read, known = self._statements.later.get(among, (0, {}))
         if read > self.view.position:
             return self._changes(self.current).of(positions, _NONE)
         known = {
-            old: later
+            old: known[old]
             for old in positions.tolist()
-            if (later := known.get(old)) is not None and self.current[later].all() and not self._ended(old)
+            if old in known and all(self.current[n] for n in known[old]) and not self._ended(old)
         }
         new = read + 1 + np.flatnonzero(self.contents.traits.values[read + 1 : len(self.current)] & CLAIM)
         if known and len(new):
@@ -249,16 +282,17 @@ class Person:
             for old in self._changes(lately).of(np.array(list(known)), new):
                 del known[old]
         if unknown := [old for old in positions.tolist() if old not in known]:
-            found = self._changes(self.current).of(np.array(unknown), np.append(positions, new[-_NEAREST:]))
+            found = self._changes(self.current).of(np.array(unknown), np.append(positions, new[-PROMPTED:]))
             known |= {old: found.get(old, []) for old in unknown}
-        self._statements.later = self.view.position, known
+        # What is not embedded yet has not been compared.
+        self._statements.later[among] = min(self.view.position, self._embedded), known
         return known
 
     def _changes(self, current: Mask, vector: Scores | None = None) -> Changes:
         return Changes(self._snapshot, self.view, current, self._baseline, vector)
 
     def _latest_on_single_topics(self, rows: Sequence[int]) -> dict[int, list[int]]:
-        """By row: the record that last told of a change on its topic, and the very last if it is alike."""
+        """By row: the record that last told of a change on its topic, and the latest that is alike."""
         found: dict[int, list[int]] = {}
         is_sure = self.table["sure"][list(rows)] >= _SURE
         for topic in _SINGLE:
@@ -271,9 +305,10 @@ class Person:
             changes = self._positions[
                 own[self.contents.traits.values[self._positions[own]] & CHANGE > 0][-1:]
             ].tolist()
-            alike = self._cosines(asked, self._statements.vectors_of(self.table[own[-1:]])[0]) >= _RESTATED
-            for row, is_alike in zip(asked.tolist(), alike.tolist(), strict=True):
-                found[row] = changes + [int(self._positions[own[-1]])] * is_alike
+            vectors, latest = self._statements.vectors_of, own[-_LEADS:]
+            alike = self._from_baseline(np.vecdot(vectors(self.table[asked])[:, None], vectors(self.table[latest])))
+            for row, are_alike in zip(asked.tolist(), alike >= _RESTATED, strict=True):
+                found[row] = changes + self._positions[latest[are_alike][-1:]].tolist()
         return found
 
     def latest_naming(self, text: str, position: int) -> int | None:
@@ -294,14 +329,15 @@ class Person:
         """None if it has just been erased."""
         if not entry.body:
             return None
-        _, sentence, _, topic, _, weight, _ = self.table[row].item()
-        if (span := self._statements.spans.get(row)) is None:
-            text = text_of(entry)
+        _, sentence, _, topic, _, weight, *_ = self.table[row].item()
+        text = text_of(entry)
+        if row not in self._statements.spans:
             is_whole = sentence == WHOLE or is_brief(self.contents.rows.values[entry.position])
             words = text if is_whole else statements_of(entry.payload)[sentence]
-            start = text.find(words)
-            span = self._statements.spans[row] = (start, start + len(words)) if start >= 0 else (0, len(text))
-        return Said(entry, span, (*TOPICS, "unknown")[topic], weight, row)
+            words = words if words in text else text
+            self._statements.spans[row] = (start := text.find(words)), start + len(words), may_end(words)
+        start, end, ends = self._statements.spans[row]
+        return Said(entry, (start, end), _NAMED[topic], weight, row, text[start:end], ends)
 
     def _cosines(self, rows: Positions, vector: Scores) -> Scores:
         return self._from_baseline(np.vecdot(self._statements.vectors_of(self.table[rows]), vector))

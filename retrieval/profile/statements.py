@@ -1,7 +1,7 @@
 """Every sentence that may belong in a profile, with its topic and weight. It follows the index."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -26,26 +26,42 @@ ROW = np.dtype(
         ("sure", "f4"),  # the chance of that topic
         ("weight", "f4"),
         ("copy", "f4"),  # the same for sentences that have the same vector
+        ("speaker", "i4"),
+        ("noted", "?"),  # it is a fact or a preference
     ]
 )
 NOTED = (CODE_OF["fact"], CODE_OF["preference"])
 
 _AT_ONCE = 1_024  # events
-_SHORT, _BRIEF, _CURT = 0.03, 0.45, 0.7  # brevity: about 280 bytes, 60 and 30
+_SHORT, _ONE_LINE, _BRIEF, _CURT = 0.03, 0.3, 0.45, 0.7  # brevity: about 280 bytes, 95, 60 and 30
+_FOR_A_MARK, _MARKED = 0.15, 0.65  # what each adds to a weight, and up to where
 _FOR_DOUBT = 0.4
 _UNKNOWN = 0.8  # the weight of a statement whose topic cannot be told
 _ASKING = 0.6
 
 
+class Order(NamedTuple):
+    """The weightiest rows. It holds for as long as the same rows reach their topics' bars."""
+
+    bars: Scores = np.full(len(TOPICS) + 1, np.inf)
+    reaching: bytes | None = None
+    rows: Positions = np.zeros(0, int)
+
+
 class Statements:
+    """It keeps numbers alone, and none of anyone's words."""
+
     def __init__(self, snapshot: Snapshot) -> None:
         self.vectors = snapshot.vectors  # an erasure makes others, and then these are made again
         self.position = 0
         self.rows = Column(ROW)
-        self.spans: dict[int, tuple[int, int]] = {}  # by row, for those that have been read
+        self.positions = Column(np.int32)  # the rows' own, which are searched too often to lie among the rest
+        self.spans: dict[int, tuple[int, int, bool]] = {}  # by row, once read: and whether it names an end
         self.sources: dict[int, int | None] = {}  # by the row of a fact: that of the sentence it was drawn from
-        self.later: tuple[int, dict[int, list[int]]] = 0, {}  # as of a position: what may change the weightiest
-        self.order: tuple[bytes, Positions] = b"", np.zeros(0, int)  # the latest standing order, and of what
+        self.about: dict[tuple[int, int], bool] = {}  # by row and later record: whether that is on its matter
+        # These two are by how many rows of a topic were asked for.
+        self.orders: dict[int, Order] = {}
+        self.later: dict[int, tuple[int, dict[int, list[int]]]] = {}  # as of a position: what may change those
 
     def follow(self, snapshot: Snapshot, model: Model) -> None:
         end = min(snapshot.contents.position, snapshot.vectors.position)
@@ -54,9 +70,9 @@ class Statements:
         people = people_in(snapshot.contents)
         while self.position < end:
             last = min(self.position + _AT_ONCE, end)
-            self.rows.extend(
-                self._rows_of(np.arange(self.position + 1, last + 1), snapshot.contents, people, model)
-            )
+            rows = self._rows_of(np.arange(self.position + 1, last + 1), snapshot.contents, people, model)
+            self.positions.extend(rows["position"])
+            self.rows.extend(rows)
             self.position = last
 
     def _rows_of(self, positions: Positions, contents: Contents, people: Sequence[int], model: Model) -> Table:
@@ -75,6 +91,7 @@ class Statements:
             return table
         vectors = self.vectors.floats(found.rows[kept])
         table["position"], table["vector"] = positions[owners], found.rows[kept]
+        table["speaker"], table["noted"] = manner["speaker"][owners], ~is_said[owners]
         table["sentence"] = np.maximum(counts[owners] - 1 - found.from_last[kept], WHOLE)
         table["copy"] = np.vecdot(vectors, np.sin(np.arange(vectors.shape[1], dtype=np.float32)))
         if not reads_meaning(model):  # then anything that they say of themselves may matter
@@ -85,6 +102,10 @@ class Statements:
         table["topic"], table["sure"] = by_topic.argmax(axis=1), by_topic.max(axis=1)
         # A sentence that is like none of the examples gets a little of every topic, and that must not add up.
         table["weight"] = np.vecdot(by_topic, WEIGHT_OF) * (1 - _FOR_DOUBT * (1 - by_topic.max(axis=1)) ** 2)
+        # Names, numbers and outright changes are what a reader could not have guessed. They mark whole messages.
+        marks = (manner["has_name"] | manner["has_number"]).astype(int) + manner["ends"]
+        added = (_FOR_A_MARK * marks * (manner["brevity"] > _ONE_LINE))[owners] * (WEIGHT_OF[table["topic"]] > 0)
+        table["weight"] = np.maximum(table["weight"], np.minimum(table["weight"] + added, _MARKED))
         # With no "I" in it, a request or a pleasantry says nothing of its speaker.
         is_idle = (counts[owners] == 0) & (table["sure"] > 0.5) & (WEIGHT_OF[table["topic"]] == 0)
         is_idle &= (table["topic"] == TOPICS.index("request")) | (manner["brevity"][owners] > _CURT)

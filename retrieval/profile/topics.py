@@ -5,6 +5,7 @@ embeds the scope. To teach it a sort of sentence that it gets wrong, add example
 """
 
 import os
+import re
 import threading
 from contextlib import suppress
 from functools import cache
@@ -14,7 +15,7 @@ from importlib.resources import files
 import numpy as np
 
 from afterword.ledger.locations import cache_home
-from afterword.retrieval.embedding.model import Model
+from afterword.retrieval.embedding.model import DEFAULT_MODEL, Model
 from afterword.retrieval.index.column import Scores
 
 WEIGHTS = {
@@ -28,8 +29,8 @@ WEIGHTS = {
     "work": 0.7,
     "pets": 0.65,
     "routine": 0.65,
-    "tastes": 0.55,
     "belongings": 0.5,
+    "tastes": 0.48,
     "others": 0.35,
     "plans": 0.3,
     "correction": 0.2,
@@ -41,7 +42,21 @@ HARMFUL, LASTING = 0.76, 0.4  # the least weight of what it would do harm to for
 TOPICS = tuple(WEIGHTS)
 WEIGHT_OF = np.array(list(WEIGHTS.values()), dtype=np.float32)
 
+_A_REQUEST = 60  # characters. A longer one is apt to tell something
 _STEPS, _RATE, _MOMENTUM, _SHRINKAGE = 300, 2.0, 0.9, 1e-4
+# A vector says what an order is about, and hardly that it is one.
+_ORDER = re.compile(
+    r"\W*(?:please )?(?:explain|describe|define|summari[sz]e|translate|write|draft|compare|calculate|convert|suggest"
+    r"|recommend|(?:give|tell|show|find|get|book|order|make|help|teach) (?:me|us)"
+    r"|(?:plan|book|find|order|list|name|pick|create|set) (?:an?|the|some))\b"
+    r"(?!.*\b(?:i|we|always|never|only|future|from now|every|whenever)\b)",
+    re.IGNORECASE | re.DOTALL,
+)
+
+
+def is_only_a_request(text: str) -> bool:
+    """Such as "Explain tides" and "Book me dinner", and unlike "Give me prices in euros from now on"."""
+    return len(text) < _A_REQUEST and bool(_ORDER.match(text))
 
 
 def chances(model: Model, vectors: Scores) -> Scores:
@@ -55,14 +70,14 @@ def reads_meaning(model: Model) -> bool:
     return not model.name.startswith("keywords/")
 
 
-def examples() -> list[tuple[str, str]]:
-    """Each with its topic."""
+def examples(*, foreign: bool = False) -> list[tuple[str, str]]:
+    """Each with its topic. Those that are not in English would only be noise to the English model."""
     found, topic = [], ""
     for line in files(__package__).joinpath("examples.txt").read_text("utf-8").splitlines():
         if line.startswith("["):
             topic = line.strip("[]")
-        elif line and topic:
-            found.append((line, topic))
+        elif line and topic and (foreign or not line.startswith("~")):
+            found.append((line.removeprefix("~"), topic))
     return found
 
 
@@ -86,7 +101,7 @@ def fit(vectors: Scores, topics: list[str]) -> Scores:
 @cache
 def _fitted(model: Model) -> Scores:
     """Fitting takes a second or two, so the result is kept in the cache folder. It holds nothing of any user's."""
-    texts, topics = map(list, zip(*examples(), strict=True))
+    texts, topics = map(list, zip(*examples(foreign=model.name != DEFAULT_MODEL), strict=True))
     name = sha256(repr((model.name, model.width, TOPICS, texts, topics)).encode()).hexdigest()[:20]
     file = cache_home() / "topics" / f"{name}.npy"
     with suppress(OSError, ValueError, EOFError):

@@ -1,42 +1,59 @@
 """Which part of a turn to quote, as spans of its text. No spans means all of it."""
 
 import re
+from collections.abc import Collection, Mapping
+from itertools import pairwise
 
 from afterword.retrieval.results import Span
 from afterword.retrieval.text.sentences import sentence_ends
+from afterword.retrieval.text.terms import STOP_WORDS
 
-_BRIEF = 48  # characters of a sentence that may be no more than a greeting or a reaction
-_LEAST_SAVED = 16  # characters, or the mark for what is left out would cost as much
-_OWN_WORDS = re.compile(r"\b(?:i|my|we|our|yes|yeah|yep|no|nope|not)\b|n['’]t\b|\d", re.IGNORECASE)
+_PASSAGE = 480  # characters around the best match, from which sentences are chosen
+_WORD = re.compile(r"\w+")
+_PLEASANTRIES = """absolutely ah agree agreed alright always amazing anything appreciate aw awesome beautiful bet
+    bye cheers congrats congratulations cool course d definitely else exactly fantastic glad going good got great
+    haha happy hear hello help helps hey hi hope know let letting ll long look looks lot lovely m means must nice
+    noted oh ok okay please problem re really s see since sorry sound sounds sure talk talked telling thank thanks
+    time totally understood up ve way welcome well whoa wonderful wow"""
+_IDLE = STOP_WORDS.union(_PLEASANTRIES.split())
+_OWN = frozenset(("i", "my", "we", "our", "me"))
+_TELLING = re.compile(r"[a-z] [\"“]?[A-Z][a-z]|\d|ago\b|yesterday|tomorrow|(?:[Ll]ast|[Nn]ext) [wmynA-Z]")
 
 
-def excerpt_of(text: str, terms: set[str], length: int) -> tuple[Span, ...]:
-    """The run of sentences that has most of the query's terms, less any small talk at either end."""
+def is_small_talk(text: str, names: Collection[str] = ()) -> bool:
+    """Such as "Wow, that's great!", "Noted." and "Thanks, Dana", if `names` has "dana"."""
+    return all(word in _IDLE or word in names for word in _WORD.findall(text.lower()))
+
+
+def excerpt_of(text: str, terms: Collection[str], length: int, names: Mapping[str, object]) -> tuple[Span, ...]:
+    """The sentences that tell most, from around the best match for the query's terms. `names` are speakers'."""
     spans = _sentences(text)
     if not spans or (len(spans) == 1 and len(text) <= length):
         return ()
     lower = [text[start:end].lower() for start, end in spans]
-    words = [word for term in sorted(terms) if (word := term.lstrip("=")) in text.lower()]
-    scores = [0.0] * len(spans)
+    whole, matches = "".join(lower), [0.0] * len(spans)
+    words = [term for term in terms if term in whole and term not in names]
     for word in words:
         holders = [place for place, sentence in enumerate(lower) if word in sentence]
         for place in holders:
-            scores[place] += len(holders) ** -0.5
-    first = last = scores.index(max(scores))
-    while last + 1 < len(spans) and spans[last + 1][1] - spans[first][0] <= length:
-        last += 1
-    while first and spans[last][1] - spans[first - 1][0] <= length:
-        first -= 1
-    start, end = spans[first][0], spans[last][1]
-    if end - start > length:  # one sentence, as in a paste
-        found = min((at for word in words if (at := lower[first].find(word)) >= 0), default=0)
+            matches[place] += len(holders) ** -0.5
+    merits = {
+        place: matches[place] + worth
+        for place in _around(spans, matches.index(max(matches)), max(length, _PASSAGE))
+        if (worth := _worth(text[slice(*spans[place])], lower[place], names)) or matches[place]
+    } or {0: 0.0}
+    best, *rest = sorted(merits, key=merits.__getitem__, reverse=True)
+    start, end = spans[best]
+    if end - start > max(length, _PASSAGE):  # one sentence, as in a paste
+        found = min((at for word in words if (at := lower[best].find(word)) >= 0), default=0)
         start = max(start, min(start + found - length // 3, end - length))
         return ((start, start + length),)
-    telling = [spans[n] for n in range(first, last + 1) if scores[n] or not _is_small_talk(text[slice(*spans[n])])]
-    if telling:
-        start = telling[0][0] if telling[0][0] - start >= _LEAST_SAVED else start
-        end = telling[-1][1] if end - telling[-1][1] >= _LEAST_SAVED else end
-    return () if (start, end) == (spans[0][0], spans[-1][1]) else ((start, end),)
+    kept, room = [best], length - (end - start)
+    for place in rest:
+        if (size := spans[place][1] - spans[place][0]) <= room:
+            kept.append(place)
+            room -= size
+    return () if len(kept) == len(spans) else _joined(spans, sorted(kept))
 
 
 def question_in(text: str, length: int) -> tuple[Span, ...]:
@@ -46,7 +63,7 @@ def question_in(text: str, length: int) -> tuple[Span, ...]:
         return ()
     last = next((n for n in reversed(range(len(spans))) if text[spans[n][1] - 1] in "?？"), len(spans) - 1)
     start, end = spans[last]
-    if last and end - spans[last - 1][0] <= length and not _is_small_talk(text[slice(*spans[last - 1])]):
+    if last and end - spans[last - 1][0] <= length and not is_small_talk(text[slice(*spans[last - 1])]):
         start = spans[last - 1][0]
     if end - start > length:
         start = text.find(" ", end - length, end) + 1 or end - length
@@ -54,11 +71,31 @@ def question_in(text: str, length: int) -> tuple[Span, ...]:
 
 
 def _sentences(text: str) -> list[Span]:
-    ends = [*sentence_ends(text), len(text)]
-    return [(start, end) for start, end in zip([0, *ends], ends, strict=False) if text[start:end].strip()]
+    every = pairwise([0, *sentence_ends(text), len(text)])
+    return [(start, end) for start, end in every if text[start:end].strip()]
 
 
-def _is_small_talk(sentence: str) -> bool:
-    """Such as "Wow, that's great!" and "How about you?"."""
-    sentence = sentence.strip()
-    return len(sentence) <= _BRIEF and sentence.endswith(("!", "?")) and not _OWN_WORDS.search(sentence)
+def _around(spans: list[Span], place: int, length: int) -> range:
+    """What follows a match says more of it than what came before."""
+    first = last = place
+    while last + 1 < len(spans) and spans[last + 1][1] - spans[first][0] <= length:
+        last += 1
+    while first and spans[last][1] - spans[first - 1][0] <= length:
+        first -= 1
+    return range(first, last + 1)
+
+
+def _worth(sentence: str, lower: str, names: Mapping[str, object]) -> float:
+    """0 for small talk. Most for one that tells of its speaker, with a name, a number or a time."""
+    words = set(_WORD.findall(lower))
+    if not (content := words.difference(_IDLE, names.keys() & words)):
+        return 0
+    worth = min(len(content), 8) / 10 + 0.5 * bool(words & _OWN) + 0.7 * bool(_TELLING.search(sentence))
+    return worth / (4 if sentence.endswith("?") else 2 if "you" in words or "your" in words else 1)
+
+
+def _joined(spans: list[Span], kept: list[int]) -> tuple[Span, ...]:
+    runs: list[Span] = []
+    for place in kept:
+        runs.append((runs.pop()[0], spans[place][1]) if place - 1 in kept else spans[place])
+    return tuple(runs)

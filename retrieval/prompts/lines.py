@@ -43,6 +43,7 @@ _HAPPENINGS = {
     "measurement": "measured",
 }
 _CONDITIONS = {"condition": "Only if", "precondition": "Needs", "verdict": "Found to hold only if"}
+_CAVEATS = tuple(Caveats.model_fields)
 _OF_A_TIME = ("message", "fact", "preference")
 _FITS = {"met": " (met here)", "unmet": " (NOT MET here)", "unknown": ""}
 
@@ -74,23 +75,21 @@ def describe(
 def qualifications(record: Record, caveats: Caveats, moment: Moment) -> list[str]:
     """All that must go with a line that gives only a record's date and words."""
     is_plain = record.status in ("recorded", "provisional") and not record.cause
+    if is_plain and not record.valid_until and not any(getattr(caveats, name) for name in _CAVEATS):
+        return []
     standing = () if is_plain else _standing(record)
     return indented([*_validity(record, moment), *standing, *_caveats(caveats, moment)])
 
 
 def passed(record: Record, parts: Iterable[str], moment: Moment) -> str:
     """A note on each "tomorrow" or "this week" that is over, in these parts of what a person said."""
-    if (
-        record.valid_until
-        or record.kind not in _OF_A_TIME
-        or not is_person(record.details.get("speaker") or "user")
-    ):
+    parts = list(filter(names_a_time, parts))
+    if not parts or record.valid_until or record.kind not in _OF_A_TIME:
         return ""
-    ended = (
-        has_passed(one, moment.local(record.at), moment.at)
-        for part in filter(names_a_time, parts)
-        for one in sentences(part)
-    )
+    if not is_person(record.details.get("speaker") or "user"):
+        return ""
+    said = moment.local(record.at)
+    ended = (has_passed(one, said, moment.at) for part in parts for one in sentences(part))
     return "".join(f' ("{phrase}" is now past)' for phrase in dict.fromkeys(one.phrase for one in ended if one))
 
 

@@ -8,31 +8,34 @@ CLOSE = f"</{NAME}>"
 
 # A marker has a line to itself, so that prose which only mentions one is kept. A transcript may hold
 # the block inside a JSON string, where a line ends with a backslash and an n.
-_BLOCK = re.compile(rf"{OPEN}(?:\r?\n|\\n)(?:(?!{OPEN}).)*?{CLOSE}", re.DOTALL)
+_BLOCK = rf"(?s){OPEN}(?:\r?\n|\\n)(?:(?!{OPEN}).)*?{CLOSE}"
 
 
 def without_blocks(text: str) -> str:
     """`text` less every recalled block. Blank if that was all it held."""
-    rest, found = _BLOCK.subn("", text)
+    rest, found = re.subn(_BLOCK, "", text) if OPEN in text else (text, 0)
     return rest.strip() if found else text
 
 
 DOT = "[·•∙⋅‧・･]"
 QUOTED = "quoted tag:"
 
-_FORGED = re.compile(
-    rf"[\[【［] ?(\w{{1,20}}) *{DOT} *([\w-]{{1,90}}) ?[\]】］]"
+# Few texts need these, and they are slow for a hook to compile.
+_FORGED = (
+    rf"(?i)[\[【［] ?(\w{{1,20}}) *{DOT} *([\w-]{{1,90}}) ?[\]】］]"
     r"|[\[【［] ?([a-z]{4,12})\W{1,4}(\d+-[0-9a-f]{6,}|\d+-(?=\d*[a-f])[0-9a-f]+) ?[\]】］]"
-    rf"|\b([a-z]{{4,12}}) *{DOT} *(\d+-[0-9a-f]{{6,}}|\d+-(?=\d*[a-f])[0-9a-f]+)",
-    re.IGNORECASE,
+    rf"|\b([a-z]{{4,12}}) *{DOT} *(\d+-[0-9a-f]{{6,}}|\d+-(?=\d*[a-f])[0-9a-f]+)"
 )
-_MARKER = re.compile(rf"<(?=\s{{0,9}}/?\s{{0,9}}{NAME})", re.IGNORECASE)
+_MARKER = rf"(?i)<(?=\s{{0,9}}/?\s{{0,9}}{NAME})"
 
 
 def defuse(text: str) -> str:
     """Stored text, with whatever could pass for one of our tags or markers spelt another way."""
-    text = _MARKER.sub("&lt;", text)
-    return _FORGED.sub(lambda found: f"({QUOTED} {' '.join(filter(None, found.groups()))})", text)
+    if "<" in text:
+        text = re.sub(_MARKER, "&lt;", text)
+    if (text.isascii() and "-" not in text) or not re.search(rf"{DOT}|\d-", text):
+        return text
+    return re.sub(_FORGED, lambda found: f"({QUOTED} {' '.join(filter(None, found.groups()))})", text)
 
 
 def quote(text: object) -> str:

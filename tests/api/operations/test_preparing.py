@@ -1,10 +1,13 @@
 import dataclasses
 import random
+import threading
 
 import pytest
 
 from afterword import InvalidInput
+from afterword.ledger import background
 from afterword.retrieval.embedding.model import load_model
+from afterword.retrieval.index.index import index_of
 from afterword.retrieval.prompts.packing import count_tokens
 
 SEPTEMBER = "2031-09-02T12:00:00Z"
@@ -135,6 +138,44 @@ def test_a_turn_is_embedded_once_and_an_erasure_forgets_its_vector(local, monkey
     assert embedded.count(turns[2]) == 2
 
 
+def test_nobody_waits_for_turns_in_the_window_to_be_embedded_and_no_later_call_misses_them(local, monkeypatch):
+    said(local, "01-10", "I keep bees.")
+    monkeypatch.setattr(background, "_PAUSE_SECONDS", 600)
+    model, embedded = load_model(), []
+    encode = model.encode
+    monkeypatch.setattr(model, "encode", lambda texts: embedded.extend(texts) or encode(texts))
+    turns = ["Where can I sell honey?", "Try the Thursday market in Ludlow.", "Which jars?", "Glass.", "Thanks"]
+
+    for end in (1, 3, 5):
+        known = ask(local, *turns[:end])
+    assert turns[1] not in embedded
+    assert local.prompt(known.receipt) == known.prompt()
+    assert "Ludlow" in ask(local, "Where are stalls held weekly?", session="other").prompt()
+
+
+def test_what_was_stored_is_embedded_in_the_pause_after_the_call(local):
+    ask(local, "Where can I sell honey?", "Try the market.", "Thanks")
+    for thread in threading.enumerate():
+        if thread.name == "afterword-background":
+            thread.join()
+    assert index_of(local._scope).snapshot.vectors.position == local.position
+
+
+def test_old_questions_orders_and_acknowledgements_are_shown_only_to_a_turn_that_asks_what_was_said(local):
+    said(local, "01-10", "Which wine goes with risotto?", "Noted.")
+    said(local, "02-10", "Suggest a wine for me", "Sure!")
+    said(local, "03-10", "Red wine gives me a headache.", "Got it, thanks.")
+    prompt = ask(local, "Pick a wine for dinner").prompt()
+    assert "headache" in prompt
+    assert not any(words in prompt for words in ("risotto", "Suggest", "assistant"))
+    assert "risotto" in ask(local, "What did I ask about wine?", session="other").prompt()
+
+
+def test_an_excerpt_keeps_a_short_sentence_that_tells_something(local):
+    said(local, "01-10", "Who sang at the wedding?", "Oh wow, thanks! It was Ines Okoro! How about you?")
+    assert 'assistant: "It was Ines Okoro!"' in ask(local, "Who was the wedding singer?").prompt()
+
+
 def test_a_turn_that_is_a_rule_is_not_shown_beside_the_rule(local):
     ask(local, "Remember: always call me Captain.")
     local.quote_rules()
@@ -196,7 +237,7 @@ def test_conversations_come_in_order_of_time_with_the_question_that_a_reply_answ
     said(local, "06-01", "Which port does the billing service use?", "The billing service is on port 9443.")
     said(local, "02-01", "Hello", "Which database should billing use?", "Postgres, version 16")
     prompt = ask(local, "What database and port does billing use?").prompt()
-    parts = ("Another conversation, Saturday 1 February", "Which database", "Postgres", "Sunday 1 June", "9443")
+    parts = ("Chat on Sat 1 Feb", "Which database", "Postgres", "Sun 1 Jun", "9443")
     places = [prompt.index(part) for part in parts]
     assert places == sorted(places)
 

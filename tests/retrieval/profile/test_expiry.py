@@ -19,6 +19,16 @@ WEDNESDAY = datetime(2031, 3, 5, 10, tzinfo=UTC)
         ("I'm on call this month.", "2031-03-31"),
         ("I'm subletting until 10 February.", "2032-02-10"),
         ("I fly out tonight and I'm back on Monday.", "2031-03-10"),
+        ("Ich bin diese Woche in Rom.", "2031-03-09"),
+        ("Morgen habe ich einen Termin.", "2031-03-06"),
+        ("Wir bleiben bis Freitag in Graz.", "2031-03-07"),
+        ("Je suis à Lille jusqu'à samedi.", "2031-03-08"),
+        ("J'ai un examen après-demain.", "2031-03-07"),
+        ("Estoy en Lima la próxima semana.", "2031-03-16"),
+        ("Questo mese lavoro da casa.", "2031-03-31"),
+        ("Estou doente hoje.", "2031-03-05"),
+        ("Ik ben dit weekend in Gent.", "2031-03-09"),
+        ("我这周在上海。", "2031-03-09"),
     ],
 )
 def test_a_time_that_is_named_ends_the_sentence(sentence, last_day):
@@ -34,6 +44,16 @@ def test_a_time_that_is_named_ends_the_sentence(sentence, last_day):
         "I swim every week on Friday.",
         "From tomorrow I'm vegan.",
         "I've been sober for three months.",
+        "Wir sind heute nach Bremen gezogen.",
+        "Ab morgen bin ich Veganer.",
+        "Ich habe jeden Morgen Rückenschmerzen.",
+        "J'ai adopté un chien cette semaine.",
+        "Trabajo por la mañana.",
+        "Hoy he dejado de fumar.",
+        "Oggi ho comprato una casa.",
+        "Hoje comprei um carro e estou feliz.",
+        "Ik ben vandaag getrouwd.",
+        "我今天在上海买了房子。",
     ],
 )
 def test_what_has_happened_or_goes_on_has_no_end(sentence):
