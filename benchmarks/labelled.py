@@ -7,6 +7,7 @@ import json
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -78,8 +79,13 @@ def lessons(histories: list[dict]) -> Iterator[dict]:
     yield {"records": histories[0]["records"] + records, "queries": queries}
 
 
-def changed_facts(histories: list[dict]) -> Iterator[dict]:
-    """Five facts to a case, each changed later. They stand amid small talk, and then amid a long history."""
+def changed_facts(histories: list[dict], in_passing: bool = False) -> Iterator[dict]:
+    """Five facts to a case, each changed later. They stand amid small talk, and then amid a long history.
+
+    `in_passing` puts each inside a turn on something else, from histories that are not in the case.
+    """
+    others = (one for history in histories[30:] for one in history["records"] if one["speaker"] == "user")
+    turns = (one["text"] for one in others if 120 < len(one["text"]) < 350)
     talk = [
         turn
         for number, row in enumerate(rows_of("lessons.tsv")[::2])
@@ -89,8 +95,11 @@ def changed_facts(histories: list[dict]) -> Iterator[dict]:
     for number, between in enumerate([talk] * 10 + [history["records"] for history in histories[:10]]):
         earlier, later, queries = [], [], []
         for place, row in enumerate(rows[number % 10 :: 10]):
-            earlier += exchange(f"earlier {place}", row["earlier"], "Good to know.", f"2021-01-1{place}")
-            later += exchange(f"later {place}", row["later"], "Thanks for telling me.", f"2023-08-1{place}")
+            was, now = row["earlier"], row["later"]
+            if in_passing:
+                was, now = f"{next(turns)} By the way: {was}", f"{now} {next(turns)}"
+            earlier += exchange(f"earlier {place}", was, "Good to know.", f"2021-01-1{place}")
+            later += exchange(f"later {place}", now, "Thanks for telling me.", f"2023-08-1{place}")
             queries.append({"text": row["question"], "relevant": [f"later {place}", f"earlier {place}"], "at": NOW})
         yield {"records": earlier + between + later, "queries": queries}
 
@@ -108,7 +117,10 @@ def mid_chat(case: dict) -> dict:
 def raw_cases(data: Path, name: str) -> Iterable[dict]:
     if name == "preferences-mid-chat":
         return map(mid_chat, raw_cases(data, "preferences"))
-    if made := {"lessons": lessons, "changed-facts": changed_facts}.get(name):
+    in_passing = partial(changed_facts, in_passing=True)
+    if made := {"lessons": lessons, "changed-facts": changed_facts, "changed-facts-in-passing": in_passing}.get(
+        name
+    ):
         return made(read_lines(data / "recall" / "longmemeval.jsonl.gz"))
     return read_lines(data / "recall" / f"{name}.jsonl.gz")
 

@@ -14,7 +14,7 @@ from benchmarks.labelled import arguments, cases, opened
 
 def main() -> None:
     given = arguments(__doc__).parse_args()
-    print(f"{'set':<22}{'queries':>8}{'recall@10':>11}{'first':>8}{'refused':>9}{'tokens':>8}{'p50 ms':>8}")
+    print(f"{'set':<26}{'queries':>8}{'recall@10':>11}{'first':>8}{'refused':>9}{'tokens':>8}{'p50 ms':>8}")
     with opened(given.store) as store:
         for name in given.sets:
             marks, times, carried = [], [], []
@@ -26,11 +26,11 @@ def main() -> None:
                     share = np.mean([record in found for record in query.relevant])
                     first = bool(found) and found[0].id in [record.id for record in query.relevant]
                     marks.append((share, first, not found, count_tokens(found.prompt())))
-                    if name == "changed-facts":
+                    if name.startswith("changed-facts"):
                         carried += change_marks(found, *query.relevant)
             share, first, refused, tokens = np.mean(marks, axis=0)
             figures = f"{share:>11.3f}{first:>8.3f}{refused:>9.1%}{tokens:>8.0f}{np.median(times):>8.1f}"
-            print(f"{name:<22}{len(marks):>8}{figures}")
+            print(f"{name:<26}{len(marks):>8}{figures}")
             if carried:
                 came, led = np.sum(carried, axis=0)
                 print(f"  of {len(carried)} old statements shown, {came} came with the later, and {led} after it")

@@ -27,7 +27,9 @@ _NAME = re.compile(r"[a-z] [\"“]?[A-Z][A-Za-z]")
 _CALLED = re.compile(r", [A-Z][a-z]+[.!?,]|^(?:\w+ )?[A-Z][a-z]+[,!]")
 
 _OF_ONESELF = re.compile(
-    r"\b(?:i|im|ive|my|we|our|ich|meine?[mnr]?|wir|je|j(?=['’])|nous|yo|soy|tengo|estoy|ik|mijn|я|мо[йяи])\b|[我私]"
+    r"\b(?:i|im|ive|my|we|our|ich|mir|mich|meine?[mnr]?|wir|unsere?[mnrs]?|je|j(?=['’])|mes|nous|notre|yo"
+    r"|mis?(?!-)|soy|tengo|estoy|vivo|somos|hemos|nuestr[oa]s?|sono|mio|abbiamo|meu|minha|sou|estou|tenho"
+    r"|ik|mijn|wij|onze|я|мо[йяи])\b|[我私]"
     r"|\b(?:call|address|for|to|gives?|makes?) me\b",
     re.IGNORECASE,
 )
@@ -35,7 +37,9 @@ _OF_ONESELF = re.compile(
 _ASKS = re.compile(
     r"[?？]\W*$|^\W*(?:(?:what|where|when|who|which|why|how(?: \w+)?)(?:['’]s| (?:is|are|was"
     r"|were|do|does|did|can|should))"
-    r"|(?:can|could|would|do|did) (?:you|i|we)|(?:please )?(?:remind|tell) me (?:wh|how|if|again))",
+    r"|(?:can|could|would|do|did) (?:you|i|we)|(?:please )?(?:remind|tell) me (?:wh|how|if|again)"
+    r"|(?:wo|wie|wann|warum|wer|welche\w*|kannst du|où|quand|pourquoi|est-ce|dónde|cómo|cuándo|qué|cuál|waar|hoe"
+    r"|wanneer) )|^\W*¿",
     re.IGNORECASE,
 )
 _BEFORE_THE_QUESTION = re.compile(
@@ -55,13 +59,16 @@ _STANCE = re.compile(
 # These say that something has ended or been replaced.
 _ENDS = re.compile(
     r"\b(?:any ?more|no (?:longer|more)|nowadays|these days|instead|correction|after all|from (?:now|today)|as of"
-    r"|(?:re)?moved|relocated|switched|changed|swapped|replaced|renamed|migrated|(?:up|down)graded|traded|sold|quit"
-    r"|left|stopped|ended|dropped|cancell?ed|(?:gave|given|broke|broken|split|took|taken) up|promoted|resigned"
+    r"|moved|relocated|switched|changed|swapped|replaced|renamed|migrated|(?:up|down)graded|traded|sold|quit"
+    r"|left|stopped|ended(?! up)|dropped|cancell?ed|(?:gave|given|broke|broken|split|took|taken) up|promoted|resigned"
     r"|retired|graduated|divorced|separated|married|died|passed away|postponed|rescheduled|raised|lowered"
     r"|(?:in|de)creased|reduced|doubled|halved|(?:up|down|back) to \W?\d+|got rid|(?:paid|laid"
     r"|called) off|recovered"
     r"|healed|i meant|my mistake|was wrong|scratch that|turns out|new (?:job|address"
-    r"|number|home|place|role))\b"
+    r"|number|home|place|role)"
+    r"|(?:um)?gezogen|gewechselt|gekündigt|aufgehört|verkauft|getrennt|gestorben|nicht mehr|ab (?:jetzt|sofort)"
+    r"|déménagé|quitté|arrêté|vendu|désormais|mudad[oa]s?|mudé|mudamos|dejado|dejé|cambiado|ya no|trasferit[oaie]"
+    r"|smesso|mudei|não mais|verhuisd|gestopt|niet meer)\b"
     r"|^\W*(?:actually|sorry|update|no)[,:]|(?<!for )(?<!right )(?<!years )(?<!while )\bnow\W*$",
     re.IGNORECASE,
 )
@@ -73,8 +80,8 @@ _HINTS = re.compile(
     re.IGNORECASE,
 )
 _ONLY_A_THOUGHT = re.compile(
-    r"\b(?:thinking (?:of|about)|considering|wondering|looking for|might|maybe|if i"
-    r"|(?:not|never|n['’]t)(?: \w+)? (?:quit|changed|moved))\b",
+    r"\b(?:thinking (?:of|about)|considering|wondering|looking for|might|maybe|if i|(?:love|like|want) to try"
+    r"|(?:not|never|\w+n['’]t)(?: \w+)? (?:quit|changed|moved|switched|stopped|left|sold))\b",
     re.IGNORECASE,
 )
 # What people change most is told in unlike words: "I am a nurse" has little in common with "I was promoted".
@@ -156,6 +163,15 @@ def statement_in(sentence: str) -> str | None:
     return sentence if _OF_ONESELF.search(sentence) else None
 
 
+def tells_of_an_end(sentence: str) -> bool:
+    return bool(_ENDS.search(sentence)) and _is_meant(sentence)
+
+
+def _is_meant(sentence: str) -> bool:
+    """As against asked or only thought of. A question may follow a statement, though."""
+    return not _ONLY_A_THOUGHT.search(sentence) and not (_ASKS.search(sentence) and len(sentences(sentence)) == 1)
+
+
 def is_stance(statement: str) -> bool:
     return bool(_STANCE.search(statement))
 
@@ -164,7 +180,7 @@ def change_in(text: str, statements: list[str], speaker: str, subject: str) -> C
     parts = {1 << place: one for place, one in enumerate(reversed(statements))}
     if len(text) < SHORT and len(sentences(text.strip(" \n.!"))) <= 2:
         parts[WHOLE] = text
-    meant = {bit: one for bit, one in parts.items() if not _ONLY_A_THOUGHT.search(one)}
+    meant = {bit: one for bit, one in parts.items() if _is_meant(one)}
     ending = sum(bit for bit, one in meant.items() if _ENDS.search(one))
     hinting = 0 if ending else sum(bit for bit, one in meant.items() if _HINTS.search(one))
     said = " ".join(statements)

@@ -5,7 +5,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from afterword.retrieval.index.manner import MOST_STATEMENTS, OPENING, is_stance, statement_in
+from afterword.retrieval.index.manner import MOST_STATEMENTS, OPENING, is_stance, statement_in, tells_of_an_end
 from afterword.retrieval.text.sentences import LONGEST, passages, quotable_sentences
 from afterword.retrieval.text.vocabulary import is_person
 
@@ -44,7 +44,10 @@ def sentences_of(payload: Mapping[str, Any]) -> Sentences:
     ends = text if len(text) <= 2 * OPENING else f"{text[:OPENING]}\n{text[-OPENING:]}"
     every = quotable_sentences(ends)
     # A long text with no speaker is a document, and its "I" is anyone.
-    own = dict.fromkeys(filter(None, map(statement_in, every))) if speaker or len(text) <= LONGEST else {}
+    told: Iterator[str | None] = map(statement_in, every if speaker or len(text) <= LONGEST else ())
+    if speaker and len(every) > 2:  # "Miso died on Tuesday" has no "I", and would be lost among the rest
+        told = (said or (one if tells_of_an_end(one) else None) for said, one in zip(told, every, strict=True))
+    own = dict.fromkeys(filter(None, told))
     stances = [one for one in own if is_stance(one)][:MOST_STATEMENTS]
     statements = [*(one for one in own if one not in stances), *stances][-MOST_STATEMENTS:]
     # The point of a text often comes last, after a header or a long account.

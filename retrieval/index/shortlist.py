@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 from afterword.retrieval.index.column import Column, Mask, Positions, Scores, distinct, largest
 
+_COMPARISONS = 6_000
+
 
 class Shortlist:
     """It compares only the signs of vectors, which is rough, and quicker than any scan of the whole scope."""
@@ -31,17 +33,20 @@ class Shortlist:
         return np.asarray(records[allowed.take(records)])
 
     def nearest(
-        self, query: Scores, count: int, allowed: Mask, test: Callable[[Positions], Mask] | None = None
+        self, queries: Scores, count: int, allowed: Mask, test: Callable[[Positions], Mask] | None = None
     ) -> Positions:
-        """In order of position: the records that the `count` nearest passages belong to."""
+        """In order of position: the records of the `count` passages that are nearest to any of the queries.
+
+        The longer the list, the fewer of them it has time for, so the first should stand for all.
+        """
         owners = _within(self._owners.values, allowed)
         places = (allowed.take(owners) & test(owners) if test else allowed.take(owners)).nonzero()[0]
         if len(places) > count:
-            own, signs = self._signs_of(query[None]), self._signs.values
-            distances = np.empty(len(owners), np.int32)
-            given = faiss.swig_ptr(own), faiss.swig_ptr(signs), 1, len(owners), self._bytes
+            own, signs = self._signs_of(queries[: max(_COMPARISONS // len(owners), 1)]), self._signs.values
+            distances = np.empty((len(own), len(owners)), np.int32)
+            given = faiss.swig_ptr(own), faiss.swig_ptr(signs), len(own), len(owners), self._bytes
             faiss.hammings(*given, faiss.swig_ptr(distances))  # type: ignore[attr-defined]
-            places = places.take(largest(-distances.take(places), count))
+            places = places.take(largest(-distances.min(axis=0).take(places), count))
         return distinct(owners.take(places))
 
     def _signs_of(self, vectors: NDArray[Any]) -> NDArray[np.uint8]:

@@ -23,6 +23,7 @@ from afterword.retrieval.ranking.matching import from_baseline
 _ALIKE, _FOR_EACH_DOUBLING, _MOST_DOUBLINGS = 0.2, 0.03, 7
 _IF_UNNAMED = 0.04  # for each doubling, if it does not name the thing that the earlier was about
 _IF_ONLY_HINTED, _IF_IMPERSONAL, _IN_ONE_SITTING, _IN_ONE_SPHERE = 0.13, 0.2, 0.05, 0.15
+_AMID_CHAT, _LONG = 0.2, 0.3  # the second is a brevity: about 100 bytes
 _RESTATED = 0.72  # with no word of change, it must be nearly the same sentence
 _ANSWERS, _AS_WELL = 0.25, 0.85  # the old one's similarity to the query, and the share that a restatement keeps
 _READ_WHOLE = 48  # statements of change. Of more, a recall reads the nearest
@@ -123,7 +124,7 @@ class Changes:
             self._changing = shortlist.among(self.current)
             self._doublings = min(math.log2(max(len(self._changing), 1)), _MOST_DOUBLINGS)
             if self.query is not None and len(self._changing) > _READ_WHOLE:
-                since, near = times.take(old).min(), said[:3].sum(axis=0) + self.query
+                since, near = times.take(old).min(), np.vstack((said[:3].sum(axis=0) + self.query, said))
                 self._changing = shortlist.nearest(
                     near, _READ_WHOLE, self.current, lambda n: times.take(n) >= since
                 )
@@ -203,8 +204,11 @@ class Changes:
         same_thing = (both == was["thing"]) | (both == now["thing"])
         may &= told | ((~one_sitting | (was["has_number"] & now["has_number"])) & (same_thing | ~impersonal))
 
-        dearer = (_IN_ONE_SPHERE + usual) * (was["spheres"] & now["spheres"] == 0)
+        apart = was["spheres"] & now["spheres"] == 0
+        dearer = (_IN_ONE_SPHERE + usual) * apart
         dearer += _IF_ONLY_HINTED * ~now["ends"] + _IN_ONE_SITTING * one_sitting
+        # People who chat at length say "new" and "now" all the time, mostly of nothing that was said before.
+        dearer += _AMID_CHAT * (apart & ~now["ends"] & (now["brevity"] < _LONG))
         unnamed = was["thing"] & now["things"] == 0
         dearer += impersonal * (_IF_IMPERSONAL + _IF_UNNAMED * self._doublings * unnamed)
         return np.where(may, told * dearer, np.inf)

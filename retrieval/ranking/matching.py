@@ -182,7 +182,9 @@ def candidates(matcher: Matcher, by_keyword: Positions, count: int, shown: Mask,
     if matcher.periods:
         found += _nearest(matcher, count // 2, shown & matcher.about_that_time())
     if question.is_request:
-        stances = matcher.vectors.shortlist(contents.traits.values, STANCE).nearest(matcher.vector, count, shown)
+        stances = matcher.vectors.shortlist(contents.traits.values, STANCE).nearest(
+            matcher.vector[None], count, shown
+        )
         found.append(matcher.vectors.best_of(matcher.vector, count // 4, stances))
     if not question.has_topic:
         speakers = contents.rows.values["speaker"][: len(shown)]

@@ -58,7 +58,7 @@ def test_signs_find_most_of_the_nearest_among_a_few_of_the_records(large):
     shortlist, everyone = large.shortlist(traits, 1), np.ones(COUNT + 1, bool)
     for query in like_embeddings(20, np.random.default_rng(2)).astype(np.float32):
         exact = positions[np.argsort(-large.similarities(query, positions)[0])[:5]]
-        kept += np.isin(exact, shortlist.nearest(query, 64, everyone)).tolist()
+        kept += np.isin(exact, shortlist.nearest(query[None], 64, everyone)).tolist()
     assert np.mean(kept) >= 0.95
 
 

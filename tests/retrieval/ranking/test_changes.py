@@ -50,6 +50,7 @@ def test_a_question_about_the_past_gets_the_old_first_but_never_alone(memory):
         ("I live in Graz.", "I moved to Tallinn.", "Imre", "Where do I live?"),
         ("My sister lives in Graz.", "I moved to Tallinn.", "user", "Where does my sister live?"),
         ("I live in Graz.", "I might have moved to Tallinn if I had the money.", "user", "Where do I live?"),
+        ("I live in Graz.", "I haven't moved to Tallinn.", "user", "Where do I live?"),
         ("Room 12 seats eight.", "Room 14 seats twenty.", "user", "How big is room 12?"),
         ("I am allergic to kiwi.", "I switched to a standing desk.", "user", "What am I allergic to?"),
     ],
@@ -59,6 +60,13 @@ def test_what_is_about_something_else_changes_nothing(local, old, new, speaker, 
     said(local, new, "2031-01-01", speaker)
     found = local.recall(query, at=NOW)
     assert (found[0].id, later_than(old, found)) == (old.id, [])
+
+
+def test_a_change_is_found_amid_other_talk_though_it_has_no_i(local):
+    old = said(local, "My landlord is Mrs Okafor.", "2030-01-01")
+    talk = "The weather was awful all week. Mr Lund replaced Mrs Okafor as landlord. Any tips for drying boots?"
+    new = said(local, f"{talk} They are leather, and I wear them daily.", "2031-01-01")
+    assert later_than(old, local.recall("Who is my landlord?", at=NOW)) == [new.id]
 
 
 def test_a_note_is_restated_only_by_one_on_the_same_thing(local):
