@@ -117,11 +117,10 @@ def mid_chat(case: dict) -> dict:
 def raw_cases(data: Path, name: str) -> Iterable[dict]:
     if name == "preferences-mid-chat":
         return map(mid_chat, raw_cases(data, "preferences"))
-    in_passing = partial(changed_facts, in_passing=True)
-    if made := {"lessons": lessons, "changed-facts": changed_facts, "changed-facts-in-passing": in_passing}.get(
-        name
-    ):
-        return made(read_lines(data / "recall" / "longmemeval.jsonl.gz"))
+    made = {"lessons": lessons, "changed-facts": changed_facts}
+    made["changed-facts-in-passing"] = partial(changed_facts, in_passing=True)
+    if name in made:
+        return made[name](read_lines(data / "recall" / "longmemeval.jsonl.gz"))
     return read_lines(data / "recall" / f"{name}.jsonl.gz")
 
 

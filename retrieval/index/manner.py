@@ -60,8 +60,8 @@ _STANCE = re.compile(
 _ENDS = re.compile(
     r"\b(?:any ?more|no (?:longer|more)|nowadays|these days|instead|correction|after all|from (?:now|today)|as of"
     r"|moved|relocated|switched|changed|swapped|replaced|renamed|migrated|(?:up|down)graded|traded|sold|quit"
-    r"|left|stopped|ended(?! up)|dropped|cancell?ed|(?:gave|given|broke|broken|split|took|taken) up|promoted|resigned"
-    r"|retired|graduated|divorced|separated|married|died|passed away|postponed|rescheduled|raised|lowered"
+    r"|left|stopped|ended(?! up)|dropped|cancell?ed|(?:gave|given|broke|broken|split|took|taken) up|promoted"
+    r"|resigned|retired|graduated|divorced|separated|married|died|passed away|postponed|rescheduled|raised|lowered"
     r"|(?:in|de)creased|reduced|doubled|halved|(?:up|down|back) to \W?\d+|got rid|(?:paid|laid"
     r"|called) off|recovered"
     r"|healed|i meant|my mistake|was wrong|scratch that|turns out|new (?:job|address"
