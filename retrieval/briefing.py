@@ -18,6 +18,8 @@ from afterword.retrieval.policy import balance, default_policy, utility_of
 from afterword.retrieval.recall import deliver, request_in
 from afterword.retrieval.results import Hit, Recalled, Request
 
+IsKnown = Callable[[str], bool]  # whether the reader has those words before it already
+
 _READ_AT_ONCE = 12
 
 
@@ -67,11 +69,18 @@ _CANDIDATES = Summaries(tuple(_SECTION_OF), _candidate)
 
 
 def briefing(
-    scope: Scope, author: Author, as_of: AsOf | None, subject: str | None, *, rules: bool = True, **asked: Any
+    scope: Scope,
+    author: Author,
+    as_of: AsOf | None,
+    subject: str | None,
+    *,
+    rules: bool = True,
+    is_known: IsKnown = lambda _text: False,
+    **asked: Any,
 ) -> Recalled:
     view = scope.view(as_of)
     request = request_in(view, query="", **asked)
-    hits = [*(rule_hits(view, request, subject) if rules else ()), *brief(view, request, subject)]
+    hits = [*(rule_hits(view, request, subject) if rules else ()), *brief(view, request, subject, is_known)]
     return deliver(scope, author, view, request, hits, briefing=True)
 
 
@@ -86,7 +95,9 @@ def rule_hits(view: View, request: Request, subject: str | None = None) -> list[
     return _hits(view, request, rules_for(view, request, subject))
 
 
-def brief(view: View, request: Request, subject: str | None = None) -> list[Hit]:
+def brief(
+    view: View, request: Request, subject: str | None = None, is_known: IsKnown = lambda _text: False
+) -> list[Hit]:
     """All but the rules. The sections take turns, so that a tight budget keeps the best of each."""
     session = None if request.session is None else view.token("session", request.session)
     subjects = None if subject is None else {None, *view.subject_tokens(subject)}
@@ -95,7 +106,7 @@ def brief(view: View, request: Request, subject: str | None = None) -> list[Hit]
         for one in _CANDIDATES.of(view).values()
         if (subjects is None or one.subject in subjects) and one.confined_to in (None, session)
     ]
-    columns = [_choose(view, request, section, candidates) for section in _SECTIONS]
+    columns = [_choose(view, request, section, candidates, is_known) for section in _SECTIONS]
     return _hits(view, request, [entry for row in zip_longest(*columns) for entry in row if entry])
 
 
@@ -117,7 +128,9 @@ def _hits(view: View, request: Request, entries: list[Entry]) -> list[Hit]:
     return hits
 
 
-def _choose(view: View, request: Request, section: _Section, candidates: list[_Candidate]) -> list[Entry]:
+def _choose(
+    view: View, request: Request, section: _Section, candidates: list[_Candidate], is_known: IsKnown
+) -> list[Entry]:
     kinds = section.kinds
     ranked = sorted([one for one in candidates if one.kind in kinds], key=attrgetter("merit"), reverse=True)
     best_first = (
@@ -125,7 +138,8 @@ def _choose(view: View, request: Request, section: _Section, candidates: list[_C
         for start in range(0, len(ranked), _READ_AT_ONCE)
         for entry in view.entries(one.position for one in ranked[start : start + _READ_AT_ONCE]).values()
     )
-    return list(islice((entry for entry in best_first if _applies(view, request, entry)), section.most))
+    apt = (one for one in best_first if _applies(view, request, one) and not is_known(one.payload["text"]))
+    return list(islice(apt, section.most))
 
 
 def _applies(view: View, request: Request, entry: Entry) -> bool:

@@ -52,7 +52,14 @@ _RARE = 0.75  # of the weight of a word that no record has
 Weight = Callable[[str], float]
 
 
-def volunteer(scope: Scope, author: Author, as_of: AsOf | None, skip: Collection[str], **asked: Any) -> Recalled:
+def volunteer(
+    scope: Scope,
+    author: Author,
+    as_of: AsOf | None,
+    skip: Collection[str],
+    is_known: Callable[[str], bool] = lambda _text: False,
+    **asked: Any,
+) -> Recalled:
     from afterword.retrieval.ranking.eligibility import of_kinds, passing_test
     from afterword.retrieval.ranking.hits import hits_of
     from afterword.retrieval.ranking.pipeline import rank
@@ -80,7 +87,7 @@ def volunteer(scope: Scope, author: Author, as_of: AsOf | None, skip: Collection
         if _continues(hit, request.query, topic, weight)
     ]
     # Cut before skipping, or a prompt that is repeated would work its way down to the weakest matches.
-    hits = [hit for hit in (*learnt, *said[:1], *sessions[:1]) if hit.id not in skip]
+    hits = [hit for hit in (*learnt, *said[:1], *sessions[:1]) if not (hit.id in skip or is_known(hit.text))]
     # The receipt does not keep the prompt, which can hold secrets.
     wordless = request.model_copy(update={"query": ""})
     return deliver(scope, author, view, wordless, hits, model=index.model.name, volunteered=True)

@@ -11,7 +11,7 @@ from urllib.parse import parse_qs, urlsplit
 import click
 from click.core import ParameterSource
 
-from afterword.hooks import client_files, installing, projects
+from afterword.hooks import client_files, git, installing, projects
 from afterword.hooks.clients import CLIENTS, DEFAULT
 from afterword.hooks.events import Target
 from afterword.hooks.running import respond
@@ -79,7 +79,10 @@ def install(project: Path, clients: tuple[str, ...], capture: bool | None, histo
     elif not is_server(named.location):  # a server's key names its own scopes, and would be refused any other
         named = named._replace(scope=named.scope or projects.project_scope(project))
     store = _as_written(named.location)
-    present = {name: installing.installed(project, client) for name, client in CLIENTS.items()}
+    main = git.main_checkout(project) or project  # a worktree is set up as that one was
+    present = {
+        name: installing.installed(project, one) or installing.installed(main, one) for name, one in CLIENTS.items()
+    }
     with named._replace(actor=named.actor or "cli").open(for_transcripts=True) as memory:
         for name in clients or [name for name, found in present.items() if found] or [DEFAULT]:
             command = _consent(name, capture, present[name])

@@ -65,11 +65,11 @@ def _have_read(moment: Moment, event: Event, target: Target) -> None:
 def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     first_loaded = reader.session.listed("loaded")
     reader.session.begin(event.transcript)
-    items = reader.instructions()  # before the sync, which may write a file that the client has already read
+    is_known = reader.loads  # before the sync, which may write a file that the client has already read
     with failures.noted("sync", target):
         yield Answer(notice="\n".join(_sync(event, target)))
     rules = reader.rules()
-    loaded = reader.among(rules, items)
+    loaded = reader.loaded(rules)
     if event.text("source") == "compact":  # a client need not have read the files again
         loaded &= set(first_loaded)
     reader.session.note("loaded", loaded)
@@ -82,7 +82,7 @@ def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
         if budget := _budget(target, _BRIEFING_BUDGET, taken := f"{given.context}\n{named.context}"):
             from afterword.hooks.recalling import briefing
 
-            found = briefing(target, session=event.session, budget=budget)
+            found = briefing(target, is_known, session=event.session, budget=budget)
             yield _within(target, taken, found.prompt())
             reader.session.note("recalled", (hit.id for hit in found))
     finally:  # last, so as not to compete with the hook
@@ -112,7 +112,7 @@ def _subagent(event: Event, target: Target, reader: "Reader") -> Answer:
     # Claude Code's other kinds of subagent may be set to go without the project's files.
     has_files = target.client == "codex" or event.text("agent_type") == "general-purpose"
     loaded = set(reader.session.listed("loaded")) if has_files else set()
-    given = reader.give_all(rules, loaded and loaded & reader.among(rules, reader.instructions()))
+    given = reader.give_all(rules, loaded and loaded & reader.loaded(rules))
     return Answer(given.context)  # the person was told at the start of any that do not fit
 
 
@@ -129,7 +129,8 @@ def _prompt(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     if query and (budget := _budget(target, _PROMPT_BUDGET, changes.context)):
         from afterword.hooks.recalling import volunteer
 
-        found = volunteer(target, query, reader.session.listed("recalled"), session=event.session, budget=budget)
+        skip = reader.session.listed("recalled")
+        found = volunteer(target, query, skip, reader.loads, session=event.session, budget=budget)
         yield _within(target, changes.context, found.prompt() if found else "")
         reader.session.note("recalled", (hit.id for hit in found))
     if event.transcript and (query or len(prompt.split()) > _LONGEST_ASSENT):  # else it is read with the next

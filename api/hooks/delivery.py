@@ -1,6 +1,7 @@
 """Getting every rule to every agent, once: at a start, after a compaction, in a subagent, and when they change."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cached_property
 from hashlib import sha256
 from pathlib import Path
 
@@ -39,18 +40,16 @@ class Reader:
     def is_owed_all(self) -> bool:
         return bool(self.session.began) and not self.session.listed(self._list)
 
-    def instructions(self) -> set[str]:
-        """What the client loads by itself."""
-        from afterword.hooks.client_files import instructions
+    @cached_property
+    def loads(self) -> Callable[[str], bool]:
+        """Tells whether the client loads those words by itself."""
+        from afterword.hooks.client_files import instructions, plain
 
-        return instructions(self._target.client or DEFAULT, Path(self._event.folder or ".").resolve())
+        items = instructions(self._target.client or DEFAULT, Path(self._event.folder or ".").resolve())
+        return lambda text: plain(text) in items
 
-    @staticmethod
-    def among(rules: Sequence[RuleInForce], instructions: set[str]) -> set[str]:
-        """The ids of the rules that stand there in the same words."""
-        from afterword.hooks.client_files import plain
-
-        return {rule.id for rule in rules if not instructions.isdisjoint((plain(rule.text), plain(_bare(rule))))}
+    def loaded(self, rules: Sequence[RuleInForce]) -> set[str]:
+        return {rule.id for rule in rules if self.loads(rule.text) or self.loads(_bare(rule))}
 
     def give_all(self, rules: Sequence[RuleInForce], loaded: set[str], heading: str = HEADING) -> Answer:
         given, text, left_out = self.block([one for one in rules if one.id not in loaded], heading)

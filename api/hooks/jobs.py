@@ -56,7 +56,7 @@ def learn(target: Target, session: str, transcript: str, size: int = -1, heard: 
     while not (file.is_file() and file.stat().st_size > size) and time.monotonic() < deadline:
         time.sleep(0.2)
     # One job that waits for its turn will read all that any later one would.
-    with suppress(Timeout), _lock(target, session, "waiting", timeout=0) as waiting, _lock(target, "reading"):
+    with suppress(Timeout), _lock(target, f"{session} waiting", timeout=0) as waiting, _lock(target, "reading"):
         waiting.release()
         if file.is_file():
             with target.open(for_transcripts=True) as memory:
@@ -81,7 +81,9 @@ def end(target: Target, session: str, transcript: str) -> None:
         with failures.noted("index", target):
             memory.index()
     sessions.Session(target, session).forget()
-    sessions.bookmark_file(target, session).unlink(missing_ok=True)
+    for file in (sessions.bookmark_file(target, session), sessions.lock_file(target, f"{session} waiting")):
+        with suppress(OSError):
+            file.unlink()
 
 
 def learn_from(memory: Memory, target: Target, transcripts: list[Path], project: Path) -> Iterator[str]:
@@ -103,9 +105,11 @@ def report(learnt: Captured, options: list[str]) -> Iterator[str]:
     """A line for each thing learnt, with the command that undoes it. `options` name the memory, if they must."""
     rules = shlex.join(["afterword", *options, "rules"])
     for rule in learnt.pinned:
-        olds = (one for one in learnt.replaced if one.id in rule.supersedes)
+        olds = [one for one in learnt.replaced if one.id in rule.supersedes]
         instead = "".join(f' It replaces "{excerpt(one.text)}"' for one in olds)
-        undo = f" To undo: {rules} retire {rule.short_id}"
+        # To retire it would not bring back what it replaced.
+        verb = ["edit", rule.short_id, " ".join(one.text for one in olds)] if olds else ["retire", rule.short_id]
+        undo = f" To undo: {rules} {shlex.join(verb)}"
         if rule.meta.get("personal"):
             undo += f" To have it in all your projects: {rules} edit {rule.short_id} --personal"
         yield f'Afterword learnt a rule: "{excerpt(rule.text)}"{instead}{undo}'
@@ -113,7 +117,7 @@ def report(learnt: Captured, options: list[str]) -> Iterator[str]:
         yield f'Afterword suggests a rule: "{excerpt(one.text)}" To use it: {rules} accept {one.short_id}'
     for one in learnt.restated:
         if one.status == "suggested":
-            yield f'You have said this again: "{excerpt(one.text)}" To make it a rule: {rules} accept {one.short_id}'
+            yield f'You said this again: "{excerpt(one.text)}" To make it a rule: {rules} accept {one.short_id}'
 
 
 def _capture(memory: Memory, target: Target, session: str, heard: int = 0) -> None:
@@ -131,8 +135,8 @@ def _capture(memory: Memory, target: Target, session: str, heard: int = 0) -> No
             raise StoreError(learnt.error)
 
 
-def _lock(target: Target, *names: str, timeout: float = -1) -> FileLock:
-    return FileLock(sessions.lock_file(target, " ".join(names)), timeout=timeout)
+def _lock(target: Target, name: str, timeout: float = -1) -> FileLock:
+    return FileLock(sessions.lock_file(target, name), timeout=timeout)
 
 
 def _import_new(memory: Memory, transcript: Path, saved: Path) -> None:

@@ -1,6 +1,9 @@
-"""A briefing, and what bears on a prompt. A store that is at hand is read without `Memory`, to save its imports."""
+"""A briefing, and what bears on a prompt. A store that is at hand is read without `Memory`, to save its imports.
 
-from collections.abc import Iterator
+`is_known` spots what was imported from a file that the client loads by itself. A server cannot be told that.
+"""
+
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -13,24 +16,26 @@ if TYPE_CHECKING:
     from afterword.retrieval.results import Recalled
 
 
-def briefing(target: Target, **asked: Any) -> "Recalled":
+def briefing(target: Target, is_known: Callable[[str], bool], **asked: Any) -> "Recalled":
     if is_server(target.location):
         with target.open() as memory:
             return memory.briefing(rules=False, **asked)
     from afterword.retrieval import briefing
 
     with _opened(target) as (scope, author):
-        return briefing.briefing(scope, author, None, None, rules=False, **asked)
+        return briefing.briefing(scope, author, None, None, rules=False, is_known=is_known, **asked)
 
 
-def volunteer(target: Target, query: str, skip: list[str], **asked: Any) -> "Recalled":
+def volunteer(
+    target: Target, query: str, skip: list[str], is_known: Callable[[str], bool], **asked: Any
+) -> "Recalled":
     if is_server(target.location):
         with target.open() as memory:
             return memory.volunteer(query, skip=skip, **asked)
     from afterword.retrieval import volunteering
 
     with _opened(target) as (scope, author):
-        return volunteering.volunteer(scope, author, None, skip, query=query, **asked)
+        return volunteering.volunteer(scope, author, None, skip, is_known, query=query, **asked)
 
 
 @contextmanager

@@ -39,9 +39,3 @@ def file_of(fields: Mapping[str, Any]) -> str | None:
     origin = fields.get("meta", {}).get("origin")
     is_as_imported = isinstance(origin, dict) and str(fields.get("key")).startswith("import/")
     return origin.get("file") if is_as_imported else None
-
-
-def forbidden_by(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    from afterword.retrieval.reminders import breaches
-
-    return breaches.forbidden_by(text)

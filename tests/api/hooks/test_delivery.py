@@ -1,11 +1,13 @@
 """Every rule reaches every agent, once, and a binding rule is put to the client in its own form."""
 
 import re
+import shlex
 
 import pytest
 
 from afterword import Memory
 from afterword.hooks.events import Target
+from afterword.importers import import_paths
 from afterword.ledger.locations import PERSONAL, personal_location
 from afterword.retrieval.prompts.packing import count_tokens
 from tests.support.agents import ClaudeCode
@@ -121,6 +123,25 @@ def test_a_rule_is_left_out_only_if_the_client_loads_it(hook, local, project, cl
     for name, text in files.items():
         (project / name).write_text(text)
     assert lines(hook("SessionStart", client=client, cwd=str(project))) == ([TABS] if is_loaded else [PNPM, TABS])
+
+
+def test_nor_are_the_other_entries_of_a_file_that_it_loads_given_again(hook, local, project):
+    (project / "CLAUDE.md").write_text("- The shop's logo is in `docs/logo.svg`.")
+    import_paths(local, project / "CLAUDE.md")
+    for client, is_given in (("claude-code", False), ("codex", True)):
+        here = {"client": client, "cwd": str(project)}
+        assert ("logo" in hook("UserPromptSubmit", prompt="Redraw the shop's logo.", **here)) == is_given
+        assert ("logo" in hook("SessionStart", session="next", **here)) == is_given
+
+
+def test_the_command_that_undoes_a_reversal_brings_the_old_rule_back(reply, cli, local, project):
+    (old,) = pin(local, "Always use httpx; it's tested.")
+    agent = ClaudeCode(project)
+    agent.user_says("Don't use httpx any more, use aiohttp.")
+    reply("PreCompact", session=agent.id, transcript_path=str(agent.transcript))
+    undo = shlex.split(reply("Stop")["systemMessage"].partition("To undo: ")[2])
+    cli(*undo[undo.index("rules") :])
+    assert [one.text for one in local.rules()] == [old.text]
 
 
 def test_a_subagent_that_goes_without_the_projects_files_gets_their_rules_too(hook, local, project):

@@ -76,3 +76,11 @@ def test_settings_that_came_with_the_repository_do_not_choose_the_store(run, fol
 def test_a_key_is_for_the_default_scope_wherever_it_is_made(run, folders):
     run(folders[0], "keys", "create", "my-agent")
     assert "default" in run(folders[0], "keys", "list")
+
+
+def test_a_worktree_is_set_up_as_the_main_checkout_was(run, folders):
+    run(folders[0], "hook", "install", "--client", "codex", "--capture")
+    run(folders[2], "hook", "install")
+    main, worktree = ((folder / ".codex/hooks.json").read_text() for folder in folders[::2])
+    assert "--capture codex" in main
+    assert worktree == main
