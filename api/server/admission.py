@@ -93,7 +93,7 @@ class _Exchange:
 
 
 class Admission:
-    """It leaves in the request's state what its work needs: `query`, `gone`, `allowance` and `in_thread`.
+    """It leaves in the request's state what its work needs: `query`, `gone`, `allowance`, `charge`, `in_thread`.
 
     A helper process has no `helpers`, and does all of its work itself.
     """
@@ -177,7 +177,7 @@ class Admission:
         in_thread = partial(self._scheduler.run, ticket)
         if verb:
             allowance = bodies.LARGE_READ if is_large else bodies.SMALL_READ
-            state.update(gone=exchange.gone, in_thread=in_thread, allowance=allowance)
+            state.update(gone=exchange.gone, in_thread=in_thread, allowance=allowance, charge=ticket.share.charge)
             # Its route is called directly: the router would try each in turn, which costs more than a `get`.
             route: Route = scope["route"]
             return await route.app(scope, exchange.receive, exchange.send)

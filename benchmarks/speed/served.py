@@ -3,8 +3,8 @@
 pip install . --group peers && python benchmarks/speed/served.py DATA WORK
 
 DATA holds filler.jsonl.gz. WORK keeps both stores, so only the first run embeds and loads them. Chroma holds the
-same vectors. Its server embeds nothing, so its client embeds each query: with the fp32 file that Chroma ships, as in
-peers.py, and again with Afterword's quicker int8 file.
+same vectors. Its server embeds nothing, so its client embeds each query: with the fp32 file that Chroma ships, as
+in peers.py, and again with Afterword's quicker int8 file.
 """
 
 import argparse

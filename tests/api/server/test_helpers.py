@@ -38,6 +38,7 @@ def shared(tmp_path_factory, started):
 def aside(monkeypatch):
     """Every scope is busy, and this process can run no verb."""
     monkeypatch.setattr(scheduler, "_BUSY_DEBT", -float("inf"))
+    monkeypatch.setattr(bodies, "result_of", None)
     monkeypatch.setattr(scheduler.Scheduler, "run", None)
 
 

@@ -4,6 +4,8 @@ import httpx2
 import pytest
 
 from afterword import InvalidInput, Memory, RateLimited, TooLarge
+from afterword.server.guard import Lookups
+from afterword.server.scheduler import Scheduler
 from tests.support.servers import free_port
 from tests.support.serving import Command, Server
 
@@ -121,3 +123,18 @@ def test_an_idempotency_key_outside_ascii_is_the_same_key_as_in_the_body(client,
 def test_an_empty_idempotency_key_is_refused_for_a_batch_too(client):
     for verb, body in (("observe", {"text": "One"}), ("observe_many", {"observations": [{"text": "One"}]})):
         assert client.post(f"/v1/{verb}", json=body, headers={"Idempotency-Key": ""}).status_code == 422
+
+
+def test_a_look_up_needs_no_thread_on_sqlite_unless_the_record_is_long(server, scope, monkeypatch):
+    run, hops = Scheduler.run, []
+    short, long = server.memory.acting(scope=scope).observe_many({"text": "x" * size} for size in (9, 90_000))
+    monkeypatch.setattr(Scheduler, "run", lambda *arguments: hops.append(1) or run(*arguments))
+    with server.open(scopes=[scope]) as remote:
+        assert (remote.get(short), len(hops)) == (short, 0)
+        assert (remote.get(long), len(hops)) == (long, 1)
+
+
+def test_a_read_changes_threads_once_on_postgresql(postgres, monkeypatch):
+    with Server(postgres.new_database()) as server, server.open(scopes=["a"]) as remote:
+        monkeypatch.setattr(Lookups, "run", None)
+        assert remote.position == 0
