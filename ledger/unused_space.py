@@ -2,7 +2,8 @@
 
 `secure_delete` zeroes a row where it is, but not where it was before it moved between pages. VACUUM would clear
 those by writing every scope's data again. This reads the file and writes only zeros, to bytes that no reader looks
-at, so it can be cut short at any point. The layout is that of https://sqlite.org/fileformat2.html.
+at, so it can be cut short at any point. The layout is that of https://sqlite.org/fileformat2.html. Like
+SQLite, it assumes that a power cut changes no byte but those being written.
 
 It runs as a program of its own, because a process that closes a file loses the locks that SQLite holds on it.
 """
@@ -24,7 +25,9 @@ _DONE = "zeroed"
 
 
 def zero_unused_space(path: str) -> bool:
-    """Whether it was done. It is not if the write-ahead log is in use, or this program cannot start a Python."""
+    """Whether it was done. If not, VACUUM is the way: the write-ahead log is in use, the file is damaged or
+    has another layout, another program left rows in its free pages, or this program cannot start a Python.
+    """
     if getattr(sys, "frozen", False) or not os.path.basename(sys.executable or "").lower().startswith("python"):
         return False
     try:
@@ -37,7 +40,8 @@ def zero_unused_space(path: str) -> bool:
 def _zero(path: str) -> bool:
     with FileIO(path, "r+") as file, closing(sqlite3.connect(path, isolation_level=None)) as database:
         # With the write lock and an empty log, the file is the whole database and nothing else can write to it.
-        database.execute("BEGIN IMMEDIATE")
+        # On macOS the commit below then empties the drive's cache, which `os.fsync` does not.
+        database.executescript("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; BEGIN IMMEDIATE")
         size, pages, auto_vacuum, version = (
             database.execute(f"PRAGMA {name}").fetchone()[0]
             for name in ("page_size", "page_count", "auto_vacuum", "user_version")
@@ -47,6 +51,8 @@ def _zero(path: str) -> bool:
         if has_other_layout or os.path.getsize(f"{path}-wal"):
             return False
         free = dict(_free_pages(file, size, first=int.from_bytes(header[32:36])))
+        if len(free) != int.from_bytes(header[36:40]):
+            return False
         zeros = bytes(size)
         for first in range(2, pages + 1, _PAGES_AT_ONCE):  # the first page holds only the schema
             file.seek(offset := (first - 1) * size)
@@ -54,9 +60,13 @@ def _zero(path: str) -> bool:
             for number, at in enumerate(range(0, len(run), size), first):
                 page = run[at : at + size]
                 for start, end in [(free[number], size)] if number in free else _unused_in(page):
-                    if not zeros.startswith(page[start:end]):
-                        file.seek(offset + at + start)
-                        file.write(zeros[start:end])
+                    if zeros.startswith(page[start:end]):
+                        continue
+                    # One damaged byte can make rows that are still readable look like unused space.
+                    if start == 0 or (number not in free and _has_rows(page, start, end)):
+                        return False
+                    file.seek(offset + at + start)
+                    file.write(zeros[start:end])
         os.fsync(file.fileno())
         # A commit makes other connections forget the pages that they have read, which they might write back.
         database.execute(f"PRAGMA user_version = {version}")
@@ -65,7 +75,7 @@ def _zero(path: str) -> bool:
 
 
 def _free_pages(file: FileIO, size: int, first: int) -> Iterator[tuple[int, int]]:
-    """Each with the offset from which it is unused, as some of them list the others."""
+    """Each with the offset from which it is unused. Some list the others, which `secure_delete` leaves blank."""
     trunk, seen = first, set()
     while trunk:
         if trunk in seen:
@@ -90,6 +100,11 @@ def _unused_in(page: bytes) -> Iterator[tuple[int, int]]:
             end = hole + max(length, 4)
             yield hole + 4, end
             hole = following
+
+
+def _has_rows(page: bytes, start: int, end: int) -> bool:
+    pointers = struct.unpack_from(f">{int.from_bytes(page[3:5])}H", page, _HEADER_SIZES[page[0]])
+    return end > len(page) or (min(pointers, default=end) < end and any(start - 4 <= one < end for one in pointers))
 
 
 if __name__ == "__main__" and _zero(sys.argv[1]):

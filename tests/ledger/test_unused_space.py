@@ -33,12 +33,34 @@ def test_no_copy_of_a_deleted_row_is_left_and_every_other_row_is(tmp_path, secur
             return [n for n in gone if b"%05d" % n in found]
 
         assert left()
-        assert zero_unused_space(str(path))
+        assert zero_unused_space(str(path)) == (secure_delete == "ON")
+        if secure_delete == "OFF":  # then free pages hold rows, and nothing tells them from pages in use
+            db.execute("VACUUM")
         # This connection had the pages in its cache.
         db.execute("UPDATE t SET said = CAST(upper(said) AS BLOB)")
         assert left() == []
         assert db.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
         assert dict(db.execute("SELECT * FROM t")) == {n: rows[n].upper() for n in rows.keys() - gone}
+
+
+@pytest.mark.parametrize("damaged", ["where the rows begin", "a hole", "a free page"])
+def test_rows_that_damage_makes_look_unused_are_kept(tmp_path, damaged):
+    path = tmp_path / "some.db"
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.executescript("PRAGMA journal_mode = WAL; PRAGMA secure_delete = ON; CREATE TABLE t (said)")
+        db.executemany("INSERT INTO t VALUES (?)", zip([*map(mark, range(50)), bytes(20_000)]))
+        db.executemany("DELETE FROM t WHERE rowid = ?", [(51,), (25,)])
+        rows = db.execute("SELECT * FROM t").fetchall()
+    whole = bytearray(path.read_bytes())
+    trunk, hole = (int.from_bytes(whole[32:36]) - 1) * 4096, 4096 + int.from_bytes(whole[4097:4099])
+    at, value = {"where the rows begin": (4101, 4000), "a hole": (hole + 2, 200), "a free page": (trunk + 10, 2)}[
+        damaged
+    ]
+    whole[at : at + 2] = value.to_bytes(2)
+    path.write_bytes(whole)
+    assert not zero_unused_space(str(path))
+    with closing(sqlite3.connect(path)) as db:
+        assert db.execute("SELECT * FROM t").fetchall() == rows
 
 
 @pytest.mark.parametrize("can_start_python", [True, False])
