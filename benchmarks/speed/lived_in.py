@@ -1,6 +1,7 @@
-"""A store as months of use would leave it: sessions, lessons, feedback, corrections, receipts and a night."""
+"""A store as months of use would leave it: sessions, lessons, feedback, corrections, rules, trials and nights."""
 
 import random
+import re
 import shutil
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from afterword import Memory
 
 TURNS = 40  # in each session
 SUBJECTS = 200
+OPENINGS = ("I prefer", "I work on", "My hobby is", "I never liked", "We just bought")
 
 
 def lived_in(work: Path, texts: list[str], events: int) -> Path:
@@ -18,6 +20,7 @@ def lived_in(work: Path, texts: list[str], events: int) -> Path:
         shutil.rmtree(unfinished, ignore_errors=True)
         with Memory.open(unfinished) as memory:
             fill(memory, texts, events)
+            converse(memory, texts, events // 200)
         unfinished.rename(folder)
     return folder
 
@@ -35,6 +38,25 @@ def fill(memory: Memory, texts: list[str], events: int) -> None:
         memory.acting(actor=f"agent-{number % 4}").recall(query, session=f"session-{number}")
     memory.consolidate()
     memory.index()
+
+
+def converse(memory: Memory, texts: list[str], sessions: int) -> None:
+    """Twenty rules, and sessions on trial in which the scope's person tells of themselves."""
+    chance = random.Random(4)
+    for number in range(20):
+        memory.interpret(f"Never run `tool{number} --force` on {short(chance.choice(texts))}.", pinned=True)
+    lessons = memory.records(kind="lesson", status="provisional", limit=200)
+    memory.start_trials()
+    for number in range(sessions):
+        for turn in (f"{chance.choice(OPENINGS)} {short(chance.choice(texts))}.", chance.choice(lessons).text):
+            memory.prepare(turn, session=f"trial-{number}")
+        memory.close_session(f"trial-{number}", outcome=chance.random())
+    memory.consolidate()
+    memory.index()
+
+
+def short(text: str) -> str:
+    return " ".join(re.findall(r"[A-Za-z]+", text)[:6]).lower()
 
 
 def _session(memory: Memory, number: int, earlier: list[str], fresh, chance: random.Random) -> list[str]:

@@ -1,10 +1,9 @@
-"""Every verb through Python, the CLI, HTTP and MCP, on a small and a large store.
+"""Verbs through Python, MCP, HTTP and the CLI, on a small and a large scope.
 
-python benchmarks/speed/verbs.py DATA WORK
+python benchmarks/speed/verbs.py DATA WORK [--verbs NAME... | --verbs all] [--only FACE...] [--postgres]
 
 DATA holds filler.jsonl.gz. WORK keeps the stores, which are built at the first run. A stand-in takes the
 model's place, so the figures leave out embedding, except in the CLI's processes, which load the real one.
-HTTP runs on a throwaway PostgreSQL server, which is started as in the tests.
 """
 
 import argparse
@@ -17,57 +16,48 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-import click
-from calls import UNTIMED_COMMANDS, Calls
+from calls import Calls
 from embedders import StandIn, hand_to_afterword
 from lived_in import lived_in
 from mcp import Client
-from timing import filler, print_figures, seconds, threaded_rate
+from timing import filler, print_figures, seconds
 
 from afterword import Memory
 from afterword.__main__ import main as run_command
-from afterword.cli import afterword
-from afterword.exports import export, restore
+from afterword.backups import back_up, restore_backup
 from afterword.mcp.server import create_server
 from afterword.mcp.tools import TOOLS
 from afterword.registry import VERBS
-from afterword.retrieval.index import index
 
 sys.path.append(str(Path(__file__).parents[2]))
 from tests.support.servers import Postgres, free_port, listening, wait_until
 from tests.support.serving import AFTERWORD
 
-SMALL = 1000
-FACES = ("python", "mcp", "cli", "http")
-CLIENTS = 16
-# Each reads or rewrites the whole store, so nobody runs 16 at once.
-WHOLE_STORE = {"verify", "checkpoint", "rebuild", "erase", "consolidate", "replay", "replay_review"}
+# In this order, so that the rules which some of them make are in nobody's prompt.
+USUAL = """observe get recall learn briefing prepare profile volunteer withheld close_session follow_up rules trials
+    nights scopes retention keep_receipts unread_turns take_rules quote_rules restate note_breach mark_seen dismiss
+    accept pin unpin bind unbind stop_trials start_trials backup restore forget erase""".split()  # noqa: SIM905
 
 
-def median_ms(work, arguments=dict) -> float:
-    """Of up to 15 calls, as many as fit in a quarter of a second. A quick first call only warms up."""
+def median_ms(work, arguments) -> float:
+    """Of up to 15 calls, as many as fit in a tenth of a second. The first only warms up, unless it is very slow."""
     times = [seconds(work, **arguments())]
-    if times[0] < 1:
+    if times[0] < 3:
         times = [seconds(work, **arguments())]
-    while len(times) < 15 and sum(times) < 0.25:
+    while len(times) < 15 and sum(times) < 0.1:
         times.append(seconds(work, **arguments()))
     return 1000 * statistics.median(times)
 
 
-def through_python(calls: Calls) -> dict[str, float]:
-    arguments = calls.verbs()
-    names = sorted(VERBS, key=lambda name: (name == "erase", name))
-    figures = {name: median_ms(getattr(calls.memory, name), arguments.get(name, dict)) for name in names}
-    figures["index, after an erasure"] = 1000 * seconds(calls.memory.index)
-    index.forget_all()
-    shutil.rmtree(calls.memory._scope.store.cache)
-    return figures | {"index, with no file": 1000 * seconds(calls.memory.index)}
+def through_python(calls: Calls, names: list[str], memory: Memory | None = None) -> dict[str, float]:
+    arguments, memory = calls.verbs(), memory or calls.memory
+    return {name: median_ms(getattr(memory, name), arguments.get(name, dict)) for name in names if name in VERBS}
 
 
-def through_mcp(calls: Calls) -> dict[str, float]:
+def through_mcp(calls: Calls, names: list[str]) -> dict[str, float]:
     """The SDK's client and server in one process, with no pipe between them."""
 
     async def timed(client, name):
@@ -79,36 +69,34 @@ def through_mcp(calls: Calls) -> dict[str, float]:
 
     async def run():
         async with Client(create_server(lambda _request, _scope: calls.memory)) as client:
-            return {name: statistics.median([await timed(client, name) for _ in range(9)]) for name in TOOLS}
+            tools = filter(TOOLS.__contains__, names)
+            return {name: statistics.median([await timed(client, name) for _ in range(9)]) for name in tools}
 
     return asyncio.run(run())
 
 
-def through_cli(calls: Calls) -> dict[str, float]:
+def through_http(calls: Calls, names: list[str]) -> dict[str, float]:
+    """One client, through the Python client."""
+    key = calls.memory.keys.create("bench", role="admin", all_scopes=True)
+    with _served(calls.location) as url, Memory.open(url, api_key=key.secret) as remote:
+        remote.index()
+        return through_python(calls, names, remote)
+
+
+def through_cli(calls: Calls, names: list[str]) -> dict[str, float]:
+    """One fresh process for each."""
     words, figures = calls.commands(), {}
-    names = set(afterword.list_commands(click.Context(afterword))) - UNTIMED_COMMANDS
-    for name in sorted(names | {"--help"}, key=lambda name: (name == "erase", name)):
-        command = [AFTERWORD, "--store", calls.memory._scope.store.location, name, *words.get(name, list)()]
+    for name in filter(words.__contains__, names):
+        command = [AFTERWORD, "--store", calls.location, *map(str, words[name]())]
         calls.memory.index()
         started = time.perf_counter()
-        done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False)
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
         figures[name] = 1000 * (time.perf_counter() - started)
         assert not done.returncode or (name == "doctor" and done.stdout), (name, done.stderr)
     return figures
 
 
-def through_http(calls: Calls) -> dict[str, float]:
-    """Calls a second. Each client makes as many as the first call says will fit in a third of a second."""
-    arguments, figures = calls.verbs(), {}
-    key = calls.memory.keys.create("bench", role="admin", all_scopes=True)
-    with _served(calls.memory._scope.store.location) as url, Memory.open(url, api_key=key.secret) as remote:
-        for name in sorted(VERBS.keys() - WHOLE_STORE):
-            verb, given = getattr(remote, name), arguments.get(name, dict)
-            verb(**given())
-            each = min(max(int(0.3 / CLIENTS / seconds(verb, **given())), 1), 10)
-            inputs = [given() for _ in range(CLIENTS * each)]
-            figures[name] = threaded_rate(lambda one, verb=verb: verb(**one), inputs, CLIENTS)
-    return figures
+FACES = {"Python": through_python, "MCP": through_mcp, "HTTP": through_http, "CLI": through_cli}
 
 
 @contextmanager
@@ -133,45 +121,50 @@ def _serve(store: str, port: int) -> None:
 
 @contextmanager
 def on_postgres(memory: Memory, scratch: Path):
-    export(memory, scratch / "export.jsonl")
+    """A copy on a throwaway server, which is started as in the tests."""
+    back_up(memory._scope.store.location, scratch / "moved")
     server = Postgres()
     try:
-        with Memory.open(server.new_database()) as copy:
-            restore(copy, scratch / "export.jsonl")
+        restore_backup(scratch / "moved", url := server.new_database())
+        with Memory.open(url) as copy:
             yield copy
     finally:
         server.remove()
 
 
-def measure(face: str, store: Path, spare: list[str]) -> dict[str, float]:
-    with tempfile.TemporaryDirectory(dir=store.parent) as folder:
-        scratch = Path(folder)
-        os.environ.update(AFTERWORD_CACHE=folder, AFTERWORD_SIGNING_KEY=str(scratch / "key.pem"))
-        with Memory.open(shutil.copytree(store, scratch / "store")) as memory:
-            if face == "http":
-                with on_postgres(memory, scratch) as copy:
-                    copy.consolidate()  # an export does not say how far the night had read
-                    copy.index()
-                    return through_http(Calls(copy, spare, scratch))
-            through = {"python": through_python, "mcp": through_mcp, "cli": through_cli}
-            return through[face](Calls(memory, spare, scratch))
+def measure(face: str, store: Path, spare: list[str], names: list[str], postgres: bool) -> dict[str, float]:
+    with ExitStack() as stack:
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=store.parent)))
+        os.environ.update(AFTERWORD_CACHE=str(scratch), AFTERWORD_SIGNING_KEY=str(scratch / "key.pem"))
+        memory = stack.enter_context(Memory.open(shutil.copytree(store, scratch / "store")))
+        if postgres:
+            memory = stack.enter_context(on_postgres(memory, scratch))
+        memory.index()
+        return FACES[face](Calls(memory, spare, scratch), names)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
-    parser.add_argument("--events", type=int, nargs="+", default=[SMALL, 100_000])
+    parser.add_argument("--events", type=int, nargs="+", default=[1000, 100_000])
     parser.add_argument("--only", nargs="+", choices=FACES, default=FACES)
+    parser.add_argument(
+        "--verbs", nargs="+", choices=sorted({"all", *VERBS, *USUAL}), default=USUAL, metavar="NAME"
+    )
+    parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
     given = parser.parse_args()
+    names = [*sorted(VERBS.keys() - USUAL), *USUAL] if "all" in given.verbs else given.verbs
     hand_to_afterword(StandIn())
     texts = filler(given.data)
     stores = {events: lived_in(given.work, texts, events) for events in given.events}
-    for face in given.only:
-        # Starting a process and a server is most of what these two would show on a small store.
-        sizes = given.events[-1:] if face in ("cli", "http") else given.events
-        print(f"\n{face}: " + (f"calls a second from {CLIENTS} clients" if face == "http" else "ms"))
-        print_figures({f"{events:,} events": measure(face, stores[events], texts[::-1]) for events in sizes})
+    columns = {
+        f"{face}, {events:,}": measure(face, store, texts[::-1], names, given.postgres)
+        for face in given.only
+        for events, store in stores.items()
+    }
+    print("Milliseconds, by interface and events")
+    print_figures(columns)
 
 
 if __name__ == "__main__":
