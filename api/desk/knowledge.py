@@ -134,6 +134,8 @@ def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, LessonTrial
 
 
 def profile(visit: Visit) -> Values:
+    from afterword.retrieval.profile.person import LISTED
+
     every = visit.memory.profile(**visit.only("subject", "as_of"))
     chosen = [one for one in every if _holds(visit, one.text) and visit.given.get("topic") in (None, one.topic)]
     keys: dict[str, Callable[[Statement], Any]] = {"weight": lambda one: one.weight, "newest": lambda one: one.at}
@@ -147,6 +149,7 @@ def profile(visit: Visit) -> Values:
         "total": len(every),
         "people": visit.slice("people", _people(visit), size=2 * FEW),
         "shown": _showings(visit),
+        "most_of_a_topic": LISTED,
         "topics": Counter(one.topic for one in every),
         "statements": visit.slice("statements", _sorted(visit, chosen, keys), read),
     }

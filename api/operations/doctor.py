@@ -19,7 +19,7 @@ from afterword.ledger.tables import payloads
 from afterword.ledger.times import from_micros, to_micros
 from afterword.operations.audit import Diagnosis, Finding
 from afterword.projections.changes import Standing, standings
-from afterword.projections.lineage import OUT_OF_USE
+from afterword.projections.lineage import OUT_OF_USE, REGISTER
 from afterword.projections.scope import Scope
 from afterword.projections.search import methods_of
 from afterword.projections.tables import as_of, in_scope, states
@@ -221,7 +221,11 @@ def one_sided_actors(exam: Examination) -> Iterator[Finding]:
     write_only = sorted(writers - reads.keys())
     writes = dict(exam.view.run(_WRITES, actors=write_only, kinds=list(RECORDS))) if write_only else {}
 
-    for actor in write_only:
+    # Whoever only lays down rules is a person or a file of theirs, and no agent.
+    ever_rules = exam.view.linked([REGISTER], "pinned")[REGISTER] if write_only else ()
+    rules = Counter(one.event.actor for one in exam.view.entries(ever_rules).values() if one.kind in RECORDS)
+
+    for actor in (one for one in write_only if writes[one] > rules[one]):
         yield Finding(
             check="write_only",
             level="warning" if writes[actor] >= _OFTEN and not reads else "note",

@@ -6,15 +6,24 @@ import socketserver
 import ssl
 import threading
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from afterword.ledger.envelope import Draw
+from afterword.projections.write.transaction import Author
+from afterword.retrieval import draws
+from afterword.workers.night.runner import run_night
 from tests.api.desk.conftest import HOSTILE
 from tests.support.serving import Command, Server
+
+LIKINGS = """chess rowing jazz ferns trains pottery owls cricket algebra sushi glaciers opera denim bees maps poker yoga
+comets lavender welding haiku tennis fossils origami cider castles surfing violins cacti radios tango puzzles
+marathons silk volcanoes archery noodles ballet tractors whales coins camping latin mosaics espresso kites geology
+fencing lanterns podcasts saunas juggling deserts stamps robots oysters quilts thrillers canals magnets"""
 
 
 class Visitor:
@@ -207,3 +216,39 @@ def test_a_shared_link_signs_in_and_decides_behind_an_https_proxy(tmp_path, page
         owner.click("Back to now")
         assert "In force" in owner.click("Pin as a rule")
         assert page.url.startswith(url)
+
+
+def test_the_lists_that_the_shop_leaves_short_lead_to_their_ends_too(desk, page):
+    memory, now = desk.memory.acting(scope="annex"), datetime.now(UTC)
+    for days in range(9, 0, -1):
+        memory.observe(f"Day {days} is over.")
+        run_night(memory._scope, [], now=now - timedelta(days=days))
+    for n, liking in enumerate(LIKINGS.split()):
+        memory.acting(actor=f"till-{n}").observe(f"I love {liking}.", speaker="user", at=now)
+        memory.interpret(f"Lock stall {n} at night.", pinned=True)
+        memory.acting(scope=f"stall-{n}").observe("Open.", speaker="user")
+    memory.observe_many({"text": "Hello.", "speaker": f"Clerk {n}"} for n in range(22))
+    briefing = memory.briefing(budget=9_000).receipt
+    tried = [memory.interpret(f"Dust shelf {n}.") for n in range(12)]
+    memory.start_trials()
+    with memory._scope.transaction() as tx:
+        for n in range(4):
+            drawn = tuple(Draw(one.position, 0.5, n % 2 == 0) for one in tried)
+            draws.file(tx, Author("till"), f"visit-{n}", draws.Drawn(drawn, ()), n // 2)
+
+    key = desk.server.key("auditor", role="auditor", all_scopes=True).secret
+    auditor = Visitor(page, f"{desk.url}?scope=annex", key)
+    for path, name, total in [
+        ("profile", "statements", len(memory.profile())),
+        ("trials", "trials", len(tried)),
+        ("night", "days", len(memory.nights())),
+        (f"receipts/{briefing}", "records", len(memory.follow_up(briefing).records)),
+        ("doctor", "findings", len(memory.doctor().findings)),
+        ("scopes", "scopes", len(desk.server.memory.scopes())),
+        ("profile", "people", 23),
+    ]:
+        page.goto(f"{desk.url}/{path}?scope=annex")
+        (following,) = page.locator(f'a[rel=next][href$="#{name}"]').all()
+        following.click()
+        page.wait_for_load_state()
+        assert f"to {total} of {total}" in auditor.text(), path

@@ -37,6 +37,7 @@ def test_events_that_wait_days_for_the_night_are_a_warning(local):
 
 def test_actors_that_only_write_or_only_read_are_named(embedded):
     embedded.acting(actor="scribe").observe("Hello")
+    embedded.acting(actor="AGENTS.md").interpret("Use tabs.", pinned=True)
     embedded.acting(actor="lurker").briefing()
     embedded.observe("Hello")
     embedded.briefing()
