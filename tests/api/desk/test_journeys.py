@@ -20,10 +20,10 @@ from afterword.workers.night.runner import run_night
 from tests.api.desk.conftest import HOSTILE
 from tests.support.serving import Command, Server
 
-LIKINGS = """chess rowing jazz ferns trains pottery owls cricket algebra sushi glaciers opera denim bees maps poker yoga
-comets lavender welding haiku tennis fossils origami cider castles surfing violins cacti radios tango puzzles
-marathons silk volcanoes archery noodles ballet tractors whales coins camping latin mosaics espresso kites geology
-fencing lanterns podcasts saunas juggling deserts stamps robots oysters quilts thrillers canals magnets"""
+LIKINGS = """chess rowing jazz ferns trains pottery owls cricket algebra sushi glaciers opera denim bees maps
+poker yoga comets lavender welding haiku tennis fossils origami cider castles surfing violins cacti radios tango
+puzzles marathons silk volcanoes archery noodles ballet tractors whales coins camping latin mosaics espresso kites
+geology fencing lanterns podcasts saunas juggling deserts stamps robots oysters quilts thrillers canals magnets"""
 
 
 class Visitor:
