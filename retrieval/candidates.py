@@ -20,8 +20,8 @@ from afterword.retrieval.text.terms import terms
 from afterword.retrieval.text.vocabulary import is_person
 from afterword.retrieval.withholding import Withholding
 
-_CURT, _BRIEF, _LEAD_IN, _GIST, _EXCERPT, _BEST_EXCERPT = 40, 80, 100, 120, 240, 1_200  # characters
-_BEST, _IN_FULL = 2, 6  # hits that are quoted at length, and that bring the turn before or after
+_CURT, _BRIEF, _LEAD_IN, _GIST, _EXCERPT, _BEST_EXCERPT = 40, 80, 100, 120, 280, 1_200  # characters
+_BEST, _IN_FULL = 2, 7  # hits that are quoted at length, and that bring the turn before or after
 _IDLE, _SLIGHT, _ONLY_ASKS = (TOPICS.index("request"), TOPICS.index("chatter")), 0.2, 0.8
 _OF_TALK = re.compile(
     r"\b(?:ask(?:ed|ing)|(?:did|have) (?:i|we) (?:ask|say|talk|discuss|tell)\w*|talk(?:ed|ing)|discuss(?:ed|ing)"

@@ -46,8 +46,8 @@ _A_REQUEST = 60  # characters. A longer one is apt to tell something
 _STEPS, _RATE, _MOMENTUM, _SHRINKAGE = 300, 2.0, 0.9, 1e-4
 # A vector says what an order is about, and hardly that it is one.
 _ORDER = re.compile(
-    r"\W*(?:please )?(?:explain|describe|define|summari[sz]e|translate|write|draft|compare|calculate|convert|suggest"
-    r"|recommend|(?:give|tell|show|find|get|book|order|make|help|teach) (?:me|us)"
+    r"\W*(?:please )?(?:explain|describe|define|summari[sz]e|translate|write|draft|compare|calculate|convert"
+    r"|suggest|recommend|(?:give|tell|show|find|get|book|order|make|help|teach) (?:me|us)"
     r"|(?:plan|book|find|order|list|name|pick|create|set) (?:an?|the|some))\b"
     r"(?!.*\b(?:i|we|always|never|only|future|from now|every|whenever)\b)",
     re.IGNORECASE | re.DOTALL,
