@@ -6,6 +6,7 @@ from itertools import chain, pairwise
 from typing import NamedTuple
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, OBSERVATIONS, RECORDS
+from afterword.projections.records import text_of
 from afterword.retrieval.bundles.sources import retired_sentences
 from afterword.retrieval.index.column import Scores
 from afterword.retrieval.index.contents import CHANGE, USER
@@ -20,7 +21,7 @@ from afterword.retrieval.text.terms import terms
 from afterword.retrieval.text.vocabulary import is_person
 from afterword.retrieval.withholding import Withholding
 
-_CURT, _BRIEF, _LEAD_IN, _GIST, _EXCERPT, _BEST_EXCERPT = 40, 80, 100, 120, 280, 1_200  # characters
+_CURT, _BRIEF, _LEAD_IN, _GIST, _EXCERPT, _BEST_EXCERPT = 40, 80, 100, 120, 260, 1_200  # characters
 _BEST, _IN_FULL = 2, 7  # hits that are quoted at length, and that bring the turn before or after
 _IDLE, _SLIGHT, _ONLY_ASKS = (TOPICS.index("request"), TOPICS.index("chatter")), 0.2, 0.8
 _OF_TALK = re.compile(
@@ -74,7 +75,8 @@ class Candidates:
         self._made: dict[int, Unit | None] = {}
         self._copies: dict[float, int] = {}  # each with the row that stands for them
         self._terms = set(terms(request.query)) - _OF_TIME
-        self._stems = sorted(term.lstrip("=") for term in self._terms if len(term) > 2 or not term.isalpha())
+        topical = (term for term in self._terms if len(term) > 2 or not term.isalpha())
+        self._stems = sorted(term.lstrip("=") for term in topical if term not in person.contents.called)
         turn = request.query.rpartition("\n\n")[2]
         self._looks_back, self._asks_of_talk = bool(_LOOKS_BACK.search(turn)), bool(_OF_TALK.search(turn))
 
@@ -178,7 +180,7 @@ class Candidates:
         least = _BEST_EXCERPT if place < _BEST else _EXCERPT if place < _IN_FULL else _GIST
         item = self._quoted(hit, max(least, min(spare, _EXCERPT)))
         unit = self._with_later(*self._less_retired(item, later), None)
-        return unit and Unit(unit.items, self._turns_around(hit) if place < _IN_FULL else ())
+        return unit and Unit(unit.items, self._turns_around(hit, leading=place < _BEST) if place < _IN_FULL else ())
 
     def _is_stale(self, said: Said) -> bool:
         """What is over is shown only to a turn that asks about it."""
@@ -260,28 +262,31 @@ class Candidates:
             )
         return Item(hit, "record", ((0, length),) if hit.kind in OBSERVATIONS and len(hit.text) > length else ())
 
-    def _turns_around(self, hit: Hit) -> list[list[Item]]:
-        """The question that it answers, and the answer if it only asks."""
-        rows, current = self._person.contents.rows.values, self._person.current
+    def _turns_around(self, hit: Hit, *, leading: bool = True) -> list[list[Item]]:
+        """The question that it answers, and the answer if it only asks.
+
+        Unless it is `leading` or curt, its question comes only for a word of the turn's that it lacks itself.
+        """
+        contents, current = self._person.contents, self._person.current
+        rows, is_curt = contents.rows.values, len(hit.text) < _CURT
         own = rows[hit.position]
         before, after = int(own["previous"]), int(own["next"])
-        is_reply = rows["asking"][before] > 0 or len(hit.text) < _CURT
-        near = [
-            n for n, wanted in ((before, is_reply), (after, own["asking"] > 0.5)) if wanted and n < len(current)
-        ]
-        near = [n for n in near if current[n] and n not in self._held and rows["speaker"][n] != own["speaker"]]
+        is_answer = rows["asking"][before] > 0
+        wanted = {before: is_answer or is_curt, after: own["asking"] > 0.5}
+        near = [n for n in wanted if wanted[n] and n < len(current) and current[n] and n not in self._held]
+        near = [n for n in near if rows["speaker"][n] != own["speaker"]]
         groups = []
         for position in sorted(set(near) - self._trial.among(near)) if near else ():
-            if turn := self.reader.hit(self.reader.entry(position), "the turn beside a hit"):
-                item = Item(turn, "conversation", question_in(turn.text, _LEAD_IN))
-                words = turn.text[slice(*item.spans[0])] if position == before and item.spans else turn.text
-                is_needed = position == before and len(hit.text) < _CURT and rows["asking"][before] > 0
-                if not is_needed and is_small_talk(words, self._person.contents.called):
-                    continue
+            text = text_of(entry := self.reader.entry(position))
+            spans = question_in(text, _LEAD_IN) if position == before else ()
+            words = (text[slice(*spans[0])] if spans else text).lower()
+            if spans and not (leading or is_curt):
+                helps = any(stem in words and stem not in hit.text.lower() for stem in self._stems)
+            else:
+                helps = bool(spans and is_curt and is_answer) or not is_small_talk(words, contents.called)
+            if helps and (turn := self.reader.hit(entry, "the turn beside a hit")):
+                item = Item(turn, "conversation", spans) if spans else self._quoted(turn, _EXCERPT)
                 said = self._person.open_rows_of(position) if position == after else []
-                later = self._later_than(said[0]) if said else []
-                if unit := self._with_later(
-                    item if position == before else self._quoted(turn, _EXCERPT), later, None
-                ):
+                if unit := self._with_later(item, self._later_than(said[0]) if said else [], None):
                     groups.append(unit.items)
         return groups

@@ -32,7 +32,8 @@ from afterword.retrieval.withholding import Withholding
 _FOR_THE_HARMFUL, _FOR_THE_LASTING = 0.4, 0.17
 _SMALL = 400  # tokens. A prompt that is still smaller takes their slightest statements too
 _A_LINE = 32  # tokens, for a statement of middling length
-_FOR_EACH_HIT, _FEWEST_HITS, _MOST_HITS = 150, 8, 60
+_FOR_EACH_HIT, _FOR_AN_EXCERPT = 150, 36  # tokens of the budget
+_FEWEST_HITS, _MOST_HITS = 8, 60
 _OF_A_TOKEN = 2  # characters of a quote, once its markup is paid for
 _MISSES = 3  # in a row, after which the room is taken to be full
 
@@ -52,7 +53,7 @@ def search(index: Index, view: View, request: Request, held: Sequence[int]) -> S
     """A question on the past takes many short excerpts to answer. A request leaves room for the profile."""
     called = partial(index.snapshot.contents.speakers_called, request.query, view.position)
     question = read_question(part(request.query, request.at, called))
-    each = _FOR_EACH_HIT if question.is_request and not question.wants_all else _A_LINE
+    each = _FOR_EACH_HIT if question.is_request and not question.wants_all else _FOR_AN_EXCERPT
     request = request.model_copy(update={"k": min(max((request.budget or 0) // each, _FEWEST_HITS), _MOST_HITS)})
     session = view.token("session", request.session) if view.position and request.session else None
     embed = partial(recent.embed_turn, index.model, session) if session else None

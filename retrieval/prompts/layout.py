@@ -78,7 +78,7 @@ class Layout:
         lines, headings, cost = {}, {}, 0
         for name, item in changed.items():
             line = self._line(item, every)
-            lines[name] = line, count_tokens(line) + 1
+            lines[name] = line, count_tokens(line, closely=True) + 1
             cost += lines[name][1] - self._lines.get(name, ("", 0))[1]
             if (group := self._group(item)) not in self._headings and group not in headings:
                 headings[group] = self._heading(item)

@@ -30,12 +30,17 @@ CHARACTERS_PER_TOKEN = 4  # at most, so a budget also bounds the length
 # Each match is one token: a stretch of a word, a pair of digits, a sign, or any white space
 # but the one space that the next word absorbs.
 _PIECE = re.compile(r"[A-Z]?[a-z]{1,5}|[A-Z]{1,2}|[0-9]{1,2}| (?=\s)|[^ ]")
+# Tokenizers hold most English words whole.
+_ENGLISH_PIECE = re.compile(rf"(?<= )[A-Z]?[a-z]{{1,8}}|{_PIECE.pattern}")
+_ENGLISH = re.compile(r'[ "](?:the|and|you|my|with|for|that|it|I)[ \']')
 
 
-def count_tokens(text: str) -> int:
+def count_tokens(text: str, *, closely: bool = False) -> int:
+    """An estimate, on the high side. A recall's receipt is packed again by it, and so never counts `closely`."""
+    pieces = _ENGLISH_PIECE if closely and _ENGLISH.search(text) else _PIECE
     # Outside ASCII, tokenizers often fall back on a token for every byte or two.
     rare = 0 if text.isascii() else (len(text.encode(errors="replace")) - len(text)) // 2
-    return max(len(_PIECE.findall(text)) + rare, -(-len(text) // CHARACTERS_PER_TOKEN))
+    return max(len(pieces.findall(text)) + rare, -(-len(text) // CHARACTERS_PER_TOKEN))
 
 
 _H = TypeVar("_H", bound=Bundled)

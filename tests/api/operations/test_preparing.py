@@ -282,7 +282,7 @@ def test_any_budget_is_kept_and_replayed(local):
         local.interpret(f"Rule {number} is to be kept at all times.", pinned=True)
     for budget in (1, 60, 90, 150, 400, 1_500):
         known = ask(local, "Does my knee hurt, or do I love tea?", budget=budget, citations=budget == 400)
-        assert count_tokens(known.prompt()) <= budget
+        assert count_tokens(known.prompt(), closely=True) <= budget
         assert local.prompt(known.receipt) == known.prompt()
         assert budget < 90 or bool(known.rules_left_out) == ("OF THE USER'S RULES" in known.prompt())
 
