@@ -1,5 +1,6 @@
 """A desk on loopback, for one owner. Most pages that they see are a process's first, so it opens them ahead."""
 
+import gc
 import socket
 import sys
 import threading
@@ -41,6 +42,7 @@ class LocalDesk:
 
     def run(self, when_ready: Callable[[], object]) -> None:
         sys.setswitchinterval(0.0002)  # or a page would wait 5 ms at each query, behind one that is opened ahead
+        gc.freeze()  # or a full collection would go over all that was imported
         threading.Thread(target=self._open_ahead, args=[when_ready], daemon=True).start()
         with self._listener, suppress(KeyboardInterrupt):
             uvicorn.Server(uvicorn.Config(self._serve, interface="asgi3", **OPTIONS)).run([self._listener])
