@@ -5,6 +5,11 @@ import gc
 import io
 import os
 import sys
+from contextlib import suppress
+
+# Commands that load a model for one answer, and those that go on running.
+_BRIEF = {"recall", "recall-across", "prepare", "profile", "why-not"}
+_LASTING = {"serve", "worker", "mcp", "desk", "compare"}
 
 
 def main() -> None:
@@ -22,6 +27,8 @@ def main() -> None:
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             run(arguments)
             os._exit(0)  # work that ran past its time may still be going, and must not be waited for
+    if is_brief := not _BRIEF.isdisjoint(arguments) and _LASTING.isdisjoint(arguments):
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")  # or its idle threads spin for a tenth of a second
     from afterword.cli import afterword
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -29,6 +36,11 @@ def main() -> None:
     try:
         afterword(prog_name="afterword")
     except SystemExit as ending:
+        if is_brief and not ending.code:  # the store is closed by now, and unloading the model is slow
+            with suppress(OSError, ValueError):
+                sys.stdout.flush()
+                sys.stderr.flush()
+                os._exit(0)
         # Click's status for a usage error is the one by which a hook blocks a prompt or a tool call.
         if ending.code == 2 and "hook" in arguments:
             sys.exit(1)
