@@ -1,13 +1,15 @@
-"""Threads that search take turns, and pass the turn on only when they wait for a model or a database.
+"""How a server's threads share Python's one lock: searches take turns, and long work is handed to another process.
 
-Each array operation lets go of Python's lock for a few microseconds. Left to themselves, eight threads hand it over
-350 times in a recall, which nearly doubles its cost. A turn protects no data, so one that lasts is simply ignored.
+Each array operation lets go of that lock for a few microseconds. Left to themselves, eight threads hand it over 350
+times in a recall, which nearly doubles its cost. So a search passes its turn on only when it waits for a model or a
+database. A turn protects no data, and one that lasts is simply ignored.
 """
 
 import os
 import threading
 import time
 from collections.abc import Callable
+from contextvars import ContextVar
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
@@ -21,6 +23,18 @@ _players: set[int] = set()
 _spare_cores: SimpleQueue[None] = SimpleQueue()
 for _ in range(max(1, (os.cpu_count() or 1) - 1)):
     _spare_cores.put(None)
+
+can_hand_over = ContextVar("can_hand_over", default=False)  # set for a call that can be run again elsewhere
+
+
+class HandOver(Exception):
+    """The call has long work ahead, which would hold up other scopes."""
+
+
+def hand_over() -> None:
+    """Before long work. It returns if there is nobody to hand that to, or nobody to hold up."""
+    if can_hand_over.get():
+        raise HandOver
 
 
 def in_turns(work: Callable[..., _T], *arguments: Any) -> _T:

@@ -113,7 +113,7 @@ _CHANGES = ENTRIES.where(
 _BYTES_OF = [
     rows.with_only_columns(func.sum(func.length(payloads.c.payload))).order_by(None) for rows in (_BIRTHS, _CHANGES)
 ]
-_PAGE_BYTES = 16 * 2**20
+_PAGE_BYTES = 4 * 2**20
 _TO_TARGET = select(links.c.target, links.c.position).where(
     links.c.scope == bindparam("scope"),
     links.c.relation == bindparam("relation"),

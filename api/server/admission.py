@@ -13,10 +13,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from afterword.keys import Key
 from afterword.ledger.errors import AfterwordError, TooLarge
+from afterword.ledger.turns import HandOver
 from afterword.mcp.tools import TOOLS
 from afterword.projections.view import AllowanceSpent, within_allowance
 from afterword.registry import Verb
-from afterword.server import bodies
+from afterword.server import bodies, heap
 from afterword.server.guard import VERB_AT, header, refuse
 from afterword.server.helpers import Helpers
 from afterword.server.routes import memory_in
@@ -24,6 +25,7 @@ from afterword.server.scheduler import LaneKind, Refused, Scheduler, Ticket
 
 _LARGEST_CALL = 16 * 2**20  # of a tool or a form: the longest text, at twelve bytes a character
 _VALUES_IN_A_CALL = 100_000
+_LONG_VERBS = {"consolidate", "doctor", "evaluate", "index", "rebuild", "replay", "replay_review", "verify"}
 _TOOL_SECONDS = 0.001  # that the SDK takes for a call, outside its thread
 
 
@@ -93,7 +95,7 @@ class _Exchange:
 
 
 class Admission:
-    """It leaves in the request's state what its work needs: `query`, `gone`, `allowance`, `charge`, `in_thread`.
+    """It leaves in the request's state what its work needs, such as `query`, `gone` and `in_thread`.
 
     A helper process has no `helpers`, and does all of its work itself.
     """
@@ -149,14 +151,22 @@ class Admission:
                     scheduler.leave(first)
                     scheduler.hold(ticket, len(exchange.body))
             await scheduler.start(ticket, kind, declared or self._max_body, exchange.gone)
+            if verb and verb.name in _LONG_VERBS:
+                ticket.is_aside = scheduler.can_set_aside()
             try:
                 await self._run(exchange, verb, ticket, is_large=kind == "bulk")
+            except HandOver:
+                exchange.rewind()
+                scheduler.set_aside(ticket)
+                await self._run(exchange, verb, ticket, is_large=False)
             except AllowanceSpent:
                 if kind == "bulk":
                     raise
                 exchange.rewind()
                 await scheduler.start(ticket, "bulk", bodies.LARGE_READ, exchange.gone)
                 await self._run(exchange, verb, ticket, is_large=True)
+                if not self._helpers:
+                    heap.trim()
         finally:
             scheduler.leave(ticket)
 
@@ -170,7 +180,9 @@ class Admission:
             try:
                 return await answer(scope, exchange.receive, exchange.send, gone)
             finally:
-                if not is_bulk:
+                if is_bulk:
+                    self._scheduler.set_aside(ticket)  # what it stored has yet to be indexed
+                else:
                     ticket.share.charge(started, time.monotonic() - started)
         if exchange.more:
             await exchange.read_the_rest()
@@ -178,6 +190,7 @@ class Admission:
         if verb:
             allowance = bodies.LARGE_READ if is_large else bodies.SMALL_READ
             state.update(gone=exchange.gone, in_thread=in_thread, allowance=allowance, charge=ticket.share.charge)
+            state["can_hand_over"] = self._scheduler.can_set_aside()
             # Its route is called directly: the router would try each in turn, which costs more than a `get`.
             route: Route = scope["route"]
             return await route.app(scope, exchange.receive, exchange.send)

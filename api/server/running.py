@@ -1,13 +1,10 @@
 """The app under uvicorn, in one process or several, with a limit on every wait for a client."""
 
 import asyncio
-import ctypes
-import gc
 import json
 import logging
 import multiprocessing
 import os
-import platform
 import signal
 import socket
 import sys
@@ -24,7 +21,7 @@ from starlette.types import ASGIApp
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from afterword.memory import Memory, scope_behind
-from afterword.server import Settings
+from afterword.server import Settings, heap
 from afterword.server.admission import Admission
 from afterword.server.guard import Guard, Lookups
 from afterword.server.monitoring import Monitor, figures
@@ -39,7 +36,6 @@ SHUTDOWN_SECONDS = 20
 _PROGRESS = 2**16
 _LONGEST_HEAD = 2**17
 _HELPERS_NICENESS = 10
-_M_ARENA_MAX = -8  # of glibc's malloc.h
 _HANDED_OVER = "_AFTERWORD_SERVER"
 
 
@@ -159,6 +155,9 @@ def help_parent() -> None:
     threading.Thread(target=end_with_parent, daemon=True).start()
     if hasattr(os, "nice"):
         os.nice(_HELPERS_NICENESS)
+    if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
+        # Whatever its priority, it would keep a core for some milliseconds after its parent had work for it.
+        os.sched_setaffinity(0, cores - {min(cores)})
     memory, settings = Memory.open(location, model=model), Settings(max_body=max_body, password=password)
     app = _verbs_alone(memory, settings) if only_verbs else _app_of_this_process(memory, settings)
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
@@ -182,12 +181,7 @@ def _verbs_alone(memory: Memory, settings: Settings) -> ASGIApp:
 def _tune_python() -> None:
     # A request gives up Python's lock a few dozen times, and waits this long for it whenever a thread is busy.
     sys.setswitchinterval(0.0002)
-    # A full collection stops every thread, and would go over all that was imported.
-    gc.freeze()
-    gc.set_threshold(200_000)
-    if sys.platform == "linux" and platform.libc_ver()[0] == "glibc":
-        # Each thread would have a heap of its own, and keep the most that it had ever needed.
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+    heap.tune()
 
 
 def _log_to_stderr(level: int = logging.INFO) -> None:

@@ -39,6 +39,7 @@ _LONG_QUEUE, _LONG_WAIT = 4, 0.2  # these make a scope busy too, since a starved
 _COMPANY_SECONDS = 2  # after another scope's request, for which a busy one's lanes are narrowed
 _ASIDE_SECONDS = 600  # the same, for which it is served by a helper process
 _NARROWED = 1
+_HANDED_OVER_SECONDS = 60
 
 
 class Refused(Exception):
@@ -60,6 +61,7 @@ class _Share:
     def __init__(self) -> None:
         self.requests = self.size = 0
         self.paid_up_at = 0.0  # when the CPU time that it has used will have come down to its fair share
+        self.aside_until = 0.0
         self.lanes = {kind: _Lane(self, kind) for kind in WIDTHS}
 
     def charge(self, started: float, used: float) -> None:
@@ -97,7 +99,11 @@ class Scheduler:
         now = time.monotonic()
         if now - self._swept_at > 60:
             self._swept_at = now
-            self._shares = {name: one for name, one in self._shares.items() if one.requests or one.paid_up_at > now}
+            self._shares = {
+                name: one
+                for name, one in self._shares.items()
+                if one.requests or max(one.paid_up_at, one.aside_until) > now
+            }
         share = self._shares.get(scope) or self._shares.setdefault(scope, _Share())
         if share.requests >= SCOPE_REQUESTS:
             raise Refused(RateLimited(f"this scope has {SCOPE_REQUESTS} requests in flight; try again shortly"))
@@ -191,17 +197,23 @@ class Scheduler:
             return False
         if not lane.running:
             return True
-        width = _NARROWED if self._gives_way(lane.share, _COMPANY_SECONDS) else WIDTHS[lane.kind]
-        return lane.running < width and self._running < SHARED_THREADS
-
-    def _gives_way(self, share: _Share, seconds: float) -> bool:
-        """Whether it is busy, and another scope has asked for anything in the last `seconds`."""
         now = time.monotonic()
-        return now < self._company_at + seconds and share.paid_up_at > now + _BUSY_DEBT
+        gives_way = now < self._company_at + _COMPANY_SECONDS and lane.share.paid_up_at > now + _BUSY_DEBT
+        return lane.running < (_NARROWED if gives_way else WIDTHS[lane.kind]) and self._running < SHARED_THREADS
+
+    def can_set_aside(self) -> bool:
+        return self._sets_aside and time.monotonic() < self._company_at + _ASIDE_SECONDS
+
+    def set_aside(self, ticket: Ticket) -> None:
+        """With the scope's next requests, which would meet the same long work."""
+        ticket.share.aside_until = time.monotonic() + _HANDED_OVER_SECONDS
+        ticket.is_aside = self.can_set_aside()
 
     def _seat(self, lane: _Lane, ticket: Ticket) -> None:
-        ticket.lane = lane
-        ticket.is_aside = self._sets_aside and self._gives_way(lane.share, _ASIDE_SECONDS)
+        ticket.lane, share = lane, lane.share
+        ticket.is_aside = (
+            self.can_set_aside() and max(share.paid_up_at - _BUSY_DEBT, share.aside_until) > time.monotonic()
+        )
         lane.running += 1
         self._running += 1
         self._bulk_size += ticket.bulk_size

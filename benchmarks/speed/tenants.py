@@ -45,7 +45,7 @@ LOADS = {
     "126 MiB of {}": (4, "/v1/get", lambda: {"record": [{}] * 33_000_000}),
     "100,000 records": (1, "/v1/observe_many", lambda: {"observations": observations(100_000, 13)}),
 }
-ALL = "all at once"
+BATCH, ALL = "100,000 records", "all but the batch"
 
 
 def call(connection, secret, path, body=None):
@@ -129,7 +129,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--store", help="default: a new folder")
     parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--only", nargs="+", choices=[*LOADS, ALL], default=[*LOADS, ALL])
+    parser.add_argument("--only", nargs="+", choices=[*LOADS, ALL], default=sorted([*LOADS, ALL], key=BATCH.__eq__))
     given, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder, Memory.open(store := given.store or folder) as memory:
         record = fill(memory.acting(scope="busy"), memory.acting(scope="calm"))
@@ -140,7 +140,7 @@ def main():
                 until = time.monotonic() + seconds
                 figures = {"idle": watch(server.pid, port, calm, record, lambda end=until: time.monotonic() < end)}
             for name in given.only:
-                chosen = LOADS if name == ALL else [name]
+                chosen = [one for one in LOADS if one != BATCH] if name == ALL else [name]
                 started, statuses = spawn.Barrier(len(chosen) + 1), spawn.SimpleQueue()
                 shared = port, busy, given.seconds, started, statuses
                 loads = [spawn.Process(target=press, args=(one, *shared)) for one in chosen]
