@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl
 
 import msgspec
 from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
@@ -19,11 +20,11 @@ from afterword.projections.view import AllowanceSpent, within_allowance
 from afterword.registry import Verb
 from afterword.server import bodies, heap
 from afterword.server.guard import VERB_AT, header, refuse
-from afterword.server.helpers import Helpers
+from afterword.server.helpers import IS_LARGE, OUTGROWN, Helpers
 from afterword.server.routes import memory_in
 from afterword.server.scheduler import LaneKind, Refused, Scheduler, Ticket
 
-_LARGEST_CALL = 16 * 2**20  # of a tool or a form: the longest text, at twelve bytes a character
+_LARGEST_CALL = 16 * 2**20  # that a tool or a form sends or reads: the longest text, at twelve bytes a character
 _VALUES_IN_A_CALL = 100_000
 _LONG_VERBS = {"consolidate", "doctor", "evaluate", "index", "rebuild", "replay", "replay_review", "verify"}
 _TOOL_SECONDS = 0.001  # that the SDK takes for a call, outside its thread
@@ -138,7 +139,8 @@ class Admission:
             if exchange.more and not verb:
                 raise TooLarge(f"a tool call or a form takes at most {_LARGEST_CALL:,} bytes")
             kind: LaneKind = "read" if scope["method"] != "POST" else "write"
-            if verb and (exchange.more or ticket.size > bodies.SMALL):
+            is_told_so = not self._helpers and header(scope, IS_LARGE)  # by the parent
+            if verb and (exchange.more or ticket.size > bodies.SMALL or is_told_so):
                 memory_in(state, verb)  # so that no process starts for a request that must be refused
                 kind = "bulk"
             elif verb:
@@ -151,27 +153,33 @@ class Admission:
                     scheduler.leave(first)
                     scheduler.hold(ticket, len(exchange.body))
             await scheduler.start(ticket, kind, declared or self._max_body, exchange.gone)
-            if verb and verb.name in _LONG_VERBS:
-                ticket.is_aside = scheduler.can_set_aside()
-            try:
-                await self._run(exchange, verb, ticket, is_large=kind == "bulk")
-            except HandOver:
-                exchange.rewind()
-                scheduler.set_aside(ticket)
-                await self._run(exchange, verb, ticket, is_large=False)
-            except AllowanceSpent:
-                if kind == "bulk":
-                    raise
-                exchange.rewind()
-                await scheduler.start(ticket, "bulk", bodies.LARGE_READ, exchange.gone)
-                await self._run(exchange, verb, ticket, is_large=True)
-                if not self._helpers:
-                    heap.trim()
+            await self._see_through(exchange, verb, ticket)
         finally:
             scheduler.leave(ticket)
 
-    async def _run(self, exchange: _Exchange, verb: Verb | None, ticket: Ticket, *, is_large: bool) -> None:
+    async def _see_through(self, exchange: _Exchange, verb: Verb | None, ticket: Ticket) -> None:
+        """A read that proves long or large is run again, where it holds up nobody."""
+        if verb and verb.name in _LONG_VERBS:
+            ticket.is_aside = self._scheduler.can_set_aside()
+        while True:
+            try:
+                return await self._run(exchange, verb, ticket)
+            except HandOver:
+                self._scheduler.set_aside(ticket)
+            except AllowanceSpent:
+                if ticket.bulk_size:
+                    raise
+                if not self._helpers:
+                    return await Response(status_code=OUTGROWN)(exchange.scope, exchange.receive, exchange.send)
+                await self._scheduler.start(ticket, "bulk", bodies.LARGE_READ, exchange.gone)
+            finally:
+                if ticket.bulk_size and not (self._helpers or ticket.size > bodies.SMALL):
+                    heap.trim()
+            exchange.rewind()
+
+    async def _run(self, exchange: _Exchange, verb: Verb | None, ticket: Ticket) -> None:
         scope, state, started = exchange.scope, exchange.scope["state"], time.monotonic()
+        is_large = state["is_large"] = bool(ticket.bulk_size)
         if self._helpers and (is_large or ticket.is_aside) and scope["method"] != "HEAD":
             is_bulk = verb and (exchange.more or ticket.size > bodies.SMALL)
             answer = self._helpers.answer_bulk if is_bulk else self._helpers.answer_busy
@@ -194,7 +202,7 @@ class Admission:
             # Its route is called directly: the router would try each in turn, which costs more than a `get`.
             route: Route = scope["route"]
             return await route.app(scope, exchange.receive, exchange.send)
-        state["in_thread"] = partial(in_thread, within_allowance, bodies.LARGE_READ)
+        state["in_thread"] = partial(in_thread, within_allowance, _LARGEST_CALL)
         await self._app(scope, exchange.receive, exchange.send)
         return ticket.share.charge(
             started, _TOOL_SECONDS if scope["path"] == "/mcp" else time.monotonic() - started

@@ -21,13 +21,16 @@ from structlog.contextvars import get_contextvars
 
 from afterword.ledger.errors import StoreError
 from afterword.ledger.store import Store
+from afterword.projections.view import AllowanceSpent
 from afterword.server.bodies import PIECE
 from afterword.transport import Answer
 
 PASSWORD = b"x-afterword-helper"
+# Only the parent knows what large work is under way, so a read that outgrows a helper goes back to wait its turn.
+IS_LARGE, OUTGROWN = b"x-afterword-large", 507
 _BUSY_SECONDS, _BULK_SECONDS = 600, 30  # for which each kind waits for another request
 _KEPT_AFTER = 16 * 2**20  # bytes in a body. After a larger one its helper ends, to give its memory back
-_OF_ONE_HOP = {b"connection", b"content-length", b"transfer-encoding", b"expect", b"upgrade", b"x-request-id"}
+_OF_ONE_HOP = {b"connection", b"content-length", b"transfer-encoding", b"expect", b"upgrade", IS_LARGE}
 _ADDED_HERE = {"connection", "transfer-encoding", "date", "server", "x-request-id"}
 
 Gone = Callable[[], "asyncio.Future[Message]"]
@@ -85,6 +88,8 @@ class _Helper:
                 gone().add_done_callback(lambda _: None if answer.is_whole else writer.transport.abort())
             while not answer.status:
                 answer.feed(await reader.read(PIECE))
+            if answer.status == OUTGROWN:
+                raise AllowanceSpent
             headers = [(name, value) for name, value in answer.headers.items() if name not in _ADDED_HERE]
             raw = [(name.encode(), value.encode("latin-1")) for name, value in headers]
             await send({"type": "http.response.start", "status": answer.status, "headers": raw})
@@ -117,6 +122,7 @@ class _Helper:
     async def _pass_on(self, scope: Scope, receive: Receive, writer: asyncio.StreamWriter) -> int:
         headers = [(name, value) for name, value in scope["headers"] if name not in _OF_ONE_HOP]
         own = [(PASSWORD, self._password.encode()), (b"x-request-id", get_contextvars()["request_id"].encode())]
+        own += [(IS_LARGE, b"1")] if scope["state"]["is_large"] else []
         unsent = b"%s %s?%s HTTP/1.1\r\n" % (scope["method"].encode(), scope["raw_path"], scope["query_string"])
         unsent += (
             b"".join(b"%s: %s\r\n" % header for header in own + headers) + b"transfer-encoding: chunked\r\n\r\n"

@@ -35,7 +35,7 @@ STALL_SECONDS = 30  # for a client to send or take the next 64 KiB of a body
 SHUTDOWN_SECONDS = 20
 _PROGRESS = 2**16
 _LONGEST_HEAD = 2**17
-_HELPERS_NICENESS = 10
+_HELPERS_NICENESS = 5
 _HANDED_OVER = "_AFTERWORD_SERVER"
 
 
@@ -153,11 +153,11 @@ def help_parent() -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    if hasattr(os, "nice"):
-        os.nice(_HELPERS_NICENESS)
+    # It leaves its parent a core. A low priority is second best, since it could be starved with a lock held.
     if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
-        # Whatever its priority, it would keep a core for some milliseconds after its parent had work for it.
         os.sched_setaffinity(0, cores - {min(cores)})
+    elif hasattr(os, "nice"):
+        os.nice(_HELPERS_NICENESS)
     memory, settings = Memory.open(location, model=model), Settings(max_body=max_body, password=password)
     app = _verbs_alone(memory, settings) if only_verbs else _app_of_this_process(memory, settings)
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:

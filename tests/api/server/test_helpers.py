@@ -88,12 +88,14 @@ def test_a_busy_scopes_verbs_tools_and_pages_are_all_answered(shared, scope, asi
     with Memory.open(shared.url, api_key=key.secret) as busy, httpx2.Client(headers=headers, timeout=60) as plain:
         made = busy.observe_many({"text": f"Zażółć {number} " + "x" * 900} for number in range(700))
         assert busy.records() == made == shared.memory.acting(scope=scope).records()
+        large = shared.memory.acting(scope=scope).observe("Dump", meta={"all": "x" * 5_000_000})
+        assert busy.get(large) == large
         with pytest.raises(NotFound):
             busy.get("1-abcdef")
         answer = plain.post(f"{shared.url}/mcp", json=tool("observe", text="By a tool"))
         assert (answer.json()["result"]["isError"], answer.headers["X-Request-ID"]) == (False, "mine")
         assert "Zażółć 0" in plain.get(f"{shared.url}/desk/records/{made[0].id}").text
-        assert busy.position == 701
+        assert busy.position == 702
         shared.memory.keys.revoke(key.id)
         with pytest.raises(Unauthorized):
             busy.head()
