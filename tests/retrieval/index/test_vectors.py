@@ -1,7 +1,12 @@
+import importlib
+import os
+import sys
+
 import faiss
 import numpy as np
 import pytest
 
+from afterword.retrieval import index
 from afterword.retrieval.index.postings import Keywords
 from afterword.retrieval.index.stored import block_type
 from afterword.retrieval.index.vectors import EXACT_UP_TO, Vectors
@@ -69,3 +74,15 @@ def test_a_search_leaves_the_callers_number_of_threads(large):
     after = faiss.omp_get_max_threads()
     faiss.omp_set_num_threads(before)
     assert after == 3
+
+
+@pytest.mark.parametrize(
+    ("platform", "given", "then"), [("darwin", None, "TRUE"), ("darwin", "FALSE", "FALSE"), ("linux", None, None)]
+)
+def test_a_second_openmp_is_allowed_only_on_macos_and_if_the_user_has_not_chosen(
+    monkeypatch, platform, given, then
+):
+    monkeypatch.setattr(sys, "platform", platform)
+    monkeypatch.setattr(os, "environ", {"KMP_DUPLICATE_LIB_OK": given} if given else {})
+    importlib.reload(index)
+    assert os.environ.get("KMP_DUPLICATE_LIB_OK") == then
