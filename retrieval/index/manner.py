@@ -1,6 +1,7 @@
 """What sort of utterance a text is: whether it asks, tells of the speaker, or tells of a change."""
 
 import re
+from functools import cache
 from typing import NamedTuple
 from zlib import crc32
 
@@ -19,46 +20,45 @@ _TIMES = frozenset(
 ).union(WEEKDAYS, MONTHS) - {"may"}
 _TERMS_OF_TIME = frozenset(terms(" ".join(_TIMES)))
 _NUMBERS = frozenset((*NUMBER_WORDS[2:11], "twice"))
-_TIME = re.compile(
-    r"(?:last|next|this|past) (?:week|month|year|night|morning|spring|summer|autumn|fall|winter)"
-    r"|\b(?:19|20)\d\d\b"
-)
-_NAME = re.compile(r"[a-z] [\"“]?[A-Z][A-Za-z]")
-_CALLED = re.compile(r", [A-Z][a-z]+[.!?,]|^(?:\w+ )?[A-Z][a-z]+[,!]")
+_NAME = re.compile(r" (?<=[a-z] )[\"“]?[A-Z][A-Za-z]")
+_CALLED, _CALLED_FIRST = re.compile(r", [A-Z][a-z]+[.!?,]"), re.compile(r"(?:\w+ )?[A-Z][a-z]+[,!]")
+_QUESTION_MARK = re.compile(r"[?？]\W*$")
 
-_OF_ONESELF = re.compile(
-    r"\b(?:i|im|ive|my|we|our|ich|mir|mich|meine?[mnr]?|wir|unsere?[mnrs]?|je|j(?=['’])|mes|nous|notre|yo"
+# The rest are compiled when a record is first indexed, which most commands never do. Most are for `_has`.
+_compiled = cache(re.compile)
+_WHICH = ("last", "next", "this", "past")
+_TIME = (
+    rf"(?:{'|'.join(_WHICH)}) (?:week|month|year|night|morning|spring|summer|autumn|fall|winter)\w*|(?:19|20)\d\d"
+)
+_OF_ONESELF = (
+    r"i|im|ive|my|we|our|ich|mir|mich|meine?[mnr]?|wir|unsere?[mnrs]?|je|j(?=['’])|mes|nous|notre|yo"
     r"|mis?(?!-)|soy|tengo|estoy|vivo|somos|hemos|nuestr[oa]s?|sono|mio|abbiamo|meu|minha|sou|estou|tenho"
-    r"|ik|mijn|wij|onze|я|мо[йяи])\b|[我私]"
-    r"|\b(?:call|address|for|to|gives?|makes?) me\b",
-    re.IGNORECASE,
+    r"|ik|mijn|wij|onze|я|мо[йяи]|(?:call|address|for|to|gives?|makes?) me"
 )
 # People who chat leave out the question mark.
-_ASKS = re.compile(
-    r"[?？]\W*$|^\W*(?:(?:what|where|when|who|which|why|how(?: \w+)?)(?:['’]s| (?:is|are|was"
+_ASKS = (
+    r"\W*(?:(?:what|where|when|who|which|why|how(?: \w+)?)(?:['’]s| (?:is|are|was"
     r"|were|do|does|did|can|should))"
     r"|(?:can|could|would|do|did) (?:you|i|we)|(?:please )?(?:remind|tell) me (?:wh|how|if|again)"
     r"|(?:wo|wie|wann|warum|wer|welche\w*|kannst du|où|quand|pourquoi|est-ce|dónde|cómo|cuándo|qué|cuál|waar|hoe"
-    r"|wanneer) )|^\W*¿",
-    re.IGNORECASE,
+    r"|wanneer) |¿)"
 )
-_BEFORE_THE_QUESTION = re.compile(
+_BEFORE_THE_QUESTION = (
     r"((?:I|My|We|Our)\b.{8,}?)(?:[,;:]| [-–—]) (?:so |and |but )?(?:can|could|do|what|which"
     r"|where|how|any|is|are)\b"
 )
 # A lasting like, dislike, habit or limit, which bears on requests that never mention it.
-_STANCE = re.compile(
-    r"\b(?:prefer\w*|dislikes?|hates?|detest|loathe|despise|avoids?|avers\w+|refuses?|favou?r(?:ite)?s?|fan of"
+_STANCE = (
+    r"prefer\w*|dislikes?|hates?|detest|loathe|despise|avoids?|avers\w+|refuses?|favou?r(?:ite)?s?|fan of"
     r"|(?:i|we)(?: \w+ly| do)? (?:love|like|enjoy|adore|value|need|require|follow|find|insist|believe)(?! to know)"
     r"|(?:i|we)(?:['’]m| am| are|['’]re)?(?: \w+)? (?:never|always|only|cannot|can['’]?t"
     r"|won['’]?t|don['’]?t|do not|not)"
     r"(?! (?:know|sure|think|wait|believe|remember|understand))"
-    r"|allerg\w+|intoleran\w+|sensitiv\w+|phobi\w+|afraid|fear|vegan|vegetarian|diet|budget|rather|strict\w*)\b",
-    re.IGNORECASE,
+    r"|allerg\w+|intoleran\w+|sensitiv\w+|phobi\w+|afraid|fear|vegan|vegetarian|diet|budget|rather|strict\w*"
 )
 # These say that something has ended or been replaced.
-_ENDS = re.compile(
-    r"\b(?:any ?more|no (?:longer|more)|nowadays|these days|instead|correction|after all|from (?:now|today)|as of"
+_ENDS = (
+    r"any ?more|no (?:longer|more)|nowadays|these days|instead|correction|after all|from (?:now|today)|as of"
     r"|moved|relocated|switched|changed|swapped|replaced|renamed|migrated|(?:up|down)graded|traded|sold|quit"
     r"|left|stopped|ended(?! up)|dropped|cancell?ed|(?:gave|given|broke|broken|split|took|taken) up|promoted"
     r"|resigned|retired|graduated|divorced|separated|married|died|passed away|postponed|rescheduled|raised|lowered"
@@ -68,54 +68,48 @@ _ENDS = re.compile(
     r"|number|home|place|role)"
     r"|(?:um)?gezogen|gewechselt|gekündigt|aufgehört|verkauft|getrennt|gestorben|nicht mehr|ab (?:jetzt|sofort)"
     r"|déménagé|quitté|arrêté|vendu|désormais|mudad[oa]s?|mudé|mudamos|dejado|dejé|cambiado|ya no|trasferit[oaie]"
-    r"|smesso|mudei|não mais|verhuisd|gestopt|niet meer)\b"
-    r"|^\W*(?:actually|sorry|update|no)[,:]|(?<!for )(?<!right )(?<!years )(?<!while )\bnow\W*$",
-    re.IGNORECASE,
+    r"|smesso|mudei|não mais|verhuisd|gestopt|niet meer"
+    r"|now(?<!for now)(?<!right now)(?<!years now)(?<!while now)(?=\W*$)"
 )
+_TAKES_BACK = r"(?i)\W*(?:actually|sorry|update|no)[,:]"
 # These often say only that something happened.
-_HINTS = re.compile(
-    r"\b(?:now|new|again|actually|updated?|moving|switching|changing|starting|started|began|joined|became|turned"
+_HINTS = (
+    r"now|new|again|actually|updated?|moving|switching|changing|starting|started|began|joined|became|turned"
     r"|finished|lost|pushed|(?:went|gone) (?:up|down|back)|(?:took|taken|came|come) (?:\w+ )?off"
-    r"|just (?:got|bought|signed|had))\b",
-    re.IGNORECASE,
+    r"|just (?:got|bought|signed|had)"
 )
-_ONLY_A_THOUGHT = re.compile(
-    r"\b(?:thinking (?:of|about)|considering|wondering|looking for|might|maybe|if i|(?:love|like|want) to try"
-    r"|(?:not|never|\w+n['’]t)(?: \w+)? (?:quit|changed|moved|switched|stopped|left|sold))\b",
-    re.IGNORECASE,
+_ONLY_A_THOUGHT = (
+    r"thinking (?:of|about)|considering|wondering|looking for|might|maybe|if i|(?:love|like|want) to try"
+    r"|(?:not|never|\w+n['’]t)(?: \w+)? (?:quit|changed|moved|switched|stopped|left|sold)"
 )
 # What people change most is told in unlike words: "I am a nurse" has little in common with "I was promoted".
-_SPHERES = [
-    re.compile(rf"\b(?:{words})\b", re.IGNORECASE)
-    for words in (
-        r"(?:live|living|based|settled) (?:in|at|near|on|just)|mov(?:ed|ing) (?:back )?(?:to|into|house|out)"
-        r"|relocat\w+|(?:my|our|a|new) (?:flat|apartment|house|home|address)",
-        r"work(?:ing)? (?:as|at|for|in)|job|employer|promoted|hired|resigned|laid off|retired|career"
-        r"|i(?:['’]m| am) an? (?:\w+ )?\w+(?:er|or|ist|ant|ian)",
-        r"single|married|engaged|divorced|dating|(?:broke|broken|split) up|wife|husband|(?:boy"
-        r"|girl)friend|fianc\w+",
-    )
-]
-_WHOSE = re.compile(
-    r"\W*(?:(i|we)\b|(?:my|our) (?:\w+ )?(sister|brother|son|daughter|mother|mum|mom|father|dad|parents|aunt|uncle"
-    r"|cousin|grand\w+|friend|colleague|boss|neighbou?r)\b)",
-    re.IGNORECASE,
+_SPHERES = (
+    r"(?:live|living|based|settled) (?:in|at|near|on|just)|mov(?:ed|ing) (?:back )?(?:to|into|house|out)"
+    r"|relocat\w+|(?:my|our|a|new) (?:flat|apartment|house|home|address)",
+    r"work(?:ing)? (?:as|at|for|in)|job|employer|promoted|hired|resigned|laid off|retired|career"
+    r"|i(?:['’]m| am) an? (?:\w+ )?\w+(?:er|or|ist|ant|ian)",
+    r"single|married|engaged|divorced|dating|(?:broke|broken|split) up|wife|husband|(?:boy"
+    r"|girl)friend|fianc\w+",
+)
+_WHOSE = (
+    r"(?i)\W*(?:(i|we)\b|(?:my|our) (?:\w+ )?(sister|brother|son|daughter|mother|mum|mom|father|dad|parents"
+    r"|aunt|uncle|cousin|grand\w+|friend|colleague|boss|neighbou?r)\b)"
 )
 _MOST_SUBJECTS = 2**16 - 1
+_DOTTED_I = "İ"  # whose small form is two characters, and so would end a word
 _NAMING = 60  # characters
-_BEFORE_THE_VERB = re.compile(
-    rf".{{1,{_NAMING}}}?(?=[:=.] | (?:is|are|was|were|ha[sd]|have|will|must|should|can)\b)", re.IGNORECASE
-)
+_VERB = r"[:=.] | (?i:is|are|was|were|ha[sd]|have|will|must|should|can)\b"
 _SAME_KIN = {"mum": "mother", "mom": "mother", "dad": "father"}
-_SHRUG = re.compile(
-    r"\b(?:(?:i|we)(?: \w+)? (?:do not|don['’]t|can['’]?t|cannot|could(?: not|n['’]t)|have no|haven['’]t)"
-    r"|i(?:['’]m| am) (?:not|unable)|you(?: have not| haven['’]t| never| didn['’]t)|there(?:['’]s| is) no|^no)"
-    r"(?: \w+){0,4}? (?:know|information|record|records|memory|access|idea|recall|remember|find|sure|aware|details"
-    r"|told|mentioned|shared)\b",
-    re.IGNORECASE,
+_KNOWING = frozenset(
+    ("know", "information", "record", "records", "memory", "access", "idea", "recall", "remember", "find", "sure")
+) | {"aware", "details", "told", "mentioned", "shared"}
+_SHRUG = (
+    r"(?:(?:i|we)(?: \w+)? (?:do not|don['’]t|can['’]?t|cannot|could(?: not|n['’]t)|have no|haven['’]t)"
+    r"|i(?:['’]m| am) (?:not|unable)|you(?: have not| haven['’]t| never| didn['’]t)|there(?:['’]s| is) no"
+    r"|no(?<=^ no))"
+    rf"(?: \w+){{0,4}}? (?:{'|'.join(sorted(_KNOWING))})"
 )
-
-_BUT = re.compile(r"\b(?:but|however|though)\b(?!,? (?:if|you can|I can|feel))", re.IGNORECASE)
+_BUT = r"(?:but|however|though)(?!,? (?:if|you can|i can|feel))"
 
 
 class Manner(NamedTuple):
@@ -140,69 +134,83 @@ class Change(NamedTuple):
 
 def manner_of(text: str) -> Manner:
     text = text[:OPENING]
-    lower = text.lower()
-    distinct = set(tokens(lower, "letters"))
+    distinct = set(tokens(text.lower(), "letters"))
     parts = sentences(text, "mark") if "?" in text or "？" in text else [text] * (len(text) < SHORT // 2)
-    asked = sum(len(one) for one in parts if _ASKS.search(one))
-    spoken = _CALLED.sub("", text)
+    asked = sum(map(len, filter(_asks, parts)))
+    spoken = _CALLED.sub("", text[called.end() :] if (called := _CALLED_FIRST.match(text)) else text)
+    has_digits = any(map(str.isdigit, distinct))
+    may_have_time = has_digits or not distinct.isdisjoint(_WHICH)
+    may_shrug = len(text) < LONGEST and not distinct.isdisjoint(_KNOWING)
     return Manner(
         brevity=0.5 ** (len(text.encode()) / 55),  # a Chinese character says about as much as three letters
         asking=asked / max(len(text), 1),
         addresses=not distinct.isdisjoint(_SECOND_PERSON) or spoken != text,
-        has_time=not distinct.isdisjoint(_TIMES) or bool(_TIME.search(lower)),
+        has_time=not distinct.isdisjoint(_TIMES) or (may_have_time and _has(_TIME, text)),
         has_name=bool(_NAME.search(spoken)),
-        has_number=not distinct.isdisjoint(_NUMBERS) or any(map(str.isdigit, distinct)),
-        shrugs=len(text) < LONGEST and bool(_SHRUG.search(text[: SHORT // 2])) and not _BUT.search(text),
+        has_number=not distinct.isdisjoint(_NUMBERS) or has_digits,
+        shrugs=may_shrug and _has(_SHRUG, text[: SHORT // 2]) and not _has(_BUT, text),
     )
 
 
 def statement_in(sentence: str) -> str | None:
     """The sentence, or its part before a question, if the speaker tells of themselves in it."""
-    if _ASKS.search(sentence):
-        return told[1] if (told := _BEFORE_THE_QUESTION.match(sentence)) else None
-    return sentence if _OF_ONESELF.search(sentence) else None
+    if _asks(sentence):
+        return told[1] if (told := _compiled(_BEFORE_THE_QUESTION).match(sentence)) else None
+    return sentence if is_of_oneself(sentence) else None
+
+
+def is_of_oneself(text: str) -> bool:
+    return _has(_OF_ONESELF, text) or "我" in text or "私" in text
 
 
 def tells_of_an_end(sentence: str) -> bool:
-    return bool(_ENDS.search(sentence)) and _is_meant(sentence)
+    return (_has(_ENDS, sentence) or bool(_compiled(_TAKES_BACK).match(sentence))) and _is_meant(sentence)
 
 
 def _is_meant(sentence: str) -> bool:
     """As against asked or only thought of. A question may follow a statement, though."""
-    return not _ONLY_A_THOUGHT.search(sentence) and not (_ASKS.search(sentence) and len(sentences(sentence)) == 1)
+    return not _has(_ONLY_A_THOUGHT, sentence) and not (_asks(sentence) and len(sentences(sentence)) == 1)
 
 
 def is_stance(statement: str) -> bool:
-    return bool(_STANCE.search(statement))
+    return _has(_STANCE, statement)
+
+
+def _asks(sentence: str) -> bool:
+    return bool(_QUESTION_MARK.search(sentence) or _compiled(_ASKS).match(sentence.lower()))
+
+
+def _has(phrases: str, text: str) -> bool:
+    """As whole words, in any case. With `\\b` or IGNORECASE, `re` would try every phrase at every letter."""
+    return _after_a_gap(phrases).search(f" {text.replace(_DOTTED_I, 'I').lower()}") is not None
+
+
+@cache
+def _after_a_gap(phrases: str) -> re.Pattern[str]:
+    return re.compile(rf"\W(?:{phrases})\b")
 
 
 def change_in(text: str, statements: list[str], speaker: str, subject: str) -> Change:
     parts = {1 << place: one for place, one in enumerate(reversed(statements))}
     if len(text) < SHORT and len(sentences(text.strip(" \n.!"))) <= 2:
         parts[WHOLE] = text
-    meant = {bit: one for bit, one in parts.items() if _is_meant(one)}
-    ending = sum(bit for bit, one in meant.items() if _ENDS.search(one))
-    hinting = 0 if ending else sum(bit for bit, one in meant.items() if _HINTS.search(one))
+    ending = sum([bit for bit, one in parts.items() if tells_of_an_end(one)])
+    changes = ending or sum([bit for bit, one in parts.items() if _has(_HINTS, one) and _is_meant(one)])
     said = " ".join(statements)
-    spheres = sum(1 << place for place, sphere in enumerate(_SPHERES) if sphere.search(said))
-    if not subject and len(statements) == 1 and (whose := _WHOSE.match(said)):
+    spheres = sum(1 << place for place, sphere in enumerate(_SPHERES) if _has(sphere, said)) if said else 0
+    if not subject and len(statements) == 1 and (whose := _compiled(_WHOSE).match(said)):
         subject = speaker if whose[1] else _SAME_KIN.get(whose[2].lower(), whose[2])
     whom = crc32((role_of(subject) or subject).casefold().encode())
-    change = Change(ending or hinting, bool(ending), spheres, whom and 1 + whom % _MOST_SUBJECTS)
-    if statements:
-        return change
-    return change._replace(thing=_bits(_thing_in(text)), things=_bits(terms(text)) if change.changes else 0)
+    things = (0, 0) if statements else (_bits(_thing_in(text)), _bits(terms(text)) if changes else 0)
+    return Change(changes, bool(ending), spheres, whom and 1 + whom % _MOST_SUBJECTS, *things)
 
 
 def _thing_in(text: str) -> list[str]:
     """What a sentence is about comes before its verb or colon. A date or a figure there is no part of its name."""
-    opening = _BEFORE_THE_VERB.match(text)
-    named = [one for one in terms(opening[0] if opening else text[:_NAMING]) if not _is_when(one)]
-    return named if opening else named[:2]
-
-
-def _is_when(term: str) -> bool:
-    return term[0].isdigit() or term in _TERMS_OF_TIME
+    verb = _compiled(_VERB).search(text, 1, 2 * _NAMING)
+    end = verb.start() if verb and verb.start() <= _NAMING and "\n" not in text[: verb.start()] else 0
+    named = [one for one in terms(text[: end or _NAMING]) if not (one[0].isdigit() or one in _TERMS_OF_TIME)]
+    return named if end else named[:2]
 
 
 def _bits(words: list[str]) -> int:

@@ -1,11 +1,19 @@
 """Which of a record's words are searched: as keywords, and as passages to embed."""
 
+import re
 from collections.abc import Iterator, Mapping
 from hashlib import blake2b
 from typing import Any, NamedTuple
 from zlib import crc32
 
-from afterword.retrieval.index.manner import MOST_STATEMENTS, OPENING, is_stance, statement_in, tells_of_an_end
+from afterword.retrieval.index.manner import (
+    MOST_STATEMENTS,
+    OPENING,
+    is_of_oneself,
+    is_stance,
+    statement_in,
+    tells_of_an_end,
+)
 from afterword.retrieval.text.sentences import LONGEST, passages, quotable_sentences
 from afterword.retrieval.text.vocabulary import is_person
 
@@ -15,6 +23,8 @@ _DETAILS = (
     *("reasoning", "rationale", "rejected", "steps", "effect", "because"),
     *("worked", "failed", "root_cause", "lessons", "target", "domains"),
 )
+_BESIDE_THE_TEXT = frozenset((*_CUES, *_DETAILS))
+_QUOTATION = re.compile(r'"[^"]*"|“[^”]*”')
 
 
 class Sentences(NamedTuple):
@@ -26,10 +36,10 @@ class Sentences(NamedTuple):
 
 
 def passages_of(payload: Mapping[str, Any]) -> list[str]:
-    """What is embedded. The first passage stands for the record as a whole, and its statements come last."""
+    """What is embedded, before its `sentences_of`. The first passage stands for the record as a whole."""
     text, cue, details = _parts(payload)
     found = [*passages(f"{cue}\n{text}"), *passages(cue)] if cue else passages(text)
-    return [*found, *(passages(details) if details else ()), *sentences_of(payload).embedded]
+    return [*found, *passages(details)] if details else found
 
 
 def statements_of(payload: Mapping[str, Any]) -> list[str]:
@@ -39,21 +49,26 @@ def statements_of(payload: Mapping[str, Any]) -> list[str]:
 
 def sentences_of(payload: Mapping[str, Any]) -> Sentences:
     text, speaker = payload.get("text", "").strip(), payload.get("speaker")
-    if speaker and not is_person(speaker):
+    # With no speaker, the "I" of a long document or of a quotation is anyone.
+    is_own = is_person(speaker) if speaker else len(text) <= LONGEST and _has_own_i(text)
+    if not is_own and (speaker or "\n" not in text):
         return Sentences([], 0, [])
     ends = text if len(text) <= 2 * OPENING else f"{text[:OPENING]}\n{text[-OPENING:]}"
     every = quotable_sentences(ends)
-    # A long text with no speaker is a document, and its "I" is anyone.
-    told: Iterator[str | None] = map(statement_in, every if speaker or len(text) <= LONGEST else ())
+    told: Iterator[str | None] = map(statement_in, every if speaker else filter(_has_own_i, every))
     if speaker and len(every) > 2:  # "Miso died on Tuesday" has no "I", and would be lost among the rest
         told = (said or (one if tells_of_an_end(one) else None) for said, one in zip(told, every, strict=True))
-    own = dict.fromkeys(filter(None, told))
+    own = dict.fromkeys(filter(None, told)) if is_own else {}
     stances = [one for one in own if is_stance(one)][:MOST_STATEMENTS]
     statements = [*(one for one in own if one not in stances), *stances][-MOST_STATEMENTS:]
     # The point of a text often comes last, after a header or a long account.
-    is_layered = len(every) > 3 or (len(every) > 1 and "\n" in text)
+    is_layered = (speaker and len(every) > 3) or (len(every) > 1 and "\n" in text)
     closing = [one for one in every[-1:] if is_layered and one not in statements and len(one.split()) > 3]
     return Sentences(statements, len(stances), [] if statements == [text] else [*closing, *statements])
+
+
+def _has_own_i(text: str) -> bool:
+    return is_of_oneself(_QUOTATION.sub(" ", text) if '"' in text or "“" in text else text)
 
 
 def digests_of(kind: str, payload: Mapping[str, Any]) -> tuple[int, int]:
@@ -66,12 +81,15 @@ def digests_of(kind: str, payload: Mapping[str, Any]) -> tuple[int, int]:
 
 def searched_text(payload: Mapping[str, Any]) -> str:
     """What keywords are taken from."""
-    labels = [payload.get("meta", {}).get(name) for name in ("title", "tags")]
-    return "\n".join(filter(None, (*_parts(payload), payload.get("subject"), *_lines(labels))))
+    meta = payload.get("meta", ())
+    labels = _lines([meta.get("title"), meta.get("tags")]) if "title" in meta or "tags" in meta else ()
+    return "\n".join(filter(None, (*_parts(payload), payload.get("subject"), *labels)))
 
 
 def _parts(payload: Mapping[str, Any]) -> tuple[str, str, str]:
     text = payload.get("text", "")
+    if _BESIDE_THE_TEXT.isdisjoint(payload):
+        return text, "", ""
     cue = "\n".join(payload[name] for name in _CUES if payload.get(name) and payload[name] != text)
     details = "\n".join(line for name in _DETAILS if name in payload for line in _lines(payload[name]))
     return text, cue, details

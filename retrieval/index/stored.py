@@ -47,7 +47,8 @@ def block_type(width: int) -> np.dtype[Any]:
 
 
 def embed(model: Model, entries: list[Entry]) -> Block:
-    texts = [(entry, passage) for entry in entries for passage in passages_of(entry.payload)]
+    own = {entry: sentences_of(entry.payload).embedded for entry in entries}
+    texts = [(entry, passage) for entry in entries for passage in (*passages_of(entry.payload), *own[entry])]
     block = np.zeros(len(texts), block_type(model.width))
     if texts:
         embedded = recent.reusing(
@@ -55,8 +56,7 @@ def embed(model: Model, entries: list[Entry]) -> Block:
         )
         codes = np.rint(embedded * (127 / np.abs(embedded).max(axis=1, keepdims=True)))
         block["position"] = [entry.position for entry, _ in texts]
-        marks = {entry: mark_of(entry.hash, len(sentences_of(entry.payload).embedded)) for entry in entries}
-        block["mark"] = [marks[entry] for entry, _ in texts]
+        block["mark"] = [mark_of(entry.hash, len(own[entry])) for entry, _ in texts]
         block["code"], block["scale"] = np.nan_to_num(codes), 1 / np.linalg.norm(codes, axis=1)
     if refused := {texts[row][0].position: texts[row][0].id for row in np.flatnonzero(np.isnan(block["scale"]))}:
         # Nothing of them is stored, so the next process asks again.

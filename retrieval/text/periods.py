@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import product
 from typing import NamedTuple
 
@@ -46,7 +47,7 @@ def periods(text: str, now: datetime) -> tuple[list[Period], str]:
     if not _ANY_CUE.search(text):
         return found, text
     pieces = _DATED_NAME.split(text)  # every second one is a name, and is left alone
-    for (pattern, read), place in product(_FORMS, range(0, len(pieces), 2)):
+    for (pattern, read), place in product(_forms(), range(0, len(pieces), 2)):
         for match in pattern.finditer(pieces[place]):
             parts = {name: part.lower() for name, part in match.groupdict().items() if part}
             with suppress(ValueError, OverflowError):  # "31 February" is only words
@@ -135,9 +136,13 @@ def _count(parts: dict[str, str]) -> int:
     return _COUNTS.get(count) or int(count)
 
 
-_FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], Period]]] = [
-    (re.compile(rf"\b{pattern}\b", re.IGNORECASE | re.ASCII), read)
-    for pattern, read in [
+_Read = Callable[[dict[str, str], datetime], Period]
+
+
+@cache
+def _forms() -> list[tuple[re.Pattern[str], _Read]]:
+    """Compiled only when a text may name a period, as that takes longer than a recall."""
+    forms: list[tuple[str, _Read]] = [
         (rf"{_YEAR}-(?P<month>\d\d)-(?P<day>\d\d)(?:t[\d:]+z?)?", _calendar),
         (rf"{_DAY} (?:of )?{_MONTH},? ?{_YEAR}", _calendar),
         (rf"{_MONTH} {_DAY}(?:, ?| ){_YEAR}", _calendar),
@@ -160,7 +165,9 @@ _FORMS: list[tuple[re.Pattern[str], Callable[[dict[str, str], datetime], Period]
             _named_day,
         ),
     ]
-]
+    return [(re.compile(rf"\b{pattern}\b", re.IGNORECASE | re.ASCII), read) for pattern, read in forms]
+
+
 _ANY_CUE = re.compile(
     rf"\d|hour|minute|day|night|morning|noon|evening|week|month|year|{'|'.join([*SHORT_MONTHS, *_SEASONS])}",
     re.IGNORECASE,

@@ -1,0 +1,22 @@
+import pytest
+
+from afterword.retrieval.index.searchable import sentences_of
+
+ACCOUNT = "The pump failed. It was replaced. The tank was drained. All of it took two days."
+
+
+@pytest.mark.parametrize(
+    ("text", "speaker", "embedded"),
+    [
+        ('bark: to speak sharply; "I barked at my brother"', None, []),
+        ("The sign said “We are closed. We open at nine.” Nobody came.", None, []),
+        ('The sign said "closed". I went home.', None, ["I went home."]),
+        ('Well. "I am vegan" is my motto.', "user", ['"I am vegan" is my motto.']),
+        ("İşte bu. Çok güzel.", "user", []),
+        (ACCOUNT, None, []),
+        (ACCOUNT.replace(". All", ".\nAll"), None, ["All of it took two days."]),
+        (ACCOUNT, "assistant", []),
+    ],
+)
+def test_which_sentences_get_a_vector_of_their_own(text, speaker, embedded):
+    assert sentences_of({"text": text, "speaker": speaker}).embedded == embedded
