@@ -21,6 +21,7 @@ def test_a_model_can_be_a_folder(tmp_path):
 
 
 def test_a_model_that_cannot_be_downloaded_gets_one_clear_line(tmp_path):
+    Memory.open(tmp_path / "store").close()
     command = [sys.executable, "-m", "afterword", "--store", tmp_path / "store", "recall", "canoe"]
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "hub")}
     result = subprocess.run(command, env=offline, capture_output=True, text=True)
