@@ -10,7 +10,8 @@ from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer, Truncation
 
 from afterword.retrieval.embedding import model as models
-from afterword.retrieval.embedding.model import DEFAULT_MODEL, Model
+from afterword.retrieval.embedding.model import DEFAULT_MODEL, Model, load_model
+from afterword.retrieval.index.index import forget_all
 
 
 class Fp32:
@@ -21,11 +22,10 @@ class Fp32:
         tokenizer.padding, tokenizer.truncation = None, Truncation(max_length=256)
         self.tokenizer = tokenizer.compile()
         self.session = onnxruntime.InferenceSession(hf_hub_download(DEFAULT_MODEL, "onnx/model.onnx"))
-        self.made = {}
 
     def __call__(self, texts):
         tokens = {text: self.tokenizer.encode(text, encode_special_tokens=True).ids for text in texts}
-        ordered = sorted(tokens, key=lambda text: len(tokens[text]))
+        ordered, made = sorted(tokens, key=lambda text: len(tokens[text])), {}
         for start in range(0, len(ordered), 32):
             batch = ordered[start : start + 32]
             ids = np.zeros((len(batch), len(tokens[batch[-1]])), dtype=np.int64)
@@ -34,8 +34,8 @@ class Fp32:
             mask = (ids > 0).astype(np.int64)
             given = {"input_ids": ids, "attention_mask": mask, "token_type_ids": np.zeros_like(ids)}
             sums = np.einsum("btd,bt->bd", self.session.run(None, given)[0], mask.astype(np.float32))
-            self.made.update(zip(batch, sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
-        return np.array([self.made[text] for text in texts])
+            made.update(zip(batch, sums / np.linalg.norm(sums, axis=1, keepdims=True), strict=True))
+        return np.array([made[text] for text in texts])
 
 
 class Handed(Model):
@@ -45,12 +45,12 @@ class Handed(Model):
 
     def __init__(self, file: Path):
         self.file = file
-        self.model = Fp32()
-        self.model.made = self.made = pickle.loads(file.read_bytes()) if file.exists() else {}
+        self.model = load_model(DEFAULT_MODEL)
+        self.made = pickle.loads(file.read_bytes()) if file.exists() else {}
 
     def encode(self, texts):
         if missing := [text for text in texts if text not in self.made]:
-            self.model(missing)
+            self.made.update(zip(missing, self.model.embed(missing), strict=True))
         return np.array([self.made[text] for text in texts])
 
     def save(self):
@@ -75,3 +75,4 @@ class StandIn(Model):
 
 def hand_to_afterword(model: Model) -> None:
     models._loaded[DEFAULT_MODEL] = model
+    forget_all()  # each index holds the model that it was opened with

@@ -19,7 +19,7 @@ from timing import filler, megabytes, percentiles, print_figures, queries_about,
 
 from afterword import Memory
 from afterword.retrieval.embedding.model import DEFAULT_MODEL, Model
-from afterword.retrieval.text.sentences import passages
+from afterword.retrieval.index.searchable import passages_of
 
 REAL = 100_000
 STEP = 20_000
@@ -38,7 +38,9 @@ class Derived(Model):
         made = [
             " ".join(f"{self.texts[a]:.200} {' '.join(self.texts[b].split()[:4]):.40}".split()) for a, b in pairs
         ]
-        self.made_from = {part: pair for text, pair in zip(made, pairs, strict=True) for part in passages(text)}
+        self.made_from = {
+            part: pair for text, pair in zip(made, pairs, strict=True) for part in passages_of({"text": text})
+        }
         return made
 
     def encode(self, texts):

@@ -16,15 +16,16 @@ from functools import partial
 from itertools import chain
 from pathlib import Path
 
-from embedders import Handed, hand_to_afterword
+from embedders import Fp32, Handed, hand_to_afterword
 from systems import Afterword, Chroma, EventSourcing, LangGraph, Mem0
 from timing import filler, megabytes, percentiles, print_figures, queries_about, seconds, threaded_rate
 
-from afterword.retrieval.text.sentences import passages
+from afterword.retrieval.index.searchable import passages_of
 
 # Those marked * are handed the same ready-made vectors, so that only their engines are timed.
 RUNS = ("Afterword", "Chroma", "Afterword*", "Chroma*", "LangGraph*", "mem0*", "Afterword log", "eventsourcing")
 MEM0_RECORDS = 10_000  # it would take too long over more
+EMBEDDED = 5_000  # the last records, which the other runs embed for themselves, and whose loading they time
 TURNS = 10  # a shared machine's speed drifts, and this way it drifts for all alike
 RATES = ("load until searchable", "batch append", "verify or read back", "appends from 16 threads")
 LATENCIES = ("recall", "recall of 1%", "recall as of", "recall after an append", "one append")
@@ -61,7 +62,7 @@ def queries_for(stored):
     }
 
 
-def search_work(system, stored, spare, queries):
+def search_work(system, stored, to_load, spare, queries):
     def find(query):
         assert len(system.search(query))
 
@@ -71,7 +72,7 @@ def search_work(system, stored, spare, queries):
 
     is_quick = hasattr(system, "search_lot")
     work = {
-        "load until searchable": (together(system.load), stored),
+        "load until searchable": (together(system.load), to_load),
         "warm up": (singly(find), queries["first"]),
         "recall": (singly(system.search), queries["plain"][: None if is_quick else 50]),
         "one append": (singly(system.append), spare[:300]),
@@ -100,19 +101,20 @@ class Run:
             cls.system = EventSourcing(folder) if run == "eventsourcing" else Afterword(folder)
             cls.work = log_work(cls.system, stored, spare)
             return
-        queries, embed = queries_for(stored), None
-        if run != "Afterword":
-            handed = Handed(work / "vectors.pickle")
-            embed = handed.encode if run.endswith("*") else handed.model
-        if run.endswith("*"):
-            embed(
-                [part for text in chain(stored, spare[:500], *queries.values()) for part in {text, *passages(text)}]
-            )
-            handed.save()
-            hand_to_afterword(handed)
+        queries, handed = queries_for(stored), Handed(work / "vectors.pickle")
+        every = chain(stored, spare[:500], *queries.values())
+        handed.encode(list({part for text in every for part in (text, *passages_of({"text": text}))}))
+        handed.save()
+        hand_to_afterword(handed)
         peer = {"Chroma": Chroma, "LangGraph": LangGraph, "mem0": Mem0}.get(run.rstrip("*"))
-        cls.system = peer(folder, embed) if peer else Afterword(folder)
-        cls.work = search_work(cls.system, stored, spare, queries)
+        cls.system = peer(folder, handed.encode) if peer else Afterword(folder)
+        to_load = stored
+        if not run.endswith("*"):
+            cls.system.load(stored[:-EMBEDDED])
+            to_load, cls.system.embed = stored[-EMBEDDED:], Fp32() if peer else None
+            hand_to_afterword(handed.model)
+            cls.system.search(queries["first"][0])
+        cls.work = search_work(cls.system, stored, to_load, spare, queries)
 
     @classmethod
     def take_turn(cls, label: str, turn: int) -> None:

@@ -23,7 +23,7 @@ RECALL = {
     "checking the ledger's head": ["afterword.retrieval.recall.ready"],
     "reading the query": ["afterword.retrieval.ranking.pipeline.part"],
     "the model, while another core filters and matches keywords": [
-        "afterword.retrieval.ranking.pipeline._meanwhile",
+        "afterword.retrieval.ranking.pipeline.meanwhile",
         "afterword.retrieval.embedding.model.Model.embed",
     ],
     "FAISS, and rescoring what it proposes": ["afterword.retrieval.ranking.pipeline.candidates"],
@@ -32,6 +32,7 @@ RECALL = {
         "afterword.retrieval.ranking.pipeline.similarity_needed",
         "afterword.retrieval.ranking.pipeline._finish",
     ],
+    "looking for later statements": ["afterword.retrieval.ranking.pipeline._add_changes"],
     "reading the hits from the ledger": ["afterword.projections.view.View.entries"],
     "bundles and reasons": ["afterword.retrieval.ranking.hits.hits_of"],
     "the receipt": ["afterword.retrieval.recall.deliver"],
