@@ -1,6 +1,7 @@
 """What `prepare`'s prompt holds, with no language model and after a night.
 
 cases         the model-labelled cases in assistant_cases.tsv, in 400 tokens, among 20 other turns and among 80
+held_out      the same, from assistant_held_out.tsv, which nothing was developed on
 histories     DATA/assistant-cases.jsonl, in 400 tokens
 preferences   whether the stated preference is in 1,000 tokens
 locomo        the share of each question's evidence that is in 1,000 tokens; --prompts saves 200 for a model
@@ -21,10 +22,10 @@ HERE = Path(__file__).parent
 START, NOW = datetime(2026, 1, 5, 9, tzinfo=UTC), datetime(2026, 9, 1, 12, tzinfo=UTC)
 
 
-def own_cases(others: int):
+def own_cases(others: int, name: str = "cases"):
     """In `said`, `|` parts statements made weeks apart, and `>` a turn from the one that follows it at once."""
     background = (HERE / "assistant_background.txt").read_text().splitlines()[:others]
-    with (HERE / "assistant_cases.tsv").open() as file:
+    with (HERE / f"assistant_{name}.tsv").open() as file:
         for number, row in enumerate(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE)):
             chance = random.Random(number)
             turns = [(chance.uniform(0, 230), text) for text in background]
@@ -92,15 +93,15 @@ def run_labelled(store, data: Path, name: str, folder: Path | None) -> None:
 
 def main() -> None:
     parser = arguments(__doc__)
-    parser.set_defaults(sets=["cases", "histories", "preferences", "locomo"])
+    parser.set_defaults(sets=["cases", "held_out", "histories", "preferences", "locomo"])
     parser.add_argument("--prompts", type=Path, help="save 200 questions here, with their prompts and evidence")
     parser.add_argument("--verbose", action="store_true", help="print the prompts of the cases that fail")
     given = parser.parse_args()
     with opened(given.store) as store:
         for name in given.sets:
-            if name == "cases":
+            if name in ("cases", "held_out"):
                 for others in (20, 80):
-                    run_histories(store, f"among-{others}", own_cases(others), given.verbose)
+                    run_histories(store, f"{name}-among-{others}", own_cases(others, name), given.verbose)
             elif name == "histories":
                 lines = (given.data / "assistant-cases.jsonl").read_text("utf-8").splitlines()
                 run_histories(store, name, map(json.loads, lines), given.verbose)

@@ -87,18 +87,22 @@ class Candidates:
         """`vector` is the query's."""
         self._bearing, self._vector = set(rows), vector
         self.reader.known |= {hit.position: hit for hit in hits if not hit.bundle.later}
-        self._read(self._person.later([row for row in rows if row not in self._later], vector))
+        before = self._person.contents.rows.values["previous"][[hit.position for hit in hits[:_IN_FULL]]].tolist()
+        found = (one.position for hit in hits for one in (hit, *hit.bundle.later))
+        later = self._person.later([row for row in rows if row not in self._later], vector)
+        self._read(later, *found, *filter(None, before))
         for row in rows:  # what is over may be asked about, and a name may bring news
             self._made.pop(row, None)
 
-    def _read(self, later: dict[int, list[int]]) -> None:
+    def _read(self, later: dict[int, list[int]], *others: int) -> None:
         """Gets ready for these statements, in a few queries."""
         self._later |= later
         rows = self._person.table[list(later)]
         # The turn that a lesson was drawn from would give it away. No trial is worth someone's safety, though.
         self._withheld |= self._trial.among(rows["position"][rows["weight"] < HARMFUL].tolist())
-        read = self.reader.load([*rows["position"].tolist(), *chain.from_iterable(later.values())])
-        self.reader.hits([entry for entry in read if entry.kind in INTERPRETATIONS], "in the profile")
+        read = self.reader.load([*rows["position"].tolist(), *chain.from_iterable(later.values()), *others])
+        claims = [one for one in read if one.kind in INTERPRETATIONS and one.position not in self.reader.known]
+        self.reader.hits(claims, "in the profile")
 
     def statement(self, row: int) -> Unit | None:
         """None for a copy of one that has been offered, and for what no longer holds."""

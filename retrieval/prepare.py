@@ -150,13 +150,18 @@ def prepare(scope: Scope, author: Author, search: Search, citations: bool) -> Pr
 
 
 def _fill(layout: Layout, units: Iterable[Unit | None], share: float = 1, at_least: int = 0) -> bool:
-    """Whether there was room to go through them all."""
-    misses = 0
+    """Whether there was room to go through them all. The last few tokens are not worth the search."""
+    budget, misses = layout.budget or limits.COUNT, 0
+    full = budget * min(share, 1) - min(max(budget // 50, _A_LINE // 2), _A_LINE)
+    if layout.used > full and not at_least:
+        return False
     for number, unit in enumerate(filter(None, units)):
         if layout.take(unit.items, 1 if number < at_least else min(share, 1)):
             misses = 0
             for extra in unit.extras:
                 layout.take(extra)
-        elif (misses := misses + 1) == _MISSES:
+        else:
+            misses += 1
+        if misses == _MISSES or layout.used > full:
             return False
     return True

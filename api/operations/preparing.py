@@ -43,14 +43,16 @@ def prepare(
     scope.store.background.cancel(scope.name)
     view = scope.view()
     request = recall.request_in(view, query="", budget=budget, **asked)
-    stored = _latest_turns(view, asked["session"], len(messages) + _READ_BACK)
+    latest = partial(view.select, kinds=["message"], session=asked["session"], newest_first=True)
+    newest = latest(limit=len(messages) + _READ_BACK)
     listed = listed_observations(
-        messages, Conversation(_OfNewTurns(stored), Counter()), opens_with="user", salt=_SALT, **asked
+        messages, Conversation(_OfNewTurns(newest), Counter()), opens_with="user", salt=_SALT, **asked
     )
     # A system prompt is the application's, and no part of what was said.
     given = [fields for _, fields in listed if fields["speaker"] != "system"]
     if len(given) > len(messages):  # some had several parts
-        stored = _latest_turns(view, asked["session"], len(given) + _READ_BACK)
+        newest = latest(limit=len(given) + _READ_BACK)
+    stored = list(filter(_is_a_turn, reversed(newest)))
     overlap = _overlap([entry.payload for entry in stored], given)
     held = [entry.position for entry in stored[len(stored) - overlap :]]
     index, searched = _searchable(scope, view, held)
@@ -60,7 +62,8 @@ def prepare(
         turn = recall.request_in(view, **request.__dict__ | {"query": query})
         return prompting.search(index, searched, turn, [one for one in held if one <= searched.position])
 
-    begun, entries = search(), list[Entry]()
+    # It begins before the write, unless that may show that some of these turns have been erased.
+    begun, entries = search() if all(entry.body for entry in newest) else None, list[Entry]()
     if overlap < len(given):
         entries, _ = scope.write(lambda tx: _store(tx, author, view, stored, given, overlap))
         known = [entry.position for entry in entries if entry.position <= view.position]
@@ -68,10 +71,8 @@ def prepare(
         # The receipt keeps the query, so that must not hold an erased turn which the caller still has.
         kept = [fields for fields in given if fields["text"].strip() in on_record]
         if known or len(kept) < len(given):
-            begun.result()
-            held, given = held + known, kept
-            begun = search()
-    prepared = prompting.prepare(scope, author, begun, citations)
+            held, given, begun = held + known, kept, None
+    prepared = prompting.prepare(scope, author, begun or search(), citations)
     held = [*held, *(entry.position for entry in entries)]
     scope.store.background.later(scope.name, partial(prompting.keep_up, index, request, held))
     return prepared
@@ -89,11 +90,8 @@ class _OfNewTurns(Masker):
         return value if is_masked else super().__call__(value, name)
 
 
-def _latest_turns(view: View, session: str, most: int) -> list[Entry]:
-    entries = view.select(kinds=["message"], session=session, limit=most, newest_first=True)[::-1]
-    return [
-        one for one in entries if one.body and one.payload.get("speaker") != "system" and not confined_to(one.event)
-    ]
+def _is_a_turn(entry: Entry) -> bool:
+    return bool(entry.body) and entry.payload.get("speaker") != "system" and not confined_to(entry.event)
 
 
 def _searchable(scope: Scope, view: View, held: list[int]) -> tuple["Index", View]:

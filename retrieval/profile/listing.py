@@ -7,8 +7,8 @@ from itertools import chain, compress, starmap
 
 from afterword.ledger.times import from_micros, parse_time, to_micros
 from afterword.projections.lineage import basis
-from afterword.projections.records import text_of
-from afterword.projections.state import Entry
+from afterword.projections.records import record_fields, text_of
+from afterword.projections.state import UNTOUCHED, Entry
 from afterword.projections.view import View
 from afterword.retrieval.bundles.assembly import bundled_fields
 from afterword.retrieval.bundles.caveats import conditions_of
@@ -18,7 +18,7 @@ from afterword.retrieval.profile.person import LISTED, PROMPTED, Person, Said
 from afterword.retrieval.profile.topics import HARMFUL, LASTING, is_only_a_request
 from afterword.retrieval.prompts.lines import Moment
 from afterword.retrieval.ranking.eligibility import passing_test
-from afterword.retrieval.results import Breakdown, Hit, Request, Statement
+from afterword.retrieval.results import Breakdown, Bundle, Hit, Request, Statement
 
 _LONGEST_QUESTION = 120
 _LEAST = LASTING / 2  # which takes in plans and other people, and leaves out small talk
@@ -31,6 +31,7 @@ _ASKS_FOR_A_PROFILE = re.compile(
 )
 _ONESELF = ("me", "myself", "i", "my", "us", "the user", "this user", "user")
 _UNRANKED = Breakdown(relevance=1, similarity=0, parts={}, factors={})
+_UNBUNDLED = {"bundle": Bundle()}
 
 
 class Reader:
@@ -93,10 +94,12 @@ class Reader:
         return bool(every) and all(map(self.is_over, every))
 
     def hits(self, entries: Sequence[Entry], reason: str, later: dict[int, list[int]] | None = None) -> list[Hit]:
-        request, entries = self._request, [entry for entry in entries if entry.body]
-        for fields in (
-            bundled_fields(self._view, entries, request.session, request.context, later) if entries else ()
-        ):
+        view, request, entries = self._view, self._request, [entry for entry in entries if entry.body]
+        if later or any(entry.kind != "message" or entry.state is not UNTOUCHED for entry in entries):
+            every = bundled_fields(view, entries, request.session, request.context, later)
+        else:
+            every = [fields | _UNBUNDLED for fields in record_fields(view, entries)]
+        for fields in every:
             fields.update(score=1, confidence=0.5, reasons=(reason,), breakdown=_UNRANKED)
             fields.update(age=max(request.at - fields["at"], timedelta(0)), fit=fields["bundle"].conditions)
             self.known[fields["position"]] = Hit.model_validate(fields)

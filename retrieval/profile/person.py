@@ -80,6 +80,7 @@ class Person:
         table, positions = self._statements.rows.values, self._statements.positions.values
         table = table[: positions.searchsorted(np.int32(view.position), "right")]
         self.table: Table = table
+        self._standing: list[int] = []  # once they have been asked for
         self._positions = positions[: len(table)]
         self._bisected = cast(Sequence[int], self._positions.data)  # for one position, quicker than NumPy
         self.current, shown, _ = eligibility(self.contents, view, request, without)
@@ -163,7 +164,8 @@ class Person:
         if order.reaching != reaching(order.bars):
             rows, bars = self._ordered(np.flatnonzero(self._open), most)
             order = self._statements.orders[most] = Order(bars, reaching(bars), rows)
-        return list(order.rows.tolist())
+        self._standing = order.rows.tolist()
+        return self._standing
 
     def _ordered(self, rows: Positions, most: int) -> tuple[Positions, Scores]:
         """And by topic, the weight that it takes to be among them."""
@@ -184,7 +186,7 @@ class Person:
         """Best first. Of many, it reads only the weightiest, and those in records that recall has `searched`."""
         rows: Positions = np.flatnonzero(self._open)
         if len(rows) > _READ_WHOLE:
-            rows = distinct(np.append(self.rows_of(searched), np.array(self.weightiest(PROMPTED), int)))
+            rows = distinct(np.append(self.rows_of(searched), np.array(self._standing[: _READ_WHOLE // 4], int)))
             rows = rows[self._open[rows]]
         if not len(rows):
             return []

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from operator import attrgetter
 from typing import NamedTuple
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
@@ -43,7 +44,7 @@ _HAPPENINGS = {
     "measurement": "measured",
 }
 _CONDITIONS = {"condition": "Only if", "precondition": "Needs", "verdict": "Found to hold only if"}
-_CAVEATS = tuple(Caveats.model_fields)
+_CAVEATS = attrgetter(*Caveats.model_fields)
 _OF_A_TIME = ("message", "fact", "preference")
 _FITS = {"met": " (met here)", "unmet": " (NOT MET here)", "unknown": ""}
 
@@ -75,7 +76,7 @@ def describe(
 def qualifications(record: Record, caveats: Caveats, moment: Moment) -> list[str]:
     """All that must go with a line that gives only a record's date and words."""
     is_plain = record.status in ("recorded", "provisional") and not record.cause
-    if is_plain and not record.valid_until and not any(getattr(caveats, name) for name in _CAVEATS):
+    if is_plain and not record.valid_until and not any(_CAVEATS(caveats)):
         return []
     standing = () if is_plain else _standing(record)
     return indented([*_validity(record, moment), *standing, *_caveats(caveats, moment)])
