@@ -16,6 +16,7 @@ from afterword.retrieval.candidates import Candidates, Unit
 from afterword.retrieval.embedding.selection import notice_of
 from afterword.retrieval.erasure import names_any
 from afterword.retrieval.index import recent
+from afterword.retrieval.index.column import Scores
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.profile.listing import with_profile
 from afterword.retrieval.profile.person import PROMPTED, Person
@@ -23,8 +24,8 @@ from afterword.retrieval.profile.topics import HARMFUL, LASTING
 from afterword.retrieval.prompts.layout import Item, Layout
 from afterword.retrieval.prompts.lines import Moment
 from afterword.retrieval.ranking.hits import hits_of
-from afterword.retrieval.ranking.pipeline import Ranking, meanwhile, rank
-from afterword.retrieval.ranking.question import part, read_question
+from afterword.retrieval.ranking.pipeline import meanwhile, rank, vector_of
+from afterword.retrieval.ranking.question import Parted, Question, part, read_question
 from afterword.retrieval.results import Prepared, Request
 from afterword.retrieval.withholding import Withholding
 
@@ -38,27 +39,38 @@ _OF_A_TOKEN = 2  # characters of a quote, once its markup is paid for
 _MISSES = 3  # in a row, after which the room is taken to be full
 
 
-class Search(NamedTuple):
-    """A ranking for the turn, which another core may be making. `held` are the caller's own messages."""
+class Turn(NamedTuple):
+    """The latest turn, which another core may be embedding."""
 
-    searched: Index
-    view: View
     request: Request
-    held: Sequence[int]
-    listing: bool  # the turn asks for a list or a count
-    result: Callable[[], Ranking]
+    embedded: Callable[[], object]  # waits for that
 
 
-def search(index: Index, view: View, request: Request, held: Sequence[int]) -> Search:
-    """A question on the past takes many short excerpts to answer. A request leaves room for the profile."""
+def begin(index: Index, view: View, request: Request) -> Turn:
+    """Only the model runs on another thread, as two that both run Python take longer than one.
+
+    The index need not have caught up: the vectors are only kept, for when the ranking asks for them.
+    """
+    embed = _embedder(index, view, request)
+    if not (embed and request.query.strip()):
+        return Turn(request, lambda: None)
+    return Turn(request, meanwhile(partial(vector_of, embed, _parted(index, view, request))))
+
+
+def _embedder(index: Index, view: View, request: Request) -> Callable[[list[str]], Scores] | None:
+    session = view.position and request.session and view.token("session", request.session)
+    return partial(recent.embed_turn, index.model, session) if session else None
+
+
+def _parted(index: Index, view: View, request: Request) -> Parted:
     called = partial(index.snapshot.contents.speakers_called, request.query, view.position)
-    question = read_question(part(request.query, request.at, called))
+    return part(request.query, request.at, called)
+
+
+def _hits_wanted(question: Question, budget: int) -> int:
+    """A question on the past takes many short excerpts to answer. A request leaves room for the profile."""
     each = _FOR_EACH_HIT if question.is_request and not question.wants_all else _FOR_AN_EXCERPT
-    request = request.model_copy(update={"k": min(max((request.budget or 0) // each, _FEWEST_HITS), _MOST_HITS)})
-    session = view.token("session", request.session) if view.position and request.session else None
-    embed = partial(recent.embed_turn, index.model, session) if session else None
-    ranking = meanwhile(partial(rank, index, view, request, without=held, embed=embed))
-    return Search(index, view, request, held, question.wants_all, ranking)
+    return min(max(budget // each, _FEWEST_HITS), _MOST_HITS)
 
 
 def keep_up(index: Index, request: Request, held: Sequence[int]) -> None:
@@ -71,9 +83,12 @@ def _standing(person: Person, request: Request) -> list[int]:
     return person.weightiest(PROMPTED)[: max(request.budget or limits.COUNT, _SMALL * 2) // _A_LINE]
 
 
-def prepare(scope: Scope, author: Author, search: Search, citations: bool) -> Prepared:
-    """The rules and the profile do not depend on the turn, and so are laid out while it is being searched for."""
-    index, view, request, held, *_ = search
+def prepare(
+    scope: Scope, author: Author, index: Index, view: View, turn: Turn, held: Sequence[int], citations: bool
+) -> Prepared:
+    """`held` are the caller's own messages. The rules and the profile are laid out while the turn is embedded."""
+    question = read_question(_parted(index, view, turn.request))
+    request = turn.request.model_copy(update={"k": _hits_wanted(question, turn.request.budget or 0)})
     budget, layout = (
         request.budget or limits.COUNT,
         Layout(Moment(request.at, request.session), citations, request.budget),
@@ -94,11 +109,12 @@ def prepare(scope: Scope, author: Author, search: Search, citations: bool) -> Pr
     _fill(layout, map(offer.statement, harmful), layout.used / budget + room * _FOR_THE_HARMFUL, at_least=1)
     _fill(layout, map(offer.statement, lasting), layout.used / budget + room * _FOR_THE_LASTING)
 
-    ranking = search.result()
+    turn.embedded()
+    ranking = rank(index, view, request, without=held, embed=_embedder(index, view, request))
     hits = trial.filter(with_profile(index, view, request, hits_of(view, request, ranking), held))
     bearing = []
     if ranking.vector is not None:
-        bearing = person.bearing_on(ranking.vector, ranking.candidates.positions, search.listing)
+        bearing = person.bearing_on(ranking.vector, ranking.candidates.positions, question.wants_all)
     if (named := person.latest_naming(request.query, 0)) is not None:
         bearing.insert(1, named)
     offer.read_bearing(bearing, hits, ranking.vector)

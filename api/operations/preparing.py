@@ -35,6 +35,7 @@ def prepare(
 ) -> Prepared:
     """`asked` are the session, the time and the context."""
     from afterword.retrieval import prepare as prompting
+    from afterword.retrieval.index.index import index_of
 
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
@@ -55,15 +56,15 @@ def prepare(
     stored = list(filter(_is_a_turn, reversed(newest)))
     overlap = _overlap([entry.payload for entry in stored], given)
     held = [entry.position for entry in stored[len(stored) - overlap :]]
-    index, searched = _searchable(scope, view, held)
+    index = index_of(scope, view)
 
-    def search() -> prompting.Search:
+    def begin() -> prompting.Turn:
         query = _query([*(entry.payload for entry in stored if entry.position not in held), *given])
-        turn = recall.request_in(view, **request.__dict__ | {"query": query})
-        return prompting.search(index, searched, turn, [one for one in held if one <= searched.position])
+        return prompting.begin(index, view, recall.request_in(view, **request.__dict__ | {"query": query}))
 
     # It begins before the write, unless that may show that some of these turns have been erased.
-    begun, entries = search() if all(entry.body for entry in newest) else None, list[Entry]()
+    begun, entries = begin() if all(entry.body for entry in newest) else None, list[Entry]()
+    index, searched = _searchable(scope, index, view, held)
     if overlap < len(given):
         entries, _ = scope.write(lambda tx: _store(tx, author, view, stored, given, overlap))
         known = [entry.position for entry in entries if entry.position <= view.position]
@@ -72,7 +73,8 @@ def prepare(
         kept = [fields for fields in given if fields["text"].strip() in on_record]
         if known or len(kept) < len(given):
             held, given, begun = held + known, kept, None
-    prepared = prompting.prepare(scope, author, begun or search(), citations)
+    theirs = [position for position in held if position <= searched.position]
+    prepared = prompting.prepare(scope, author, index, searched, begun or begin(), theirs, citations)
     held = [*held, *(entry.position for entry in entries)]
     scope.store.background.later(scope.name, partial(prompting.keep_up, index, request, held))
     return prepared
@@ -94,11 +96,8 @@ def _is_a_turn(entry: Entry) -> bool:
     return bool(entry.body) and entry.payload.get("speaker") != "system" and not confined_to(entry.event)
 
 
-def _searchable(scope: Scope, view: View, held: list[int]) -> tuple["Index", View]:
+def _searchable(scope: Scope, index: "Index", view: View, held: list[int]) -> tuple["Index", View]:
     """The caller's own turns are not shown, so nobody waits for them to be embedded if they are all that is new."""
-    from afterword.retrieval.index.index import index_of
-
-    index = index_of(scope)
     contents, vectors = index.snapshot
     embedded = min(contents.position, vectors.position)
     is_enough = (

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
+from afterword.retrieval.memo import by_digest
 from afterword.retrieval.profile import other_languages
 from afterword.retrieval.text.vocabulary import MONTH, NUMBER_WORDS, SHORT_MONTHS, WEEKDAYS
 
@@ -48,6 +49,7 @@ class Expiry(NamedTuple):
         return datetime.combine(self.last_day, time.max, zone)
 
 
+@by_digest
 def names_a_time(text: str) -> bool:
     """A quick test, which most texts fail."""
     lower = text.lower()
@@ -71,6 +73,7 @@ def expiry_of(sentence: str, said: datetime) -> Expiry | None:
         return None
 
 
+@by_digest
 def may_end(sentence: str) -> bool:
     """Whenever it was said."""
     return expiry_of(sentence, _ANY_DAY) is not None

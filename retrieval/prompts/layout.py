@@ -9,6 +9,7 @@ from datetime import date, datetime
 from typing import NamedTuple
 
 from afterword.ledger import limits
+from afterword.retrieval.memo import by_digest
 from afterword.retrieval.prompts.lines import Moment, describe_hit, passed, qualifications, rule_line
 from afterword.retrieval.prompts.markers import CLOSE, OPEN, quote
 from afterword.retrieval.prompts.packing import count_tokens
@@ -78,7 +79,7 @@ class Layout:
         lines, headings, cost = {}, {}, 0
         for name, item in changed.items():
             line = self._line(item, every)
-            lines[name] = line, count_tokens(line, closely=True) + 1
+            lines[name] = line, _tokens_in(line)
             cost += lines[name][1] - self._lines.get(name, ("", 0))[1]
             if (group := self._group(item)) not in self._headings and group not in headings:
                 headings[group] = self._heading(item)
@@ -177,6 +178,11 @@ class Layout:
         opening, ending = "… " * bool(before), " …" * bool(after.strip())
         text = f'"{opening}{quote(" … ".join(parts))}{ending}"{passed(record, parts, self._moment)}'
         return f"{quote(record.details.get('speaker') or 'Observed')}: {text}"
+
+
+@by_digest
+def _tokens_in(line: str) -> int:
+    return count_tokens(line, closely=True) + 1
 
 
 def _is_cut(text: str) -> bool:

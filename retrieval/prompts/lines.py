@@ -8,7 +8,7 @@ from typing import NamedTuple
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.ledger.speakers import is_person
 from afterword.projections.records import Cause, Record, Tally
-from afterword.retrieval.profile.expiry import has_passed, names_a_time
+from afterword.retrieval.profile.expiry import has_passed, may_end, names_a_time
 from afterword.retrieval.prompts.markers import quote
 from afterword.retrieval.prompts.tags import tag_of
 from afterword.retrieval.reminders.rules import line_of
@@ -90,7 +90,7 @@ def passed(record: Record, parts: Iterable[str], moment: Moment) -> str:
     if not is_person(record.details.get("speaker") or "user"):
         return ""
     said = moment.local(record.at)
-    ended = (has_passed(one, said, moment.at) for part in parts for one in sentences(part))
+    ended = (has_passed(one, said, moment.at) for part in parts for one in sentences(part) if may_end(one))
     return "".join(f' ("{phrase}" is now past)' for phrase in dict.fromkeys(one.phrase for one in ended if one))
 
 

@@ -149,7 +149,7 @@ def rank(
     if not (view.position and request.query.strip()):
         return without_the_vector()[0]
     begun = meanwhile(without_the_vector)
-    vector = _vector_of(embed or index.model.embed, parted)
+    vector = vector_of(embed or index.model.embed, parted)
     ranking, eligible, matcher, by_keyword, crowding = begun()
     matcher.vector = ranking.vector = vector
     positions = candidates(matcher, by_keyword, count, eligible.shown, eligible.searched)
@@ -174,7 +174,7 @@ def _named(view: View, query: str) -> Iterator[int]:
             yield view.find(written).position
 
 
-def _vector_of(embed: Callable[[list[str]], Scores], parted: Parted) -> Scores:
+def vector_of(embed: Callable[[list[str]], Scores], parted: Parted) -> Scores:
     vector = _unit(embed(_to_embed(parted.topic)).sum(axis=0))
     if parted.context:
         around = _unit(embed(passages(parted.context[-_CONTEXT:])[-2:]).sum(axis=0))
