@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterator
 from functools import cache, lru_cache
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Literal
 
 import Stemmer
@@ -70,7 +70,7 @@ _PLAIN_FORMS = dict(
 
 def terms(text: str) -> list[str]:
     """The stems of a text's words, in order. An identifier counts whole, marked `=`, and by its parts."""
-    found = [term for token in tokens(text) for term in _terms_of(token)]
+    found = list(chain.from_iterable(map(_terms_of, tokens(text))))
     if not text.isascii():
         for run in re.findall(_UNSPACED_RUN, unicodedata.normalize("NFKC", text)):
             found += [*run, *(first + second for first, second in pairwise(run))]
@@ -117,16 +117,22 @@ def _spelt(sign: str, in_capitals: bool) -> str:
 
 @lru_cache(maxsize=16_384)
 def _terms_of(token: str) -> tuple[str, ...]:
+    if token.isalpha() and token[1:].islower():  # as most are: a plain word
+        return _stems([token.lower()])
     token = _CLITIC.sub("", token).replace("'", "")
     whole = token.lower()
     words = [part.lower() for part in _PART.findall(token)]
     if len(words) > 1 and whole.isalnum():
         words.append(whole)  # so that `github` finds `GitHub`
+    stems = _stems(words)
+    if _IDENTIFIER.search(token[:200]):
+        stems += (f"={whole}",)
+        if "/" in whole and "." in (file := whole.rpartition("/")[2]):
+            stems += (f"={file}",)
+    return stems
+
+
+def _stems(words: list[str]) -> tuple[str, ...]:
     # A stemmer must not be shared between threads, and costs next to nothing to make.
     stemmer = Stemmer.Stemmer("english", 0)
-    stems = [stemmer.stemWord(_PLAIN_FORMS.get(word, word)) for word in words if word not in STOP_WORDS]
-    if _IDENTIFIER.search(token[:200]):
-        stems.append(f"={whole}")
-        if "/" in whole and "." in (file := whole.rpartition("/")[2]):
-            stems.append(f"={file}")
-    return tuple(stems)
+    return tuple([stemmer.stemWord(_PLAIN_FORMS.get(word, word)) for word in words if word not in STOP_WORDS])
