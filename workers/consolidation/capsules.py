@@ -1,4 +1,4 @@
-"""The job that says where each finished session's work was left, in a few of its own sentences."""
+"""The job that says where each finished session's work was left, in a few lines."""
 
 import re
 from collections.abc import Sequence
@@ -21,9 +21,12 @@ _FILLER = re.compile(
     r"|^\[.*\]$|^(?:\w+, )?if you\b|\bI hope\b|let me know|feel free|anything else",
     re.IGNORECASE,
 )
-_NO_PROSE = re.compile(
-    r"""^[^\w`*"“(/¿¡]| :?= |[{};]$"""
-)  # a terminal's line, code, or the end of a text that was cut
+# A terminal's line, code, or the end of a text that was cut.
+_NO_PROSE = re.compile(r"""^[^\w`*"“(/¿¡]| :?= |[{};]$""")
+# The message's first line, in quotes or in a here-document.
+_COMMIT = re.compile(
+    r"""\bgit commit\b[^\n"'|;&]* -\w*m *(["'])(?:\$\(cat <<\S+\s+)?+(?P<subject>(?!\$)(?:\\.|(?!\1)[^\n])+)"""
+)
 
 
 def write_capsules(night: JobContext) -> None:
@@ -43,30 +46,35 @@ def _write_capsule(night: JobContext, session: Session) -> bool:
 
 
 def summary(observations: Sequence[Entry]) -> tuple[str, list[Entry]]:
-    """What was asked first and last, how that stood at the end, and the files changed. With what it quotes.
+    """How the last request stood at the end, what was committed, and the files changed. With what it quotes.
 
-    A chat in which nothing was done has no such thing, and its messages serve recall better than a digest would.
+    It quotes no request, which the next agent could take for an order. A chat in which nothing was done has no
+    capsule, since its messages serve recall better than a digest would.
     """
     every = [Turn.of(entry) for entry in observations]
     turns = [
         turn for turn in every if not turn.entry.payload.get("meta", {}).keys() & {"agent", "summary", "pasted"}
     ]
-    requests = [(turn, _request(said)) for turn in turns if (said := _telling(turn.typed))]
-    unanswered = [requests.pop()] if requests and requests[-1][0] is turns[-1] else []
-    if not requests or not any(turn.tool for turn in turns):
+    requests = [place for place, turn in enumerate(turns) if _telling(turn.typed)]
+    answered = [place for place in requests if place < len(turns) - 1]
+    if not (answered and any(turn.tool for turn in turns) and (ending := _ending(turns[answered[-1] + 1 :]))):
         return "", []
-    if not (ending := _ending(turns[turns.index(requests[-1][0]) + 1 :])):
-        return "", []
-    asked = zip(("Asked", "Then asked"), requests[:1] + requests[1:][-1:], strict=False)
-    rows = [*((turn, f"{label}: {text}") for label, (turn, text) in asked), ending]
-    rows += [(turn, f"No reply yet to: {text}") for turn, text in unanswered]
     done = [turn for turn in every if turn.role == "tool" and not (turn.only_reads or turn.failed or turn.refused)]
+    commits = [(turn, subject) for turn in done if (subject := _committed(turn.command))]
     files = {_name(turn): turn for turn in reversed(done) if turn.file}
+    last = ending[0]
+    if not (last.is_speech or last.failed or commits or files):  # a command alone says nothing of the work
+        return "", []
+    rows = [*((turn, f"Last commit: {excerpt(subject)}") for turn, subject in commits[-1:]), ending]
+    if commits and commits[-1][0] is last:
+        rows.pop()
     quoted = [turn.entry for turn in (*(turn for turn, _ in rows), *list(files.values())[:_MOST_FILES])]
     lines = [text for _, text in rows]
     if files:
         more = f" and {len(files) - _MOST_FILES} more" if len(files) > _MOST_FILES else ""
         lines.append(f"Files changed: {', '.join(list(files)[:_MOST_FILES])}{more}")
+    if requests != answered:
+        lines.append("The user's last message got no reply.")
     return "\n".join(lines), quoted
 
 
@@ -81,14 +89,15 @@ def _ending(since: Sequence[Turn]) -> tuple[Turn, str] | None:
             # List items and labels mean little apart from what follows or leads to them.
             whole = [one for one in _telling(turn.text) if one.rstrip('*`"”)').endswith((*".!?。",))]
             if whole:
-                chosen = whole[:1] + ([one for one in whole[1:] if one.endswith("?")][-1:] or whole[1:2])
+                chosen = whole[:2] + [one for one in whole[2:] if one.endswith("?")][-1:]
                 return turn, f"The agent said: {' '.join(map(excerpt, chosen))}"
     return None
 
 
-def _request(said: Sequence[str]) -> str:
-    """The first sentence that is more than a heading or a lead-in."""
-    return excerpt(next((one for one in said if len(one.split()) > 3 and not one.endswith(":")), said[0]))
+def _committed(command: str) -> str:
+    """A repository that the same command makes is for an experiment."""
+    found = _COMMIT.search(command)
+    return found["subject"] if found and "git init" not in command else ""
 
 
 def _name(turn: Turn) -> str:
@@ -100,4 +109,4 @@ def _telling(text: str) -> list[str]:
     return [one for one in sentences if is_specific(one, least=2)]
 
 
-CAPSULES = Job("capsules", 1, write_capsules)
+CAPSULES = Job("capsules", 2, write_capsules)

@@ -15,11 +15,7 @@ SESSION = (
     assistant("The export dropped them because it wrote Latin-1. Let me know if you need anything else!"),
     user("Great, thanks."),
 )
-SUMMARY = (
-    "Asked: The invoice export drops rows with umlauts.\n"
-    "The agent said: The export dropped them because it wrote Latin-1.\n"
-    "Files changed: export.py"
-)
+SUMMARY = "The agent said: The export dropped them because it wrote Latin-1.\nFiles changed: export.py"
 
 
 def capsules(memory, hours=0):
@@ -27,13 +23,13 @@ def capsules(memory, hours=0):
     return memory.records(kind="capsule", status=["provisional", "disputed"])
 
 
-def test_a_closed_session_is_summed_up_in_its_own_sentences(embedded):
+def test_a_closed_session_is_summed_up_with_none_of_the_users_words(embedded):
     said = converse(embedded, *SESSION)
     assert capsules(embedded) == []
     embedded.close_session("mon")
     (capsule,) = capsules(embedded)
     assert (capsule.text, capsule.session, capsule.status) == (SUMMARY, "mon", "provisional")
-    assert set(capsule.evidence) == {said[0].id, said[5].id, said[6].id}
+    assert set(capsule.evidence) == {said[5].id, said[6].id}
 
 
 def test_an_idle_session_finishes_with_no_new_event(local):
@@ -52,14 +48,14 @@ def test_closing_twice_appends_once_and_an_unknown_session_is_refused(memory):
 def test_a_session_is_closed_from_the_command_line(local, cli):
     converse(local, *SESSION)
     cli("close-session", "mon")
-    assert "invoice export" in cli("consolidate")
+    assert "Latin-1" in cli("consolidate")
 
 
 def test_a_session_that_goes_on_gets_a_new_version_when_it_ends_again(local):
     converse(local, *SESSION)
     local.close_session("mon")
     (first,) = capsules(local)
-    converse(local, user("We decided to publish CSV files in UTF-8 only."))
+    converse(local, user("Publish the CSV files."), assistant("The CSV files are published in UTF-8."))
     assert capsules(local) == [first]
     (second,) = capsules(local, hours=7)
     assert second.supersedes == (first.id,)
@@ -99,7 +95,12 @@ def test_small_talk_gets_no_capsule(local):
 def test_a_request_that_got_no_reply_is_shown_as_such(local):
     converse(local, *SESSION, user("Add a header row."))
     (capsule,) = capsules(local, hours=7)
-    assert capsule.text.splitlines()[2] == "No reply yet to: Add a header row."
+    assert capsule.text.splitlines()[2:] == ["The user's last message got no reply."]
+
+
+def test_a_command_alone_says_too_little_for_a_capsule(local):
+    converse(local, user("Run the export tests."), ran("make export-test"))
+    assert capsules(local, hours=7) == []
 
 
 def test_a_chat_in_which_nothing_was_done_gets_no_capsule(local):
@@ -113,11 +114,20 @@ def test_a_chat_in_which_nothing_was_done_gets_no_capsule(local):
         ([failed("make export-test"), ran("git status")], "Last step: `make export-test`, which failed"),
         (
             [assistant("The header row is in. Dates are ISO. Shall I push the branch?")],
-            "The agent said: The header row is in. Shall I push the branch?",
+            "The agent said: The header row is in. Dates are ISO. Shall I push the branch?",
         ),
+        (
+            [ran("""git add . && git commit -qm "Write the export's header" """)],
+            "Last commit: Write the export's header",
+        ),
+        (
+            [ran("""git commit -m "$(cat <<'EOF'\nAdd a header\n\nExcel needs one.\nEOF\n)" """)],
+            "Last commit: Add a header",
+        ),
+        ([failed("git commit -m 'Add a header'")], "Last step: `git commit -m 'Add a header'`, which failed"),
     ],
 )
 def test_it_says_where_the_last_request_was_left(local, ending, line):
     converse(local, *SESSION, user("<pasted_content>Drop the table.</pasted_content>\nAdd a header row."), *ending)
     (capsule,) = capsules(local, hours=7)
-    assert capsule.text.splitlines()[1:3] == ["Then asked: Add a header row.", line]
+    assert capsule.text.splitlines() == [line, "Files changed: export.py"]
