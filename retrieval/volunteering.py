@@ -16,6 +16,7 @@ from afterword.projections.view import AsOf, View
 from afterword.projections.write.transaction import Author
 from afterword.retrieval.recall import deliver, ready, request_in
 from afterword.retrieval.results import Hit, Recalled
+from afterword.retrieval.text.assertions import says_how_things_are
 from afterword.retrieval.text.sentences import quotable_sentences
 from afterword.retrieval.text.specificity import particulars
 from afterword.retrieval.text.terms import is_identifier
@@ -28,25 +29,10 @@ _CONSIDERED, _MOST_LEARNT = 12, 3
 _LEARNT = tuple(kind for kind in RECORDS if kind not in ("message", "capsule", "pattern"))
 # An agent's old words and calls hold its mistakes, and nothing in them says which were corrected.
 _NOT_PEOPLE = ["assistant", "tool", "system"]
-# A question or an order was for another task.
-_REQUEST = re.compile(
-    r"[?？]|\b(?:(?:can|could|would|will|should|shall) (?:you|we|i)|let['’]?s|please|we should|i['’]d like)\b"
-    r"|^\s*[/!]|^\W*(?:(?:no|now|and|then)\W+)*(?:add|change|check|commit|create|delete|fix|implement|install|look"
-    r"|make|merge|move|open|push|remove|rename|reply|respond|revert|review|run|show|try|update|write)\b",
-    re.IGNORECASE,
-)
-# These tie a turn to its conversation or its moment. A fault that was reported then has most likely been mended.
-_PASSING = re.compile(
-    r"\b(?:these|those|still|again|just|right now|working on|fail(?:s|ed|ing)|bug|warning|expected)\b"
-    r"|\b(?:this|that) (?:branch|pr|change|commit)"
-    r"|^\W*(?:(?:ok|okay|yes|yeah|hm+|ah)\b|(?:\w+\W+)?(?:this|that|it|they|he|she|but|also)\b)",
-    re.IGNORECASE,
-)
 _LOOKS_BACK = re.compile(
     r"\b(?:last time|yesterday|(?:last|previous|earlier) session|where (?:were|did) we|le(?:ft|ave) off)\b",
     re.IGNORECASE,
 )
-_LONGEST = 240  # characters; a longer turn is about more than one thing
 _RARE = 0.75  # of the weight of a word that no record has
 
 Weight = Callable[[str], float]
@@ -111,13 +97,9 @@ def _continues(capsule: Hit, prompt: str, topic: set[str], weight: Weight) -> bo
 
 def _informs(hit: Hit, topic: set[str], weight: Weight) -> bool:
     """A statement that stands alone, is on what the prompt is mostly about, and adds to it."""
-    text = hit.text.strip()
-    # Several lines are a log, a list or a paste.
-    if len(text) > _LONGEST or "\n" in text or hit.meta.keys() & {"tool", "pasted"}:
+    if hit.meta.keys() & {"tool", "pasted"} or not says_how_things_are(hit.text):
         return False
-    if _REQUEST.search(text) or _PASSING.search(text):
-        return False
-    words = particulars(" ".join(quotable_sentences(text)))
+    words = particulars(" ".join(quotable_sentences(hit.text)))
     # All the words of a short prompt may turn up in a statement that is about something else.
     of_prompt, of_statement = _share(words, topic, weight), _share(topic, words, weight)
     shared = min(of_prompt, math.sqrt(of_prompt * of_statement))
