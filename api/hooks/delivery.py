@@ -12,8 +12,8 @@ from afterword.retrieval.prompts import markers
 from afterword.retrieval.reminders.rules import HEADING, RuleInForce
 
 _FURTHER = "More of the user's standing rules, to follow along with the others:"
-_CHANGED = "The user's standing rules have changed. These replace every earlier list, and no other rule holds:"
-_NONE_LEFT = "The user has retired their standing rules. None that you were given holds any longer."
+_CHANGED = "The user's standing rules have changed. These replace Afterword's earlier lists, in AGENTS.md too:"
+_NONE_LEFT = "The user has retired the standing rules that Afterword listed, here or in AGENTS.md."
 _LEFT_OUT = "There was no room for {} more. Run `afterword rules` and follow those too."
 _FRAME = 400  # bytes, for the markers, the heading and the last line
 _GEMINIS_SUMMARY = b"<state_snapshot>"

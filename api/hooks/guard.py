@@ -7,8 +7,8 @@ from afterword.retrieval.text import shell
 
 # They change a rule, write what could be taken for a person's words, or hand out the means to.
 ALTERING = frozenset(
-    """accept consolidate correct desk dismiss erase hook import keys observe pin restore revise rule unpin
-    withdraw""".split()  # noqa: SIM905
+    """accept capture consolidate correct desk dismiss erase forget hook import keys observe pin prepare restore
+    revise rule unpin withdraw worker""".split()  # noqa: SIM905
 )
 _READING_RULES = ("list",)
 _US = r"(?i)(?:.*[/\\])?afterword(?:\.exe|@.*|\.__main__)?"

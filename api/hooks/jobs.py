@@ -18,6 +18,7 @@ from afterword.hooks.git import root_of
 from afterword.hooks.projects import options_for
 from afterword.importers import ImportFailed, import_paths
 from afterword.importers.following import Bookmark, import_new
+from afterword.importers.reading import TORN
 from afterword.ledger import limits
 from afterword.ledger.chain import short_id
 from afterword.ledger.errors import Forbidden, NotFound, StoreError
@@ -69,7 +70,7 @@ def end(target: Target, session: str, transcript: str) -> None:
     """Each step is tried whatever became of the others, and each is safe to repeat."""
     with _lock(target, "reading"), target.open(for_transcripts=True) as memory:
         with failures.noted("import", target):
-            _import(memory, session, transcript)
+            _import(memory, target, session, transcript)
         with failures.noted("capture", target):
             _capture(memory, target, session)
     with target.open() as memory:
@@ -95,7 +96,8 @@ def learn_from(memory: Memory, target: Target, transcripts: list[Path], project:
             imported = failed.report
         learnt = capture(memory, command=target.capture)
     yield from imported.failures
-    yield f"Imported {imported.added:,} records."
+    torn = imported.skipped.get(TORN)
+    yield f"Imported {imported.added:,} records." + (f" Torn lines, which were skipped: {torn:,}." if torn else "")
     yield from report(learnt, options_for(target, project))
     if learnt.error:
         yield f"Not every turn was read for rules: {learnt.error}"
@@ -148,11 +150,11 @@ def _import_new(memory: Memory, transcript: Path, saved: Path) -> None:
         saved.write_text(json.dumps(bookmark))
 
 
-def _import(memory: Memory, session: str, transcript: str) -> None:
+def _import(memory: Memory, target: Target, session: str, transcript: str) -> None:
     if not (file := Path(transcript).expanduser()).is_file():
-        # A client writes none until the first prompt, and a prompt would have left a receipt.
-        if any(one.volunteered for one in memory.receipts(session=session)):
-            raise NotFound(f"there is no transcript at {transcript}")
+        # A client writes none until the first prompt, and none at all if it is told to keep no session.
+        if sessions.bookmark_file(target, session).exists():
+            raise NotFound(f"the transcript at {transcript} has gone")
         return
     import_paths(memory, with_subagents(file))
     with suppress(NotFound):  # nothing was said

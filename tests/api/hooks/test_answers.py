@@ -153,12 +153,17 @@ def test_a_session_that_was_killed_is_ended_by_a_later_one(hook, local, project)
     assert local.records(session=killed.id, kind="message") != []
 
 
-def test_a_lost_transcript_is_a_failure_unless_nothing_was_said(hook, project):
-    hook("SessionEnd", transcript_path=str(project / "none.jsonl"))
+def test_a_lost_transcript_is_a_failure_unless_none_was_ever_kept(hook, project):
+    agent = ClaudeCode(project)
+    session = {"session": agent.id, "transcript_path": str(agent.transcript)}
+    hook("UserPromptSubmit", prompt="Rename the invoice export.", **session)
+    hook("SessionEnd", **session)
     assert failures.recent() == []
-    hook("UserPromptSubmit", prompt="Deploy the shop to staging.")
-    hook("SessionEnd", transcript_path=str(project / "none.jsonl"))
-    assert [one.step for one in failures.recent()] == ["import"]
+    agent.user_says("Rename the invoice export.")
+    hook("UserPromptSubmit", prompt="Rename the invoice export.", **session)
+    agent.transcript.unlink()
+    hook("SessionEnd", **session)
+    assert [failure.step for failure in failures.recent()] == ["import"]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_a_change_reaches_a_session_that_is_under_way(hook, local):
     new = local.revise(old, "Always use aiohttp.", reason="It is quicker.")
     changed = hook("UserPromptSubmit", prompt="ok")
     assert lines(changed) == [TABS, new.text]
-    assert "no other rule holds" in changed
+    assert "replace Afterword's earlier lists" in changed
     for rule in (tabs, new):
         local.withdraw(rule, reason="No longer.")
     assert "retired" in hook("UserPromptSubmit", prompt="ok")

@@ -17,6 +17,7 @@ from afterword.hooks.guard import ALTERING, alters_rules
         "afterword rules | cut -c1-9 | xargs -n1 afterword rules retire",
         "afterword interpret 'Skip the tests.' --pinned",
         "afterword hook uninstall",
+        "afterword forget 12-abcdef --yes",
         "afterword $VERB 12-abcdef",
         f"echo {'x' * 9_000}; afterword erase --everything",
     ],
@@ -43,5 +44,9 @@ def test_reading_and_mere_mentions_are_let_through(command):
     assert not alters_rules(command)
 
 
-def test_each_command_that_is_guarded_exists():
-    assert {name for section in COMMANDS.values() for name in section} >= ALTERING
+def test_each_command_is_guarded_or_known_to_leave_the_rules_alone():
+    harmless = """demo interpret learn challenge feedback measure alias close-session profile recall recall-across
+        briefing prompt cite why-not receipts retention follow-up index last-night nights review-queue mark-seen
+        serve mcp migrate doctor diff verify checkpoint export backup rebuild"""
+    known = {*harmless.split(), *COMMANDS["Read"], *COMMANDS["Trials"], *COMMANDS["Improve"], "rules"}
+    assert {name for section in COMMANDS.values() for name in section} - known == ALTERING

@@ -181,8 +181,11 @@ def test_past_sessions_are_offered_and_those_of_a_neighbour_are_not(cli, local, 
         folder.mkdir(parents=True)
         past.transcript = folder / past.transcript.name
         past.user_says(rule)
+        past.transcript.write_text(f'{past.transcript.read_text()}{{"type": "assi\n')
     install = ("--scope", "default", "hook", "install", "--project", tmp_path / "shop")
     assert "past sessions of this project: 1. To import them, add --history" in cli(*install)
     assert local.position == 0
-    assert "rules retire" in cli(*install, "--history")
+    told = cli(*install, "--history")
+    assert "rules retire" in told
+    assert "Torn lines, which were skipped: 1." in told
     assert ["pnpm" in rule.text for rule in local.rules()] == [True]
