@@ -79,24 +79,18 @@ def score_turns(store, name, cases):
     print(f"{name}: {dict(found[True])}; look-alikes: {dict(found[False])}")
 
 
-def print_the_nights_work(memory, labels):
+def print_the_nights_work(memory):
     drawn = [memory.get(change.event) for change in memory.consolidate().changes]
     for one in drawn:
         if one.kind in ("capsule", "pattern") or one.meta.get("quoted") == "fix":
             print(f"{one.kind} of {one.session}: {one.text}\n")
-    capsules = [one for one in drawn if one.kind == "capsule"]
-    cited = (memory.get(turn) for one in capsules for turn in one.evidence)
-    of = Counter(
-        labels.get(one.key, {}).get("label", "neither") for one in cited if one.details["speaker"] == "user"
-    )
-    print(f"{len(capsules)} capsules quote {of.total()} of people's turns: {dict(of)}")
+    print(f"The night drew {dict(Counter(one.kind for one in drawn))}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("replies", type=Path, nargs="?")
-    parser.add_argument("--rules", type=Path, help="write the rules and then the suggestions here, as a JSON list")
     given = parser.parse_args()
     labels = {row["key"]: row for row in rows(given.data / "sessions" / "coding-labels.jsonl")}
     written = rows(given.data / "sessions" / "corrections.jsonl")
@@ -111,15 +105,12 @@ def main():
                 score_turns(store, "corrections", corrections)
         else:
             replay_sessions(store, given.data)
-            print_the_nights_work(store, labels)
+            print_the_nights_work(store)
             score_turns(store, "corrections", corrections)
             stated = rows_of("stated_rules.tsv")
             cases = [(one["is_rule"] == "yes", "Done.", one["text"].replace("\\n", "\n")) for one in stated]
             score_turns(store, "statements", cases)
         score_sessions(store, labels)
-        if given.rules:
-            waiting = store.records(kind="lesson", status="suggested", limit=100_000)
-            given.rules.write_text(json.dumps([one.text for one in (*store.rules(), *waiting)], indent=1))
 
 
 if __name__ == "__main__":

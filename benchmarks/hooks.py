@@ -1,13 +1,12 @@
-"""What the hooks cost in time and in tokens, and what tool calls and prompts draw from memory.
+"""What the hooks cost in time, and what tool calls, starts and prompts draw from memory.
 
 python benchmarks/hooks.py DATA [--store URL] [--against PYTHON] [--only WORD] [--runs N]
 python benchmarks/hooks.py DATA --reminders
 python benchmarks/hooks.py DATA --prompts [--store FOLDER]
-python benchmarks/hooks.py DATA --rules FILE
 
 DATA holds imports/claude-code (transcripts), imports/markdown (lesson files of other projects) and
-sessions/coding.jsonl.gz. PYTHON has another release installed, whose hooks are timed in turn with these.
-Timing needs Linux. FILE has a rule on each line, as benchmarks/capture.py writes it.
+sessions/. PYTHON has another release installed, whose hooks are timed in turn with these.
+Timing needs Linux.
 """
 
 import argparse
@@ -21,17 +20,18 @@ import sys
 import tempfile
 import time
 import uuid
+from collections import Counter
 from contextlib import suppress
 from itertools import cycle, groupby, islice
 from operator import itemgetter
 from pathlib import Path
 
-from huggingface_hub import constants, hf_hub_download
-from tokenizers import Tokenizer
+from huggingface_hub import constants
 
 from afterword import Memory
 from afterword.hooks.answers import query_of
 from afterword.importers import import_paths
+from afterword.retrieval.text.assertions import says_how_things_are
 from afterword.retrieval.text.sentences import excerpt
 
 LESSONS, RULES = 300, 40
@@ -83,23 +83,42 @@ def show_prompts(memory, data):
     """Real sessions in order, each ended as the hooks end it. Prints all that is added, for someone to judge."""
     with gzip.open(data / "sessions/coding.jsonl.gz") as lines:
         sessions = [list(turns) for _, turns in groupby(map(json.loads, lines), itemgetter("session"))]
-    prompts = drew = added = 0
+    with (data / "sessions/coding-labels.jsonl").open() as lines:
+        labels = {row["key"]: row["label"] for row in map(json.loads, lines)}
+    prompts = drew = 0
+    kinds, quoted = Counter(), {}
+
+    def show(occasion, hits):
+        for hit in hits:
+            sources = [hit] if hit.kind == "message" else map(memory.get, hit.evidence)
+            said = {one.key: labels.get(one.key, "neither") for one in sources if one.details["speaker"] == "user"}
+            kinds[hit.kind] += 1
+            quoted.update(said)
+            print(f"{occasion}\n    {hit.kind} {said or ''}: {excerpt(hit.text, 300)}", flush=True)
+
+    started_with = set()
     for turns in sessions:
-        name, shown = turns[0]["session"], []
+        name = turns[0]["session"]
         if not memory.records(session=name, limit=1):
             memory.observe_many(turns)
             memory.close_session(name)
             memory.consolidate()
         before = memory.records(session=name, limit=1)[0].position - 1
+        briefing = memory.briefing(session=name, as_of=before)
+        show(f"{name} starts", (hit for hit in briefing if hit.id not in started_with))
+        started_with.update(shown := [hit.id for hit in briefing])
         for turn in (one for one in turns if one["speaker"] == "user"):
             prompts += 1
             if query := query_of(turn["text"]):
                 found = memory.volunteer(query, session=name, skip=shown, at=turn["at"], as_of=before)
                 shown += (hit.id for hit in found)
-                drew, added = drew + bool(found), added + len(found)
-                for hit in found:
-                    print(f"{turn['key']}: {excerpt(query)}\n    {hit.kind}: {excerpt(hit.text, 300)}", flush=True)
-    print(f"{drew} of {prompts} prompts drew {added} records")
+                drew += bool(found)
+                show(f"{turn['key']}: {excerpt(query)}", found)
+    print(f"{drew} of {prompts} prompts drew something. With what starts brought, that is {dict(kinds)}")
+    print(f"People's turns that reached the agent, in any of those: {dict(Counter(quoted.values()))}")
+    typed = (one for turns in sessions for one in turns if one["speaker"] == "user")
+    plain = Counter(labels.get(one["key"], "neither") for one in typed if says_how_things_are(one["text"]))
+    print(f"Those that some other prompt could have drawn: {dict(plain)}")
 
 
 def run_hook(python, store, scope, event, **fields):
@@ -130,36 +149,31 @@ def time_hooks(memory, given, folder):
     places = [(python, given.store or f"{folder}/{n}", uuid.uuid4().hex) for n, python in enumerate(pythons)]
     for number, (python, *place) in enumerate(places):
         subprocess.run([python, "-P", "-c", FILL, *place], input=json.dumps([lessons, number]).encode(), check=True)
-    ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)  # so that a hook's background work becomes our child
     for name, (event, fields, shows) in CASES.items():
         if name.startswith(tuple(given.only or [""])):
             runs = [[] for _ in places]
-            for number, place in list(enumerate(places)) * given.runs:
+            for number, place in list(enumerate(places)) * (given.runs + 1):
                 transcript.write_text("")
                 runs[number].append(run_hook(*place, event, transcript_path=str(transcript), **fields))
+            runs = [release[1:] for release in runs]  # the first may have had to compile its modules
             assert all(bool(context) == shows for *_, context in runs[0])
             print(f"{name:<18} wall {compared(runs, 0)}   CPU {compared(runs, 1)}", flush=True)
 
 
 def compared(runs, column):
     times = [[run[column] for run in release] for release in runs]
-    medians = " against ".join(f"{statistics.median(release) * 1000:4.0f}" for release in times)
+    medians = " against ".join(f"{statistics.median(release) * 1000:5.1f}" for release in times)
     won = sum(ours < theirs for ours, theirs in zip(times[0], times[-1], strict=True))
     return f"{medians} ms" + (f", less in {won} of {len(times[0])} turns" if times[1:] else "")
 
 
-def count_tokens(memory, given, store):
-    """Of all that a session's start delivers. If there are too few rules, some come twice."""
-    tokenizer = Tokenizer.from_file(hf_hub_download("openai-community/gpt2", "tokenizer.json")).compile()
-    texts = list(islice(cycle(given.rules.read_text("utf-8").splitlines()), RULES))
-    for text in texts:
-        memory.interpret(text, pinned=True)
-    context = run_hook(sys.executable, store, memory.scope, "SessionStart")[2]
-    assert len(memory.rules()) == RULES
-    block, _, _session = context.rpartition("\n")
-    whole, listed, *own = (len(tokenizer.encode(text).ids) for text in (context, block, *texts))
-    print(f"{context}\n\n{whole} tokens by GPT-2's tokenizer: {sum(own)} for {RULES} rules' own words,")
-    print(f"{listed - sum(own)} around them, and {whole - listed} for the session's id")
+def use_as_home(folder):
+    """Not by our own variables, which would spare the hooks the work of finding a user's folders."""
+    os.environ |= {"XDG_CACHE_HOME": folder, "XDG_DATA_HOME": folder, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
+    for name in ("AFTERWORD_CACHE", "AFTERWORD_STORE", "PYTHONDONTWRITEBYTECODE"):
+        os.environ.pop(name, None)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(SET_CHILD_SUBREAPER, 1)  # so that a hook's background work becomes our child
 
 
 def main():
@@ -171,21 +185,15 @@ def main():
     parser.add_argument("--runs", type=int, default=15)
     parser.add_argument("--reminders", action="store_true")
     parser.add_argument("--prompts", action="store_true")
-    parser.add_argument("--rules", type=Path)
     given = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
-        # Not by our own variables, which would spare the hooks the work of finding a user's folders.
-        os.environ |= {"XDG_CACHE_HOME": folder, "XDG_DATA_HOME": folder, "HF_HUB_CACHE": constants.HF_HUB_CACHE}
-        for name in ("AFTERWORD_CACHE", "AFTERWORD_STORE"):
-            os.environ.pop(name, None)
+        use_as_home(folder)
         store = given.store or f"{folder}/store"
         with Memory.open(store, scope="prompts" if given.prompts else uuid.uuid4().hex) as memory:
             if given.prompts:
                 show_prompts(memory, given.data)
             elif given.reminders:
                 count_reminders(memory, given.data)
-            elif given.rules:
-                count_tokens(memory, given, store)
             else:
                 time_hooks(memory, given, folder)
 
