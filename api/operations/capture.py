@@ -33,8 +33,7 @@ class Captured(Model):
 def unread_turns(view: View, author: Author, session: str | None, tokens: int) -> UnreadTurns:
     from afterword.workers.extraction import rules
 
-    said = view.select(kinds=["message"], session=session)
-    return rules.request(view, rules.unread(view, said, trusted=author.trusted_with_outcomes), tokens)
+    return rules.request(view, rules.next_unread(view, session, trusted=author.trusted_with_outcomes), tokens)
 
 
 def take_rules(scope: Scope, author: Author, turns: Sequence[Ref], proposals: Sequence[RuleProposal]) -> Captured:

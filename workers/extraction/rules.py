@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 from afterword.ledger.errors import InvalidInput
@@ -49,10 +50,21 @@ def unread(view: View, entries: Iterable[Entry], *, trusted: bool = True) -> lis
     read: set[int] = set()
     start = min((one.position for one in turns), default=0)
     for token in {one.event.session for one in turns}:
-        passes = view.select(kinds=["extraction"], session_token=token, after=start)
-        for event in (one.event for one in passes if one.event.method == BY_A_MODEL):
-            read.update(() if trusted and event.self_reported else event.inputs)
+        read |= _read_in(view.select(kinds=["extraction"], session_token=token, after=start), trusted)
     return [one for one in turns if one.position not in read]
+
+
+def next_unread(view: View, session: str | None, *, trusted: bool) -> list[Entry]:
+    """The first of them in a session, or in the whole scope: enough for one request."""
+    read = _read_in(view.select(kinds=["extraction"], session=session), trusted)
+    waiting = [one for one in view.positions(kinds=["message"], session=session) if one not in read]
+    pages = (view.entries(waiting[start : start + MOST_TURNS]) for start in range(0, len(waiting), MOST_TURNS))
+    return list(islice((one for page in pages for one in page.values() if is_users_turn(one)), MOST_TURNS))
+
+
+def _read_in(passes: Iterable[Entry], trusted: bool) -> set[int]:
+    events = (one.event for one in passes if one.event.method == BY_A_MODEL)
+    return {turn for event in events if not (trusted and event.self_reported) for turn in event.inputs}
 
 
 def rules_held(view: View) -> list[Entry]:

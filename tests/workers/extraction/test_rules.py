@@ -225,3 +225,13 @@ def test_the_command_line_says_what_was_learnt_and_what_failed(local, agent, com
     (commands / "claude").unlink()
     printed = cli("capture", "--command", "claude", exit_code=1)
     assert ("staging is read-only" in printed, "not found" in printed) == (True, True)
+
+
+def test_the_next_turns_are_found_past_any_number_that_are_not_the_users_or_have_been_read(local, monkeypatch):
+    monkeypatch.setattr("afterword.workers.extraction.rules.MOST_TURNS", 2)
+    speakers = ("assistant", "assistant", "user", "assistant", "user", "user")
+    said = [local.observe(f"Turn {n}.", speaker=who, session=f"s{n % 2}").id for n, who in enumerate(speakers)]
+    assert local.unread_turns().turns == (said[2], said[4])
+    local.take_rules([said[2], said[4]], [])
+    assert local.unread_turns().turns == (said[5],)
+    assert local.unread_turns("s0").turns == ()
