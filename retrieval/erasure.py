@@ -34,6 +34,8 @@ from afterword.retrieval.results import Request
 from afterword.retrieval.text.terms import terms
 
 _WORD = re.compile(r"[\w.@+#|-]*[\w+#]")
+_PAYLOADS_AT_ONCE = 100
+_WORDS_KEPT = 200_000
 _LONGEST_NAME = 5  # in words
 
 # The night's tables belong to a later layer, so they are known here by name.
@@ -189,13 +191,19 @@ def revealing_receipts(scope: Scope, view: View, sweep: Sweep, judged: set[int])
                 suspects.setdefault(term, []).append(number)
 
     # A word gives nothing away if a record that stays has it too.
-    rare = set(suspects)
-    for entry in view.scan():
-        if not rare:
-            break
-        if entry.position not in sweep.erased:
-            rare -= _terms_in([entry.payload])
+    rare = _absent(set(suspects), (one.payload for one in view.scan() if one.position not in sweep.erased))
     return sorted(set(found).union(*(suspects[term] for term in rare)))
+
+
+def _absent(wanted: set[str], payloads: Iterator[Any]) -> set[str]:
+    """The terms that none of them has. Most words come again and again, and are cut into terms only once."""
+    seen: set[str] = set()
+    while wanted and (some := list(itertools.islice(payloads, _PAYLOADS_AT_ONCE))):
+        new = set(" ".join(_texts_in(some)).split()) - seen
+        wanted = wanted.difference(terms(" ".join(new)))
+        if len(seen) < _WORDS_KEPT:
+            seen |= new
+    return wanted
 
 
 def names_any(view: View, request: Request, subjects: Collection[str]) -> bool:
