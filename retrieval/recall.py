@@ -23,8 +23,6 @@ from afterword.retrieval.withholding import Withholding
 if TYPE_CHECKING:
     from afterword.retrieval.index.index import Index
 
-_SERVER_BACKLOG = 128  # records that a server embeds while its caller waits
-
 
 def recall(scope: Scope, author: Author, as_of: AsOf | None, **asked: Any) -> Recalled:
     """`asked` are the fields of a `Request`."""
@@ -54,11 +52,11 @@ def recall(scope: Scope, author: Author, as_of: AsOf | None, **asked: Any) -> Re
 
 def ready(scope: Scope, as_of: AsOf | None = None, *, patient: bool = False) -> tuple["Index", View]:
     """The scope's index, caught up with the ledger, and the view to rank in."""
-    from afterword.retrieval.index.index import index_of
+    from afterword.retrieval.index.index import SERVER_BACKLOG, index_of
 
     index = index_of(scope, view := scope.view())
     if not index.covers(view):
-        view = index.catch_up(most_pending=_SERVER_BACKLOG if scope.store.serving and not patient else None)
+        view = index.catch_up(most_pending=SERVER_BACKLOG if scope.store.serving and not patient else None)
     return index, view if as_of is None else view.at(as_of)
 
 

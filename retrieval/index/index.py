@@ -11,6 +11,7 @@ from afterword.ledger import chain, log
 from afterword.ledger.errors import AfterwordError
 from afterword.ledger.kinds import catalogue
 from afterword.ledger.logging import get_logger
+from afterword.ledger.turns import can_hand_over, hand_over
 from afterword.projections.scope import Scope
 from afterword.projections.view import View, within_allowance
 from afterword.retrieval.embedding.model import Model
@@ -23,6 +24,7 @@ from afterword.retrieval.index.vectors import Vectors
 
 _log = get_logger(__name__)
 
+SERVER_BACKLOG = 128  # records that a server embeds while its caller waits
 _SAVE_AFTER = 50  # events, or a fiftieth of the scope: a new process reads that many from the ledger
 _BYTES_PER_EVENT = 300
 _SHORT_RECORD = 400  # bytes
@@ -83,6 +85,8 @@ class Index:
                 self._read_vectors(view)
                 self._publish()
                 self.size = self.contents.position * _BYTES_PER_EVENT + self.vectors.size
+                if can_hand_over.get() and self._is_backlog_over(view, SERVER_BACKLOG):
+                    hand_over()
                 if most_pending is not None and self._is_backlog_over(view, most_pending):
                     if not self._embedding.locked():
                         threading.Thread(target=self._embed_in_background, daemon=True).start()
