@@ -7,9 +7,8 @@ import os
 import sys
 from contextlib import suppress
 
-# Commands that load a model for one answer, and those that go on running.
-_BRIEF = {"recall", "recall-across", "prepare", "profile", "why-not"}
-_LASTING = {"serve", "worker", "mcp", "desk", "compare"}
+# Commands that go on running, or that may run other programs. The rest give one answer, and end.
+_LASTING = {"serve", "worker", "mcp", "desk", "compare", "capture", "consolidate", "demo", "hook"}
 
 
 def main() -> None:
@@ -27,7 +26,8 @@ def main() -> None:
             os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
             run(arguments)
             os._exit(0)  # work that ran past its time may still be going, and must not be waited for
-    if is_brief := not _BRIEF.isdisjoint(arguments) and _LASTING.isdisjoint(arguments):
+    if is_brief := _LASTING.isdisjoint(arguments):
+        os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
         os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")  # or its idle threads spin for a tenth of a second
     from afterword.cli import afterword
 
@@ -36,7 +36,7 @@ def main() -> None:
     try:
         afterword(prog_name="afterword")
     except SystemExit as ending:
-        if is_brief and not ending.code:  # the store is closed by now, and unloading the model is slow
+        if is_brief and not ending.code:  # the store is closed by now, and unloading modules or a model is slow
             with suppress(OSError, ValueError):
                 sys.stdout.flush()
                 sys.stderr.flush()
