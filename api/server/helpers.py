@@ -30,10 +30,20 @@ PASSWORD = b"x-afterword-helper"
 IS_LARGE, OUTGROWN = b"x-afterword-large", 507
 _BUSY_SECONDS, _BULK_SECONDS = 600, 30  # for which each kind waits for another request
 _KEPT_AFTER = 16 * 2**20  # bytes in a body. After a larger one its helper ends, to give its memory back
+_NICENESS = 5
 _OF_ONE_HOP = {b"connection", b"content-length", b"transfer-encoding", b"expect", b"upgrade", IS_LARGE}
 _ADDED_HERE = {"connection", "transfer-encoding", "date", "server", "x-request-id"}
 
 Gone = Callable[[], "asyncio.Future[Message]"]
+
+
+def _leave_a_core(child: int) -> None:
+    """At once, since its imports are work too. A low priority is second best: it could starve with a lock held."""
+    with suppress(OSError):
+        if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
+            os.sched_setaffinity(child, cores - {min(cores)})
+        elif sys.platform != "win32":
+            os.setpriority(os.PRIO_PROCESS, child, os.nice(0) + _NICENESS)
 
 
 class _Helper:
@@ -57,6 +67,7 @@ class _Helper:
                 env={name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"},
                 process_group=0 if os.name == "posix" else None,
             )
+            _leave_a_core(child.pid)
             assert child.stdin
             assert child.stdout
             child.stdin.write(json.dumps(self._given).encode() + b"\n")

@@ -28,6 +28,7 @@ from afterword.server.monitoring import Monitor, figures
 from afterword.server.rates import parse_rate
 from afterword.server.routes import verb_routes
 from afterword.server.scheduler import Scheduler
+from afterword.server.spreading import Spreading
 
 # Idle connections outlast a client's, so that the server never closes one just as a write is sent on it.
 IDLE_SECONDS = 75
@@ -35,7 +36,6 @@ STALL_SECONDS = 30  # for a client to send or take the next 64 KiB of a body
 SHUTDOWN_SECONDS = 20
 _PROGRESS = 2**16
 _LONGEST_HEAD = 2**17
-_HELPERS_NICENESS = 5
 _HANDED_OVER = "_AFTERWORD_SERVER"
 
 
@@ -130,7 +130,7 @@ def _app_of_a_child() -> ASGIApp:
     threading.Thread(target=end_with_parent, daemon=True).start()
     location, rate_limit, max_body = json.loads(os.environ[_HANDED_OVER])
     settings = Settings(rate_limit, max_body, shared=Path(os.environ["PROMETHEUS_MULTIPROC_DIR"]))
-    return _app_of_this_process(Memory.open(location), settings)
+    return Spreading(_app_of_this_process(Memory.open(location), settings))
 
 
 def _app_of_this_process(memory: Memory, settings: Settings) -> ASGIApp:
@@ -153,11 +153,6 @@ def help_parent() -> None:
         os._exit(0)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
-    # It leaves its parent a core. A low priority is second best, since it could be starved with a lock held.
-    if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
-        os.sched_setaffinity(0, cores - {min(cores)})
-    elif hasattr(os, "nice"):
-        os.nice(_HELPERS_NICENESS)
     memory, settings = Memory.open(location, model=model), Settings(max_body=max_body, password=password)
     app = _verbs_alone(memory, settings) if only_verbs else _app_of_this_process(memory, settings)
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:

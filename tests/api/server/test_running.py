@@ -1,9 +1,12 @@
+import asyncio
 import re
 from contextlib import closing
 
 import httpx2
+from starlette.responses import Response
 
 from afterword import Memory
+from afterword.server import spreading
 from afterword.server.rates import Rates
 from tests.support.servers import free_port, listening, wait_until
 from tests.support.serving import Command
@@ -22,6 +25,21 @@ def test_a_window_that_has_ended_begins_afresh(monkeypatch):
         for now, waits in ((100, [0, 0, 60]), (159, [1]), (160, [0, 0, 60])):
             monkeypatch.setattr("time.time", lambda now=now: now)
             assert [rates.wait("key") for _ in waits] == waits
+
+
+def test_only_a_process_with_a_queue_asks_a_client_to_connect_again(monkeypatch):
+    monkeypatch.setattr(spreading, "_EVERY_SECONDS", 60)
+
+    async def slow(scope, receive, send):
+        await asyncio.sleep(0)
+        await Response(status_code=int(scope["path"][1:]))(scope, receive, send)
+
+    async def closed(at_once, status=200):
+        async with httpx2.AsyncClient(transport=httpx2.ASGITransport(spreading.Spreading(slow))) as client:
+            answers = await asyncio.gather(*(client.get(f"http://here/{status}") for _ in range(at_once)))
+        return sum(answer.headers.get("Connection") == "close" for answer in answers)
+
+    assert [asyncio.run(closed(*case)) for case in ((2,), (8,), (8, 413))] == [0, 1, 0]
 
 
 def test_several_processes_count_as_one_server_and_end_together(tmp_path):
