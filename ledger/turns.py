@@ -5,12 +5,10 @@ times in a recall, which nearly doubles its cost. So a search passes its turn on
 database. A turn protects no data, and one that lasts is simply ignored.
 """
 
-import os
 import threading
 import time
 from collections.abc import Callable
 from contextvars import ContextVar
-from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 _T = TypeVar("_T")
@@ -20,9 +18,6 @@ _turn = threading.Lock()
 _taken_at = 0.0
 _holder: int | None = None
 _players: set[int] = set()
-_spare_cores: SimpleQueue[None] = SimpleQueue()
-for _ in range(max(1, (os.cpu_count() or 1) - 1)):
-    _spare_cores.put(None)
 
 can_hand_over = ContextVar("can_hand_over", default=False)  # set for a call that can be run again elsewhere
 
@@ -56,20 +51,6 @@ def out_of_turn(wait: Callable[..., _T], /, *arguments: Any, **named: Any) -> _T
         return wait(*arguments, **named)
     finally:
         _take(me)
-
-
-def on_a_spare_core(work: Callable[..., _T], /, *arguments: Any) -> _T:
-    """For a model that runs out of turn. Everyone waits for the turn, so its holder must have a core to itself."""
-    if threading.get_ident() not in _players:
-        return work(*arguments)
-    try:
-        _spare_cores.get(timeout=_LONGEST)
-    except Empty:
-        return work(*arguments)
-    try:
-        return work(*arguments)
-    finally:
-        _spare_cores.put(None)
 
 
 def is_crowded() -> bool:

@@ -1,98 +1,33 @@
 """A request for a verb, a tool or a page: its body is read within the budget, and then it waits for its turn."""
 
-import asyncio
-import io
 import time
 from functools import partial
+from typing import Any
 from urllib.parse import parse_qsl
 
 import msgspec
-from starlette.requests import ClientDisconnect, HTTPConnection
+from starlette.requests import HTTPConnection
 from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from afterword.keys import Key
-from afterword.ledger.errors import AfterwordError, TooLarge
-from afterword.ledger.turns import HandOver
+from afterword.ledger.errors import AfterwordError, StoreError, TooLarge
+from afterword.ledger.turns import HandOver, can_hand_over
 from afterword.mcp.tools import TOOLS
 from afterword.projections.view import AllowanceSpent, within_allowance
 from afterword.registry import Verb
 from afterword.server import bodies, heap
+from afterword.server.exchange import Exchange
 from afterword.server.guard import VERB_AT, header, refuse
 from afterword.server.helpers import IS_LARGE, OUTGROWN, Helpers
-from afterword.server.routes import memory_in
+from afterword.server.routes import can_run_again, memory_in
 from afterword.server.scheduler import LaneKind, Refused, Scheduler, Ticket
 
 _LARGEST_CALL = 16 * 2**20  # that a tool or a form sends or reads: the longest text, at twelve bytes a character
 _VALUES_IN_A_CALL = 100_000
 _LONG_VERBS = {"consolidate", "doctor", "evaluate", "index", "rebuild", "replay", "replay_review", "verify"}
 _TOOL_SECONDS = 0.001  # that the SDK takes for a call, outside its thread
-
-
-class _Exchange:
-    """A request whose body has been read, or its start if that is large."""
-
-    def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        self.scope, self._receive, self._send = scope, receive, send
-        self.body, self.more = b"", True
-        self._is_unread = True
-        self._gone: asyncio.Future[Message] | None = None
-
-    async def read(self, scheduler: Scheduler, ticket: Ticket, declared: int, most: int) -> None:
-        pieces = []
-        while self.more and max(declared, ticket.size) <= most:
-            pieces.append(await self._next_piece())
-            scheduler.hold(ticket, len(pieces[-1]))
-        self.body = b"".join(pieces)
-
-    async def read_the_rest(self) -> None:
-        whole = io.BytesIO()  # which hands its bytes over without a copy
-        whole.write(self.body)
-        while self.more:
-            whole.write(await self._next_piece())
-        self.body = whole.getvalue()
-
-    async def _next_piece(self) -> bytes:
-        message = await self._receive()
-        if message["type"] == "http.disconnect":
-            raise ClientDisconnect
-        self.more = message.get("more_body", False)
-        return bytes(message.get("body", b""))
-
-    def gone(self) -> "asyncio.Future[Message]":
-        """After a whole body, all that can be received is that the client has gone. Most reads never ask."""
-        if self.more:
-            return asyncio.Future()
-        self._gone = self._gone or asyncio.ensure_future(self._receive())
-        return self._gone
-
-    def rewind(self) -> None:
-        self._is_unread = True
-
-    async def receive(self) -> Message:
-        if self._is_unread:
-            self._is_unread, body = False, self.body
-            if len(body) > bodies.SMALL:
-                self.body = b""  # it is not run again, and its memory is needed
-        elif self.more:
-            body = await self._next_piece()
-        else:
-            return await asyncio.shield(self.gone())
-        return {"type": "http.request", "body": body, "more_body": self.more}
-
-    async def send(self, message: Message) -> None:
-        """The server takes whatever it is given at once, and only waits for the client before the next piece."""
-        body = message.get("body", b"")
-        last = max(0, len(body) - 1) // bodies.PIECE * bodies.PIECE
-        for start in range(0, last, bodies.PIECE):
-            piece = body[start : start + bodies.PIECE]
-            await self._send({"type": "http.response.body", "body": piece, "more_body": True})
-        await self._send({**message, "body": body[last:]} if last else message)
-
-    def close(self) -> bool:
-        """Gives whether the client is known to have gone."""
-        return bool(self._gone) and not self.gone().cancel()
 
 
 class Admission:
@@ -116,7 +51,7 @@ class Admission:
         if "key" not in scope.get("state", ()) or not (verb or path.startswith(("/mcp", "/desk"))):
             return await self._app(scope, receive, send)
         scope["route"] = self._routes.get(path)  # so that a refusal is counted under it
-        exchange = _Exchange(scope, receive, send)
+        exchange = Exchange(scope, receive, send)
         try:
             await self._admit(exchange, verb)
         except Refused as refused:
@@ -128,36 +63,39 @@ class Admission:
             exchange.close()
         return None
 
-    async def _admit(self, exchange: _Exchange, verb: Verb | None) -> None:
+    async def _admit(self, exchange: Exchange, verb: Verb | None) -> None:
         """The turn lasts until the answer is sent, which bounds what clients that stop reading can hold."""
         scope, state, scheduler = exchange.scope, exchange.scope["state"], self._scheduler
         query = state["query"] = dict(parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True))
         declared = int(header(scope, b"content-length") or 0)
         ticket = scheduler.enter(name := _own(state["key"], query.get("scope")))
         try:
-            await exchange.read(scheduler, ticket, declared, bodies.SMALL if verb else _LARGEST_CALL)
-            if exchange.more and not verb:
+            # A helper takes a large body as it comes. Even to find a tool's name in one would hold up the loop.
+            passes_on = verb or (self._helpers and scope["path"] == "/mcp" and declared <= _LARGEST_CALL)
+            await exchange.read(scheduler, ticket, declared, bodies.SMALL if passes_on else _LARGEST_CALL)
+            if exchange.more and not passes_on:
                 raise TooLarge(f"a tool call or a form takes at most {_LARGEST_CALL:,} bytes")
             kind: LaneKind = "read" if scope["method"] != "POST" else "write"
             is_told_so = not self._helpers and header(scope, IS_LARGE)  # by the parent
-            if verb and (exchange.more or ticket.size > bodies.SMALL or is_told_so):
-                memory_in(state, verb)  # so that no process starts for a request that must be refused
+            if passes_on and (exchange.is_large or is_told_so):
+                if verb:
+                    memory_in(state, verb)  # so that no process starts for a request that must be refused
                 kind = "bulk"
             elif verb:
                 kind = "read" if verb.access in ("read", "audit") else "write"
             elif scope["path"] == "/mcp":
-                bodies.check_values(exchange.body, _VALUES_IN_A_CALL)
                 kind, wanted = _tool_call(exchange.body)
                 if (own := _own(state["key"], wanted)) != name:
                     ticket, first = scheduler.enter(own), ticket
                     scheduler.leave(first)
                     scheduler.hold(ticket, len(exchange.body))
             await scheduler.start(ticket, kind, declared or self._max_body, exchange.gone)
+            exchange.is_too_slow = partial(scheduler.has_waited_too_long, ticket)
             await self._see_through(exchange, verb, ticket)
         finally:
             scheduler.leave(ticket)
 
-    async def _see_through(self, exchange: _Exchange, verb: Verb | None, ticket: Ticket) -> None:
+    async def _see_through(self, exchange: Exchange, verb: Verb | None, ticket: Ticket) -> None:
         """A read that proves long or large is run again, where it holds up nobody."""
         if verb and verb.name in _LONG_VERBS:
             ticket.is_aside = self._scheduler.can_set_aside()
@@ -177,11 +115,11 @@ class Admission:
                     heap.trim()
             exchange.rewind()
 
-    async def _run(self, exchange: _Exchange, verb: Verb | None, ticket: Ticket) -> None:
-        scope, state, started = exchange.scope, exchange.scope["state"], time.monotonic()
-        is_large = state["is_large"] = bool(ticket.bulk_size)
+    async def _run(self, exchange: Exchange, verb: Verb | None, ticket: Ticket) -> None:
+        scope, started = exchange.scope, time.monotonic()
+        is_large = scope["state"]["is_large"] = bool(ticket.bulk_size)
         if self._helpers and (is_large or ticket.is_aside) and scope["method"] != "HEAD":
-            is_bulk = verb and (exchange.more or ticket.size > bodies.SMALL)
+            is_bulk = verb and exchange.is_large
             answer = self._helpers.answer_bulk if is_bulk else self._helpers.answer_busy
             # An admin's verb may have several steps, and is left to finish them.
             gone = None if verb and verb.access == "admin" else exchange.gone
@@ -194,19 +132,54 @@ class Admission:
                     ticket.share.charge(started, time.monotonic() - started)
         if exchange.more:
             await exchange.read_the_rest()
-        in_thread = partial(self._scheduler.run, ticket)
+        # What is handed over is run again, so it must have changed nothing yet.
+        is_read = ticket.lane and ticket.lane.kind == "read"
         if verb:
-            allowance = bodies.LARGE_READ if is_large else bodies.SMALL_READ
-            state.update(gone=exchange.gone, in_thread=in_thread, allowance=allowance, charge=ticket.share.charge)
-            state["can_hand_over"] = self._scheduler.can_set_aside()
-            # Its route is called directly: the router would try each in turn, which costs more than a `get`.
-            route: Route = scope["route"]
-            return await route.app(scope, exchange.receive, exchange.send)
-        state["in_thread"] = partial(in_thread, within_allowance, _LARGEST_CALL)
-        await self._app(scope, exchange.receive, exchange.send)
-        return ticket.share.charge(
-            started, _TOOL_SECONDS if scope["path"] == "/mcp" else time.monotonic() - started
+            is_read = can_run_again(verb) and verb.name != "recall_across"  # whose first scopes leave receipts
+        token = can_hand_over.set(bool(is_read) and self._scheduler.can_set_aside())
+        try:
+            if verb:
+                return await self._run_verb(exchange, ticket)
+            if scope["path"] == "/mcp":
+                return await self._run_tool(exchange, ticket)
+            await self._app(scope, exchange.receive, exchange.send)
+            return ticket.share.charge(started, time.monotonic() - started)
+        finally:
+            can_hand_over.reset(token)  # the connection's next request may inherit this context
+
+    async def _run_verb(self, exchange: Exchange, ticket: Ticket) -> None:
+        exchange.scope["state"].update(
+            gone=exchange.gone,
+            in_thread=partial(self._scheduler.run, ticket),
+            allowance=bodies.LARGE_READ if ticket.bulk_size else bodies.SMALL_READ,
+            charge=ticket.share.charge,
         )
+        # Its route is called directly: the router would try each in turn, which costs more than a `get`.
+        route: Route = exchange.scope["route"]
+        await route.app(exchange.scope, exchange.receive, exchange.send)
+
+    async def _run_tool(self, exchange: Exchange, ticket: Ticket) -> None:
+        """The SDK makes an answer of any error. If the call is to be handed over, that answer is dropped."""
+        bodies.check_values(exchange.body, _VALUES_IN_A_CALL)
+        started, is_handed_over = time.monotonic(), False
+
+        async def in_thread(*work: Any) -> Any:
+            nonlocal is_handed_over
+            try:
+                return await self._scheduler.run(ticket, within_allowance, _LARGEST_CALL, *work)
+            except HandOver:
+                is_handed_over = True
+                raise StoreError("it was handed over") from None
+
+        async def send(message: Message) -> None:
+            if not is_handed_over:
+                await exchange.send(message)
+
+        exchange.scope["state"]["in_thread"] = in_thread
+        await self._app(exchange.scope, exchange.receive, send)
+        ticket.share.charge(started, _TOOL_SECONDS)
+        if is_handed_over:
+            raise HandOver
 
 
 def _own(key: Key, scope: str | None) -> str:

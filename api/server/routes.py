@@ -13,7 +13,7 @@ from starlette.types import Receive, Scope, Send
 
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.interruptions import caller_has_gone
-from afterword.ledger.turns import can_hand_over, in_turns
+from afterword.ledger.turns import in_turns
 from afterword.memory import Memory, scope_behind
 from afterword.projections.view import AllowanceSpent, within_allowance
 from afterword.registry import VERBS, Verb
@@ -27,6 +27,10 @@ _JSON = (b"content-type", b"application/json")
 
 def verb_routes() -> list[Route]:
     return [Route(f"/v1/{verb.name}", _Endpoint(verb), methods=["POST"]) for verb in VERBS.values()]
+
+
+def can_run_again(verb: Verb) -> bool:
+    return verb.access == "read" or verb.name in ("prepare", "rehearse")
 
 
 def memory_in(state: dict[str, Any], verb: Verb) -> Memory:
@@ -43,7 +47,7 @@ class _Endpoint:
     def __init__(self, verb: Verb) -> None:
         self._verb = verb
         # Only what can be run again has an allowance, since that is what follows when a small one is spent.
-        self._is_read = verb.access == "read" or verb.name in ("prepare", "rehearse")
+        self._is_read = can_run_again(verb)
         self._is_look_up = verb.name in ("get", "head")
         self._searches = verb.name in ("recall", "recall_across", "prepare", "volunteer")
 
@@ -56,14 +60,12 @@ class _Endpoint:
         # An admin's verb may have several steps, and is left to finish them.
         gone = state["gone"]() if self._verb.access == "write" else None
         caller_has_gone.set(gone and gone.done)
-        can_hand_over.set(self._is_read and state["can_hand_over"])
         answer = partial(in_turns, self._answer) if self._searches else self._answer
         try:
             most = state["allowance"] if self._is_read else None
             first = await state["in_thread"](answer, state, received, most, retry_key)
         finally:
             caller_has_gone.set(None)  # the connection's next request may inherit this context
-            can_hand_over.set(False)
         return await _send(state, send, *first)
 
     async def _answer_at_once(self, state: dict[str, Any], received: Any, send: Send) -> None:

@@ -30,6 +30,7 @@ SCOPE_REQUESTS, PROCESS_REQUESTS = 512, 4096  # running or waiting
 SCOPE_BYTES, PROCESS_BYTES = 32 * _MIB, 128 * _MIB  # of bodies that are held in memory
 BULK_BYTES = 160 * _MIB  # of large bodies that are being worked on. One is let through whatever its size
 WAIT_SECONDS = 120
+SLOW_CLIENT_SECONDS = 30  # for which large work waits for its client, while another scope's waits for room
 
 _LEAST_BULK = 32 * _MIB  # what a process of its own is counted as, however small its body
 _FAIR_CPU = 0.25  # the share of a core above which a scope gives way to others
@@ -82,6 +83,7 @@ class Ticket:
     lane: _Lane | None = None  # once it runs
     turn: "asyncio.Future[None] | None" = None
     queued_at: float = 0.0
+    in_the_way: float = 0.0  # seconds
     is_aside: bool = False  # it is for a helper process
 
 
@@ -174,6 +176,12 @@ class Scheduler:
             return await asyncio.get_running_loop().run_in_executor(self.threads, copy_context().run, timed)
         finally:
             ticket.share.charge(began, used)
+
+    def has_waited_too_long(self, ticket: Ticket, seconds: float) -> bool:
+        """Counts a wait for its client. One that trickles a large body could otherwise keep its room for hours."""
+        if ticket.bulk_size and any(one.kind == "bulk" and one.share is not ticket.share for one in self._queued):
+            ticket.in_the_way += seconds
+        return ticket.in_the_way > SLOW_CLIENT_SECONDS
 
     def leave(self, ticket: Ticket) -> None:
         ticket.share.requests -= 1

@@ -41,6 +41,7 @@ LOADS = {
     "200 writers": (200, "/v1/observe", lambda: {"text": LINE}),
     "16 listings": (16, "/v1/records", lambda: {"limit": 1000}),
     "48 tool calls": (48, "/mcp", lambda: tool_call("recall", query=QUESTION)),
+    "2 tool calls of 15 MiB": (2, "/mcp", lambda: tool_call("recall", query=LINE * 170_000)),
     "8 reads of 50 MB": (8, "/v1/recall", lambda: {"query": "Dump", "k": 1000, "where": {"dump": True}}),
     "126 MiB of {}": (4, "/v1/get", lambda: {"record": [{}] * 33_000_000}),
     "100,000 records": (1, "/v1/observe_many", lambda: {"observations": observations(100_000, 13)}),

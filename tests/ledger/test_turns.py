@@ -29,17 +29,3 @@ def test_a_thread_that_keeps_its_turn_stops_nobody_and_an_error_gives_it_back():
         turns.in_turns(turns.out_of_turn, divmod, 1, 0)
     assert not turns._turn.locked()
     assert not turns.is_crowded()
-
-
-def test_no_more_models_run_at_once_than_there_are_spare_cores(monkeypatch):
-    monkeypatch.setattr(turns, "_LONGEST", 60)
-    spare, running = turns._spare_cores.qsize(), []
-
-    def model():
-        running.append(1)
-        time.sleep(0.005)
-        return len(running) * running.pop()
-
-    with ThreadPoolExecutor(spare + 3) as pool:
-        calls = [pool.submit(turns.in_turns, turns.out_of_turn, turns.on_a_spare_core, model) for _ in range(20)]
-    assert max(call.result() for call in calls) <= spare == turns._spare_cores.qsize()

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx2
 import pytest
@@ -9,7 +10,8 @@ import pytest
 from afterword import Memory, NotFound, StoreError, TooLarge, Unauthorized
 from afterword.memory import scope_behind
 from afterword.projections import view
-from afterword.server import bodies, helpers, scheduler
+from afterword.retrieval.index.index import index_of
+from afterword.server import admission, bodies, helpers, scheduler
 from tests.api.server.test_admission import in_flight, locked, sent, tool
 from tests.support.servers import wait_until
 from tests.support.serving import Server
@@ -129,6 +131,16 @@ def test_a_large_read_goes_to_the_helper_and_one_past_the_limit_is_refused(share
             far.provenance(lesson)
 
 
+def test_a_large_tool_call_is_passed_on_unread(shared, scope, monkeypatch):
+    monkeypatch.setattr(admission, "_tool_call", None)
+    headers = {"Authorization": f"Bearer {shared.key(scopes=[scope]).secret}", "Accept": "application/json"}
+    with httpx2.Client(base_url=shared.url, headers=headers, timeout=60) as plain:
+        assert not plain.post("/mcp", json=tool("observe", text="ż" * 600_000)).json()["result"]["isError"]
+        assert plain.post("/mcp", json=tool("observe", text=[1] * 600_000)).status_code == 413
+        assert plain.post("/mcp", content=iter([b" " * 2**20] * 17)).status_code == 413
+    assert len(shared.memory.acting(scope=scope).records()[0].text) == 600_000
+
+
 def test_a_helper_that_dies_fails_its_request_and_is_replaced(shared, scope, aside, started):
     key = shared.key(scopes=[scope]).secret
     with Memory.open(shared.url, api_key=key) as busy:
@@ -139,6 +151,42 @@ def test_a_helper_that_dies_fails_its_request_and_is_replaced(shared, scope, asi
             assert waiting.recv(12) == b"HTTP/1.1 503"
         wait_until(started[-1].has_ended)
         assert busy.observe("Kept").position == 1
+
+
+def test_a_large_body_that_trickles_gives_way_to_another_scopes_large_read(shared, scope, monkeypatch):
+    monkeypatch.setattr(scheduler, "SLOW_CLIENT_SECONDS", 0)
+    large = shared.memory.acting(scope=scope).observe("Dump", meta={"all": "x" * 5_000_000})
+    queues, slow_key = shared.app.state.scheduler, shared.key(scopes=["slow"]).secret
+    with sent(shared, slow_key, "/v1/observe", {}, length=2**27) as slow, ThreadPoolExecutor() as pool:
+        wait_until(lambda: queues._bulk_size)
+        with shared.open(scopes=[scope]) as other:
+            read = pool.submit(other.get, large)
+            wait_until(lambda: queues._queued)
+            slow.sendall(b" ")
+            assert slow.recv(12) == b"HTTP/1.1 429"
+            assert read.result() == large
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "body"),
+    [
+        ("POST", "/v1/recall", {"query": "Order 77"}),
+        ("POST", "/mcp", tool("recall", query="Order 77")),
+        ("GET", "/desk/recall?query=Order+77", None),
+    ],
+)
+def test_a_recall_that_meets_a_backlog_runs_once_and_in_the_helper(shared, scope, method, path, body):
+    memory = shared.memory.acting(scope=scope)
+    memory.observe_many({"text": f"Order {number} left the depot."} for number in range(130))
+    headers = {
+        "Authorization": f"Bearer {shared.key(role='admin', scopes=[scope]).secret}",
+        "Accept": "application/json",
+    }
+    answer = httpx2.request(method, shared.url + path, json=body, headers=headers, timeout=60)
+    assert "Order 77 left" in answer.text
+    assert len(memory.receipts()) == (method == "POST")
+    assert shared.app.state.scheduler._shares[scope].aside_until
+    assert index_of(scope_behind(memory)).snapshot.vectors.position == 0
 
 
 def test_an_allowance_counts_all_that_is_read_and_cannot_be_ignored(local):
