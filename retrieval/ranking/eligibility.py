@@ -48,8 +48,8 @@ def eligibility(contents: Contents, view: View, request: Request, without: Colle
         shown = shown & passing
         leading &= passing
     if without:
-        shown = shown.copy()
-        shown[[one for one in without if one < len(shown)]] = False
+        shown, left_out = shown.copy(), np.fromiter(without, np.intp, len(without))
+        shown[left_out[left_out < len(shown)]] = False
     return Eligibility(current, shown, shown | leading)
 
 
