@@ -214,7 +214,7 @@ class Calls:
             "withdraw": lambda: ["withdraw", new(), "--reason", text()],
             # Conversations, rules and backups.
             "accept": lambda: ["accept", self.suggestion()],
-            "backup": lambda: ["backup", self.scratch / "backup"],
+            "backup": lambda: ["backup", self.scratch / name()],
             "bind": lambda: ["rules", "bind", self.new_rule()],
             "dismiss": lambda: ["dismiss", self.suggestion()],
             "follow_up": lambda: ["follow-up", self.receipt()],

@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from calls import Calls
@@ -84,16 +85,19 @@ def through_http(calls: Calls, names: list[str]) -> dict[str, float]:
 
 
 def through_cli(calls: Calls, names: list[str]) -> dict[str, float]:
-    """One fresh process for each."""
-    words, figures = calls.commands(), {}
-    for name in filter(words.__contains__, names):
-        command = [AFTERWORD, "--store", calls.location, *map(str, words[name]())]
+    """A fresh process for each call."""
+    words = calls.commands()
+
+    def arguments(name):
+        given = {"name": name, "command": [AFTERWORD, "--store", calls.location, *map(str, words[name]())]}
         calls.memory.index()
-        started = time.perf_counter()
+        return given
+
+    def run(name, command):
         done = subprocess.run(command, capture_output=True, text=True, check=False)
-        figures[name] = 1000 * (time.perf_counter() - started)
         assert not done.returncode or (name == "doctor" and done.stdout), (name, done.stderr)
-    return figures
+
+    return {name: median_ms(run, partial(arguments, name)) for name in names if name in words}
 
 
 FACES = {"Python": through_python, "MCP": through_mcp, "HTTP": through_http, "CLI": through_cli}
