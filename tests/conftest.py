@@ -1,14 +1,29 @@
+import gc
 import json
+import os
 import uuid
+from functools import cache, lru_cache
 
+import httpcore2
 import pytest
 from click.testing import CliRunner
 
-from afterword import AsyncMemory, Memory
+from afterword import AsyncMemory, Memory, migrations
 from afterword.cli import afterword
+from afterword.ledger.database import Sqlite
 from tests.support.awaited import Awaited
 from tests.support.servers import Postgres, Redis
 from tests.support.serving import Server
+
+# Or idle threads spin for a tenth of a second in each process.
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "10")
+
+
+def pytest_collection_finish():
+    """Spares the collector a walk over every module and test, again and again."""
+    gc.collect()
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_generate_tests(metafunc):
@@ -27,6 +42,39 @@ def away_from_the_users_store(tmp_path_factory):
         patch.setenv("AFTERWORD_MULTILINGUAL_MODEL", "Xenova/all-MiniLM-L6-v2")  # which spares a large download
         patch.setenv("AFTERWORD_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("AFTERWORD_SIGNING_KEY", str(tmp_path_factory.mktemp("config") / "key.pem"))
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def same_work_done_once():
+    """The real model embeds each text once, and HTTP clients read each file of certificates once.
+
+    A new SQLite file is a copy of the first that was migrated. Files that hold anything, PostgreSQL's databases and
+    other processes' stores are migrated as usual.
+    """
+    from afterword.retrieval.embedding.local import LocalModel
+
+    migrate, migrated = migrations._migrate, {}
+
+    def migrate_or_copy(database, parts):
+        is_new = isinstance(database, Sqlite) and not database.path.stat().st_size
+        if is_new and parts in migrated:
+            database.path.write_bytes(migrated[parts])
+            return
+        migrate(database, parts)
+        if is_new:
+            with database.connect() as connection:
+                migrated[parts] = connection.cursor.connection.serialize()
+
+    read_authorities = httpcore2.default_ssl_context
+    authorities = cache(lambda _file, **named: read_authorities(**named))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            httpcore2, "default_ssl_context", lambda **named: authorities(os.getenv("SSL_CERT_FILE"), **named)
+        )
+        patch.setattr(migrations, "_migrate", migrate_or_copy)
+        patch.setattr(LocalModel, "_encode_one", lru_cache(50_000)(LocalModel._encode_one))
         yield
 
 

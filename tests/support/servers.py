@@ -32,7 +32,7 @@ def wait_until(ready, seconds=60):
     deadline = time.monotonic() + seconds
     while not (result := ready()):
         assert time.monotonic() < deadline, "timed out"
-        time.sleep(0.05)
+        time.sleep(0.01)
     return result
 
 
@@ -54,7 +54,8 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self.folder}"
+        # With no fsync, a commit still outlives the server's being killed, which is all that a test can do to it.
+        options = f"-F -p {self.port} -h 127.0.0.1 -k {self.folder}"
         self._run(program("pg_ctl"), "start", "-D", "data", "-l", "log", "-o", options)
 
     def stop(self):

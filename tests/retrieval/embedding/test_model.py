@@ -36,7 +36,8 @@ def test_every_release_of_tokenizers_reads_a_text_alike():
     assert list(tokenize("word " * 600).ids) == [ids["[CLS]"], *[ids["word"]] * 510, ids["[SEP]"]]
 
 
-def test_a_texts_vector_does_not_depend_on_its_company():
+def test_a_texts_vector_does_not_depend_on_its_company(monkeypatch):
+    monkeypatch.setattr(LocalModel, "_encode_one", LocalModel._encode_one.__wrapped__)  # the suite caches it
     assert (load_model().embed(TEXTS * 2)[0] == load_model().embed(TEXTS[:1])[0]).all()
 
 
