@@ -139,7 +139,8 @@ def on_postgres(memory: Memory, scratch: Path):
 def measure(face: str, store: Path, spare: list[str], names: list[str], postgres: bool) -> dict[str, float]:
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=store.parent)))
-        os.environ.update(AFTERWORD_CACHE=str(scratch), AFTERWORD_SIGNING_KEY=str(scratch / "key.pem"))
+        cache = shutil.copytree(store.parent / "cache", scratch / "cache")
+        os.environ.update(AFTERWORD_CACHE=str(cache), AFTERWORD_SIGNING_KEY=str(scratch / "key.pem"))
         memory = stack.enter_context(Memory.open(shutil.copytree(store, scratch / "store")))
         if postgres:
             memory = stack.enter_context(on_postgres(memory, scratch))
@@ -161,6 +162,8 @@ def main():
     names = [*sorted(VERBS.keys() - USUAL), *USUAL] if "all" in given.verbs else given.verbs
     hand_to_afterword(StandIn())
     texts = filler(given.data)
+    (given.work / "cache").mkdir(parents=True, exist_ok=True)
+    os.environ["AFTERWORD_CACHE"] = str(given.work / "cache")
     stores = {events: lived_in(given.work, texts, events) for events in given.events}
     columns = {
         f"{face}, {events:,}": measure(face, store, texts[::-1], names, given.postgres)
