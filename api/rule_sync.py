@@ -16,10 +16,9 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from afterword import rule_file
+from afterword import last_sync, rule_file
 from afterword.ledger.errors import Conflict, Forbidden, InvalidInput, NotFound
 from afterword.ledger.files import file_lock
-from afterword.ledger.locations import cache_home
 from afterword.masking import Masker
 from afterword.retrieval.prompts.markers import defuse
 from afterword.rule_file import NAME, MarkedPart
@@ -60,7 +59,7 @@ def sync_file(memory: "Memory", project: Path, *, take: bool = True, start: bool
     path = (project / NAME).resolve()
     if not (start or _read(path, project)[1]):
         return []
-    notes = cache_home() / "rule-sync" / _digest(memory.scope)
+    notes = last_sync.folder() / _digest(memory.scope)
     notes.parent.mkdir(0o700, parents=True, exist_ok=True)
     with file_lock(notes.with_suffix(".lock"), seconds=2, poll=0.02) as held:
         if not held:
@@ -70,10 +69,13 @@ def sync_file(memory: "Memory", project: Path, *, take: bool = True, start: bool
         if not take and (merge.added or merge.gone or merge.outdated):
             return []
         told = list(merge.take())
-        written, left_out = merge.give()
+        rules = memory.rules()
+        written, left_out = merge.give(rules)
         if written != text:
             rule_file.save(path, written)
         notes.write_bytes(msgspec.json.encode(merge.seen))
+        if not merge.waiting:
+            last_sync.note(path, written.encode(), (rule.id for rule in rules))
     return told + left_out if start else told
 
 
@@ -84,8 +86,8 @@ class _Merge:
         self._memory, self._project, self._part, self.seen = memory.acting(actor=NAME), project, part, seen
         self._place = _digest(str(project))
         self._lines = {self._key(text): text for text in part.items}
-        self._rules = self._in_force()
-        self._waiting: set[str] = set()  # lines that became suggestions
+        self._rules = self._by_key(memory.rules())
+        self.waiting: set[str] = set()  # lines that became suggestions
 
         base = self._base()
         unknown = [key for key in self._lines if key not in self._rules]
@@ -108,14 +110,14 @@ class _Merge:
             if record.pinned:
                 yield f'{NAME} added a rule: "{record.text}" (to undo: afterword rules retire {record.short_id})'
             elif record.status == "suggested":
-                self._waiting.add(key)
+                self.waiting.add(key)
                 yield f'{NAME} suggests a rule: "{record.text}" (afterword rules accept {record.short_id})'
         for text in self.outdated:
             yield f'{NAME} held a rule that has ended here, so its line is taken out: "{text}"'
 
-    def give(self) -> tuple[str, list[str]]:
+    def give(self, in_force: list["Rule"]) -> tuple[str, list[str]]:
         """The file's new text, and a word on each rule that is kept out of it."""
-        rules = self._in_force()
+        rules = self._by_key(in_force)
         absent = {key: rule for key, rule in rules.items() if key not in self._lines and not rule.file}
         new = {key: self._shared(rule.line[2:]) for key, rule in absent.items() if self._is_fit_to_share(rule)}
         keys = [*(key for key in self._lines if key in rules), *new]
@@ -123,7 +125,7 @@ class _Merge:
         self.seen.ids |= {key: rules[key].id for key in keys}
         self.seen.versions = dict([*self.seen.versions.items(), (stamp, keys)][-_VERSIONS_KEPT:])
         self.seen.last[self._place] = stamp
-        staying = rules.keys() | self._waiting
+        staying = rules.keys() | self.waiting
         return self._part.rewritten(lambda text: self._key(text) in staying, list(new.values()), stamp), [
             f"The rule {rule.short_id} is kept out of {NAME}: it is about you, or holds a secret or a local path."
             for key, rule in absent.items()
@@ -178,9 +180,8 @@ class _Merge:
             return bool(record and self._memory.get(record))
         return False
 
-    def _in_force(self) -> dict[str, "Rule"]:
+    def _by_key(self, rules: list["Rule"]) -> dict[str, "Rule"]:
         # Of two with the same words, the one that is binding or imported speaks for both.
-        rules = self._memory.rules()
         found = {self._key(rule.line[2:]): rule for rule in rules}
         return found | {self._key(rule.line[2:]): rule for rule in rules if rule.binding or rule.file}
 

@@ -33,6 +33,7 @@ from afterword.hooks.answers import query_of
 from afterword.importers import import_paths
 from afterword.retrieval.text.assertions import says_how_things_are
 from afterword.retrieval.text.sentences import excerpt
+from afterword.rule_sync import sync_file
 
 LESSONS, RULES = 300, 40
 SET_CHILD_SUBREAPER = 36
@@ -46,6 +47,7 @@ CASES = {
     "prompt, go ahead": ("UserPromptSubmit", {"prompt": "ok, go ahead"}, False),
     "start": ("SessionStart", {"source": "startup"}, True),
     "start, compacted": ("SessionStart", {"source": "compact"}, True),
+    "start, synced": ("SessionStart", {"source": "startup", "cwd": "synced"}, True),
     "end": ("SessionEnd", {}, False),
     "subagent": ("SubagentStart", {"agent_id": "a"}, True),
     "stop": ("Stop", {}, False),
@@ -149,7 +151,11 @@ def time_hooks(memory, given, folder):
     places = [(python, given.store or f"{folder}/{n}", uuid.uuid4().hex) for n, python in enumerate(pythons)]
     for number, (python, *place) in enumerate(places):
         subprocess.run([python, "-P", "-c", FILL, *place], input=json.dumps([lessons, number]).encode(), check=True)
+    (synced := Path(folder, "synced")).mkdir()
+    with Memory.open(places[0][1], scope=places[0][2]) as ours:
+        sync_file(ours, synced, start=True)
     for name, (event, fields, shows) in CASES.items():
+        fields = fields | {"cwd": str(Path(folder, fields.get("cwd", "")))}
         if name.startswith(tuple(given.only or [""])):
             runs = [[] for _ in places]
             for number, place in list(enumerate(places)) * (given.runs + 1):

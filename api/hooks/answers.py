@@ -90,11 +90,16 @@ def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
 
 
 def _sync(event: Event, target: Target) -> list[str]:
+    from afterword import last_sync
     from afterword.hooks.git import root_of
+    from afterword.hooks.reminding import rules_in
 
     folder = Path(event.folder or ".").resolve()
     file = (root_of(folder) or folder) / "AGENTS.md"
-    if not (file.is_file() and b"afterword:rules" in file.read_bytes()):  # then it has no marked part
+    content = file.read_bytes() if file.is_file() else b""
+    if b"afterword:rules" not in content:  # then it has no marked part
+        return []
+    if last_sync.still_holds(file, content, (rule.id for rule in rules_in(target))):
         return []
     from afterword.rule_sync import sync
 

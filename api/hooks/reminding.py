@@ -30,10 +30,14 @@ class Checked(NamedTuple):
 
 def rules_of(target: Target) -> list[RuleInForce]:
     """The project's, then the person's own."""
+    return [*rules_in(target), *_personal_rules(target)]
+
+
+def rules_in(target: Target) -> list[RuleInForce]:
     if is_server(target.location):
-        return [*map(_from_json, _ask_server(target, "rules")), *_personal_rules(target)]
+        return list(map(_from_json, _ask_server(target, "rules")))
     with _lessons(target) as lessons:
-        return [*lessons.rules(), *_personal_rules(target)]
+        return lessons.rules()
 
 
 def check(
@@ -84,8 +88,7 @@ def _personal(target: Target) -> Target:
 
 
 def _personal_rules(target: Target) -> list[RuleInForce]:
-    with _lessons(_personal(target)) as lessons:
-        return lessons.rules()
+    return rules_in(_personal(target))
 
 
 def _from_json(rule: dict[str, Any]) -> RuleInForce:

@@ -10,6 +10,7 @@ from afterword.hooks.events import Target
 from afterword.importers import import_paths
 from afterword.ledger.locations import PERSONAL, personal_location
 from afterword.retrieval.prompts.packing import count_tokens
+from afterword.rule_sync import sync_file
 from tests.support.agents import ClaudeCode
 
 PNPM, TABS = "Always use `pnpm`.", "Indent with tabs."
@@ -78,6 +79,19 @@ def test_a_change_reaches_a_session_that_is_under_way(hook, local):
         local.withdraw(rule, reason="No longer.")
     assert "retired" in hook("UserPromptSubmit", prompt="ok")
     assert hook("UserPromptSubmit", prompt="ok") == ""
+
+
+def test_a_start_syncs_the_file_only_if_it_or_the_rules_have_changed(reply, local, project, monkeypatch):
+    pin(local, PNPM)
+    sync_file(local, project, start=True)
+    file = project / "AGENTS.md"
+    file.write_text(file.read_text().replace(f"- {PNPM}", f"- {PNPM}\n- {TABS}"))
+    assert "added a rule" in reply("SessionStart", cwd=str(project))["systemMessage"]
+    pin(local, "Sign each commit.")
+    reply("SessionStart", cwd=str(project))
+    assert "Sign each commit." in file.read_text()
+    monkeypatch.setattr("afterword.rule_sync.sync", lambda *_: pytest.fail("nothing has changed"))
+    reply("SessionStart", cwd=str(project))
 
 
 def test_a_rule_that_is_learnt_only_after_a_compaction_still_arrives(hook, local, project):
