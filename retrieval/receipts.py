@@ -323,13 +323,23 @@ class Outline(NamedTuple):
 
     id: str
     actor: str
-    shown: list[int]  # positions
+    summary: str
+
+    @property
+    def shown(self) -> list[int]:
+        """The positions of its hits."""
+        return list(map(int, _hits(self.summary)))
+
+    @property
+    def held(self) -> list[int]:
+        """Those, and the positions of what came in their bundles."""
+        return list(map(int, self.summary.replace("|", "").split()))
 
 
 def outlines(scope: Scope, most: int) -> list[Outline]:
     """Newest first, and none of an auditor's."""
     rows = scope.store.receipts.run(_OUTLINES, scope=scope.name, most=most)
-    return [Outline(_id_of(number), actor, list(map(int, _hits(shown)))) for number, actor, shown in rows]
+    return [Outline(_id_of(number), actor, shown) for number, actor, shown in rows]
 
 
 def every(scope: Scope) -> Iterator[Receipt]:

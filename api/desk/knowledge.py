@@ -7,7 +7,7 @@ from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from afterword.desk import wording
-from afterword.desk.pages import became, weight
+from afterword.desk.pages import ROUTINE, became, weight
 from afterword.desk.visits import FEW, Values, Visit, position_of
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
@@ -17,7 +17,6 @@ from afterword.operations.listing import Listing
 from afterword.operations.rules import Rule
 from afterword.projections.changes import Standing, standings
 from afterword.projections.lineage import OUT_OF_USE
-from afterword.projections.records import Record
 from afterword.projections.search import holding
 from afterword.projections.state import latest_wording
 from afterword.projections.trials import TRIED, first_started
@@ -51,14 +50,14 @@ def _holds(visit: Visit, *texts: str) -> bool:
     return all(word in said for word in visit.given.get("text", "").casefold().split())
 
 
-def _showings(visit: Visit) -> Callable[[Record], int]:
-    """A tally leaves out the prompts that ask for no citations, and those are where rules and the profile go."""
+def _showings(visit: Visit) -> Callable[[int, int], int]:
+    """From a position and its tally's count, which leaves out today, and prompts that ask for no citations."""
     recalls = outlines(visit.scope, RECENT_RECALLS)
     if recalls and visit.until:
         last = visit.memory.receipts(until=visit.until, newest_first=True, limit=1)
         recalls = [one for one in recalls if last and one.id <= last[0].id]
-    lately = Counter(chain.from_iterable(one.shown for one in recalls))
-    return lambda record: max(record.tally.shown, lately[record.position])
+    lately = Counter(chain.from_iterable(one.held for one in recalls))
+    return lambda position, counted: max(counted, lately[position])
 
 
 def rules(visit: Visit) -> Values:
@@ -67,7 +66,7 @@ def rules(visit: Visit) -> Values:
     keys: dict[str, Callable[[Rule], Any]] = {
         "attention": lambda one: (one.status == "disputed", one.broken, one.position),
         "newest": lambda one: one.position,
-        "shown": shown,
+        "shown": lambda one: shown(one.position, one.tally.shown),
         "restated": lambda one: one.restated,
         "broken": lambda one: one.broken,
     }
@@ -98,7 +97,7 @@ def facts(visit: Visit) -> Values:
 
 def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, LessonTrial]) -> Values:
     view, status = visit.view, visit.given.get("status")
-    every = in_use(visit, kinds)
+    every, shown = in_use(visit, kinds), _showings(visit)
     found = standings(view, kinds) if status in OUT_OF_USE else every
     found = [one for one in found if status in (None, one.status, became(one))]
     found = [one for one in found if visit.given.get("kind") in (None, one.kind)]
@@ -120,15 +119,17 @@ def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, LessonTrial
 
     sizes = effects(found) if visit.given.get("sort", "").endswith("effect") else {}
     keys: dict[str, Callable[[Standing], Any]] = {
-        "attention": lambda one: (-weight(became(one)), one.position),
+        "attention": lambda one: (one.kind not in ROUTINE, -weight(became(one)), one.position),
         "newest": lambda one: one.position,
-        "shown": lambda one: one.state.shown,
+        "shown": lambda one: shown(one.position, one.state.shown),
         "cited": lambda one: one.state.used,
-        "reported": lambda one: one.state.helped - one.state.harmed,
+        "helped": lambda one: one.state.helped,
+        "harmed": lambda one: one.state.harmed,
         "effect": lambda one: sizes.get(one.position, Effect(0)).size,
     }
     return {
         "counts": Counter(one.status for one in every),
+        "shown": shown,
         "beliefs": visit.slice("beliefs", _sorted(visit, found, keys), read),
     }
 

@@ -29,8 +29,8 @@ _WEIGHTIEST = (
     *("disputed", "withdrawn", "limited", "supported", "suggested", "rule", "erased", "nomination"),
     *("inconclusive", "superseded", "provisional", "recorded", "dormant"),
 )
-_ROUTINE = ("capsule", "decay", "extraction", "usage")
-_WEIGHTS = {what: place for place, what in enumerate((*_WEIGHTIEST, "any other", *_ROUTINE))}
+ROUTINE = ("capsule", "decay", "extraction", "usage")
+_WEIGHTS = {what: place for place, what in enumerate((*_WEIGHTIEST, "any other", *ROUTINE))}
 _WEEK = timedelta(days=7)
 _DAYS = 7  # of nights, to a page
 
@@ -50,7 +50,7 @@ def became(move: Standing) -> str:
 def weightiest(moves: Sequence[Standing]) -> list[tuple[Standing, str]]:
     """The beliefs among them, each with what it became."""
     beliefs = [(one, became(one)) for one in moves if not is_blank(one)]
-    return sorted(beliefs, key=lambda one: (one[0].kind in _ROUTINE, weight(one[1]), -one[0].since))
+    return sorted(beliefs, key=lambda one: (one[0].kind in ROUTINE, weight(one[1]), -one[0].since))
 
 
 def view_before(visit: Visit, span: timedelta, later: View | None = None) -> View:
@@ -101,7 +101,7 @@ def queue(visit: Visit) -> Values:
     return {
         "total": len(every),
         "oldest": min((concern.at for one, _ in every for concern in one[1]), default=None),
-        "grounds": Counter(ground for _, grounds in every for ground in grounds),
+        "grounds": Counter(sorted((ground for _, grounds in every for ground in grounds), key=wording.rank)),
         "waiting": visit.slice("queue", chosen, partial(queued, visit), size=2 * FEW),
     }
 

@@ -28,7 +28,10 @@ def receipts_then(visit: Visit, size: int, **filters: Any) -> Slice:
 
 def receipt(visit: Visit, receipt: str) -> Values:
     found = visit.memory.follow_up(receipt, as_of=visit.when)
-    records = sorted(found.records, key=lambda one: (not one.found_wrong, not one.since, not one.signals))
+    # Every prompt holds the rules, so they tell least about this one.
+    records = sorted(
+        found.records, key=lambda one: (not one.found_wrong, not one.since, not one.signals, one.pinned)
+    )
     return {
         "receipt": found.receipt,
         "prompt": found.prompt,

@@ -89,7 +89,14 @@ FACTORS = {
     "episodes": "how its attempts went",
     "context": "how it fits the circumstances",
 }
-TOPICS = {"address": "How to address them", "others": "Other people", "chatter": "Small talk"}
+TOPICS = {
+    "access": "Access needs",
+    "address": "How to address them",
+    "others": "Other people",
+    "doings": "What they did",
+    "request": "Requests",
+    "chatter": "Small talk",
+}
 CHECKS = {
     "index": "Search index",
     "refusals": "Search index",
@@ -98,7 +105,7 @@ CHECKS = {
     "read_only": "Never reports",
     "never_cited": "Never cited",
     "rated_and_used": "Useful and used",
-    "extractors": "Written by the system",
+    "extractors": "Written automatically",
     "subjects": "Look-alike names",
 }
 # The names of arguments and fields, as forms label them.
@@ -155,8 +162,12 @@ def count(number: int, one: str, many: str | None = None) -> str:
     return f"{number:,} {one if number == 1 else many or f'{one}s'}"
 
 
+def ended(text: str) -> str:
+    return text + ("" if text.endswith((".", "!", "?", "…")) else ".")
+
+
 def sentence(text: str) -> str:
-    return text[:1].upper() + text[1:] + ("" if text.endswith((".", "!", "?", "…")) else ".")
+    return ended(text[:1].upper() + text[1:])
 
 
 def in_words(value: Any) -> str:
@@ -182,7 +193,7 @@ def figures(measurement: Record) -> str:
     return f"{measurement.metric}: {treated.in_words} with it, against {baseline.in_words} without{change}"
 
 
-FILTERS = (kind, label, actor, day, moment, count, sentence, in_words, figures)
+FILTERS = (kind, label, actor, day, moment, count, ended, sentence, in_words, figures)
 
 
 def of_error(error: Exception) -> str:
@@ -206,6 +217,10 @@ def tallied(*counts: tuple[int, *tuple[str, ...]]) -> str:
     """Each is a number with its words for one and for many. Those that are zero go unsaid."""
     *first, last = [count(number, words[0], words[-1]) for number, *words in counts if number] or [""]
     return f"{', '.join(first)} and {last}" if first else last
+
+
+def is_rule(record: Record) -> bool:
+    return record.pinned and record.status not in ("withdrawn", "superseded", "erased")
 
 
 def is_past(record: Record, until: datetime | None) -> bool:

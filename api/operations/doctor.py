@@ -134,8 +134,8 @@ def index_lag(exam: Examination) -> Iterator[Finding]:
     yield Finding(
         check="index",
         level="warning" if pending >= _LONG_WAIT else "note" if pending else "ok",
-        summary=f"Records not embedded yet: {pending:,}." if pending else "No record waits to be embedded.",
-        advice="The next recall embeds them, or `afterword index` does it now." if pending else None,
+        summary=f"Records that are not indexed yet: {pending:,}." if pending else "Every record is indexed.",
+        advice="The next recall indexes them, or `afterword index` does it now." if pending else None,
         numbers={"pending": pending},
     )
 
@@ -173,7 +173,7 @@ def worker_lag(exam: Examination) -> Iterator[Finding]:
     yield Finding(
         check="worker",
         level="warning" if overdue else "note" if behind else "ok",
-        summary=f"{ran}. Events waiting for it: {behind:,}"
+        summary=f"{ran}. Events that it has yet to read: {behind:,}"
         + (f", for up to {waited.days} days." if overdue else "."),
         advice="Run `afterword consolidate`, or start a worker." if behind else None,
         numbers={"events_behind": behind, "hours_behind": round(waited / timedelta(hours=1), 2)},
@@ -229,7 +229,7 @@ def one_sided_actors(exam: Examination) -> Iterator[Finding]:
         yield Finding(
             check="write_only",
             level="warning" if writes[actor] >= _OFTEN and not reads else "note",
-            summary=f"{actor} writes but never reads. Records: {writes[actor]:,}.",
+            summary=f"{actor} writes but never reads. Records written: {writes[actor]:,}.",
             advice="If it is an agent, have it call `recall` or `briefing` before it acts.",
             numbers={"records": writes[actor]},
         )
@@ -295,7 +295,7 @@ def rated_against_used(exam: Examination) -> Iterator[Finding]:
         yield Finding(
             check="rated_and_used",
             level="note" if overlooked else "ok",
-            summary=f"Of the {len(best)} best-rated records, the {len(most_used)} most used include {both}.",
+            summary=f"Records with the best results that are also among the most used: {both} of {len(best)}.",
             advice="`why-not` tells why a query misses one of the rest." if overlooked else None,
             records=tuple(entry.id for entry in overlooked),
             numbers={"best_rated": len(best), "most_used": len(most_used), "both": both},
@@ -327,6 +327,17 @@ _FIRST_OF_EACH_SUBJECT = select(
 ).select_from(_subjects)
 
 
+_WRITTEN_BY = {
+    "capsules": "sum up a session",
+    "duplicates": "gather others that say the same",
+    "extraction": "a model drew from sessions",
+    "learn": "an agent drew from its attempts",
+    "patterns": "tell of something that keeps happening",
+    "quoted-lessons": "quote how something was fixed",
+    "quoted-rules": "quote what a person asked for",
+}
+
+
 def extractor_versions(exam: Examination) -> Iterator[Finding]:
     """The methods that wrote the standing interpretations."""
     by_name: dict[str, Counter[str]] = defaultdict(Counter)
@@ -337,8 +348,8 @@ def extractor_versions(exam: Examination) -> Iterator[Finding]:
         yield Finding(
             check="extractors",
             level="note" if len(versions) > 1 else "ok",
-            summary=f"Standing records written by {counts}.",
-            advice=f"More than one version of {name} is in use." if len(versions) > 1 else None,
+            summary=f"Records in use that {_WRITTEN_BY.get(name, f'came from {name}')}: {versions.total():,}.",
+            advice=f"More than one version wrote them: {counts}." if len(versions) > 1 else None,
             numbers=dict(versions),
         )
 

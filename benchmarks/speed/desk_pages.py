@@ -8,6 +8,7 @@ place, so the figures leave out embedding. The owner reads Today for a few secon
 
 import argparse
 import multiprocessing
+import os
 import random
 import shutil
 import statistics
@@ -121,6 +122,7 @@ def main():
     parser.add_argument("--postgres", action="store_true")
     parser.add_argument("--only", nargs="+", default=[])
     given = parser.parse_args()
+    os.environ["AFTERWORD_CACHE"] = str(given.work / "cache")  # what is fitted to the stand-in is kept apart
     hand_to_afterword(StandIn())
     texts = filler(given.data)
     store = lived_in(given.work, texts, given.events)

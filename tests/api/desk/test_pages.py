@@ -9,6 +9,9 @@ import pytest
 
 from afterword.desk.routes import PAGES
 from afterword.ledger import times
+from afterword.ledger.kinds.responses import Feedback
+from afterword.projections.write import commands
+from afterword.projections.write.transaction import Author
 from afterword.workers.night.context import Job
 from afterword.workers.night.runner import run_night
 from tests.api.desk.conftest import HOSTILE
@@ -128,7 +131,8 @@ def test_the_tables_are_what_it_knows(desk, read):
     rows = dict(read.rows("/lessons", "beliefs", sort="-newest"))
     assert list(rows) == ids(lessons)
     for one, tally in ((one, one.tally) for one in lessons):
-        assert f"{one.status} {tally.shown} {tally.used:,} {tally.helped} · {tally.harmed}" in rows[one.id]
+        shown = len(memory.receipts(record=one))
+        assert f"{one.status} {shown} {tally.used:,} {tally.helped} {tally.harmed}" in rows[one.id]
     assert rows[desk.urgent.id].endswith("+35% clicks but at a cost")
     assert read.ids("/lessons", "beliefs", sort="cited", status="disputed")[0] == desk.steps.id
     assert read.ids("/facts", "beliefs", kind="fact", sort="-newest") == ids(memory.records(kind="fact"))
@@ -163,7 +167,9 @@ def test_the_lists_of_what_happened_are_whole(desk, read):
     health = read.text("/doctor")
     assert all(words(html.escape(one.summary)) in health for one in memory.doctor().findings)
     assert "`" not in health
-    assert "no memory named “ shopp ”" in read.text("/queue", 404, scope="shopp")
+    mistyped = read.text("/queue", 404, scope="shopp")
+    assert "no memory named “ shopp ”" in mistyped
+    assert {"shop", "outlet"} <= set(mistyped.split())
     assert read.text("/scopes").count("outlet") == 1
 
 
@@ -221,6 +227,70 @@ def test_a_recall_tells_of_its_budget_of_erasure_and_of_time(small):
     assert "The prompt, less 1 record that has been erased" in shown
 
 
+def test_a_lesson_that_came_in_a_bundle_is_followed_to_its_citation_its_harm_and_its_correction(small):
+    memory, read = small
+    lesson = memory.interpret("Warm the oven first.")
+    memory.interpret("Bake sourdough.", kind="procedure", steps=["Knead"], evidence=[lesson])
+    found = memory.recall("How do I bake sourdough?", kinds="procedure")
+    memory.cite(found.receipt, f"[lesson · {lesson.short_id}]")
+    with memory._scope.transaction() as tx:
+        for _ in range(200):
+            commands.respond(tx, Author("maya"), lesson, Feedback(signal="ignored"))
+    memory.feedback(lesson, "harmed", receipt=found.receipt)
+    memory.correct(lesson, reason="It starts cold.")
+
+    (first, row), _ = read.rows(f"/receipts/{found.receipt}", "records")
+    assert first == lesson.id
+    assert re.search(r"cited harmed provisional → withdrawn .* corrected on \d+ \w+: It starts cold", row)
+    assert read.ids("/receipts", "recalls", record=lesson.short_id) == [found.receipt]
+    ((_, recall),) = read.rows(f"/records/{lesson.id}", "recalls")
+    assert "before it was found wrong" in recall
+    assert (found.receipt, lesson.id) in [(one.receipt, one.record) for one in memory.exposures(lesson)]
+
+
+def test_a_receipt_and_the_changes_tell_each_step_even_those_that_were_undone(small):
+    memory, read = small
+    tests = memory.observe_many([{"text": f"Loaf {n} rose."} for n in range(3)])
+    lesson = memory.interpret("Warm the oven first.", evidence=tests)
+    memory.rule(lesson, "promote", reason="It works.")
+    found = memory.recall("Should I warm the oven?", kinds="lesson")
+    for n, test in enumerate(tests[:2]):
+        memory.correct(test, reason=f"Fault {n}.")
+    memory.rule(lesson, "promote", reason="Sound anyway.")
+    steps = dict(read.rows("/changes", "changes", start=found.position))[lesson.id]
+    assert re.search("Disputed, because .*Fault 0.* Then supported, because .*Sound anyway", steps)
+
+    memory.challenge(lesson, "Not a gas oven.")
+    memory.rule(lesson, "dispute", reason="Unsure.")
+    disputed = memory.recall("Should I warm the oven?", kinds="lesson")
+    memory.correct(lesson, reason="It is the stone.", text="Warm the stone first.")
+    rows = [dict(read.rows(f"/receipts/{one.receipt}", "records"))[lesson.id] for one in (found, disputed)]
+    assert all(re.search("It is the stone.*It now reads “Warm the stone first", row) for row in rows)
+    assert re.search("Unsure.*Not a gas oven.*Sound anyway.*Fault 1.*Loaf 1 rose.*Fault 0.*Loaf 0 rose", rows[0])
+
+
+def test_the_queue_as_of_today_holds_what_fell_due_since_the_last_night(small):
+    memory, read = small
+    due = memory.interpret("The depot opens at eight.", kind="fact", review_at="2020-01-01")
+    assert read.ids("/queue", "queue", as_of=due.recorded_at.date()) == [due.id]
+    memory.observe("Later.")
+    assert read.ids("/queue", "queue", as_of=due.position) == [due.id]
+
+
+def test_two_equal_tallies_with_different_verdicts_say_why(small):
+    memory, read = small
+    kept, new = memory.interpret("Call first."), memory.interpret("Write first.")
+    for n in range(12):
+        memory.feedback(kept, "helped", source=f"run-{n}")
+    memory.consolidate()
+    for n in range(14):
+        for lesson in (new,) if n < 12 else (new, kept):
+            memory.feedback(lesson, "helped" if n < 12 else "harmed", source=f"run-{n}")
+    memory.consolidate()
+    assert [memory.get(one).status for one in (kept, new)] == ["supported", "inconclusive"]
+    assert "would not earn this verdict afresh, but it is enough to keep it" in read.text(f"/records/{kept.id}")
+
+
 @pytest.mark.parametrize(
     ("path", "field"),
     [("/timeline", "since"), ("/changes", "start"), ("/receipts", "until"), ("/recall", "k"), ("/recall", "where")],
@@ -253,11 +323,14 @@ def test_an_assistants_prompts_count_as_showings_though_they_ask_for_no_citation
     memory, read = small
     memory.observe("I am allergic to peanuts.", speaker="user")
     memory.interpret("Answer briefly.", pinned=True)
+    memory.interpret("Unplug the heater before boiling water.")
     *_, last = (memory.prepare([], session="chat") for _ in range(3))
     memory.consolidate()
     assert read.rows("/profile", "statements")[0][1].endswith("holds 3")
     assert read.rows("/rules", "rules")[0][1].endswith("3 0 0")
     assert "shown 2 records, and was not asked to cite" in read.text(f"/receipts/{last.receipt}")
+    memory.prepare("Should I unplug the heater before boiling water?", session="chat")
+    assert "provisional 1 0 0 0" in read.rows("/lessons", "beliefs")[0][1]
 
 
 def test_where_several_people_speak_the_profile_offers_each(small):
