@@ -323,17 +323,16 @@ class Outline(NamedTuple):
 
     id: str
     actor: str
-    summary: str
+    summary: str  # the positions of all that its prompt held, each between spaces
+
+    @property
+    def has_hits(self) -> bool:
+        return self.summary[1:2].isdigit()
 
     @property
     def shown(self) -> list[int]:
         """The positions of its hits."""
         return list(map(int, _hits(self.summary)))
-
-    @property
-    def held(self) -> list[int]:
-        """Those, and the positions of what came in their bundles."""
-        return list(map(int, self.summary.replace("|", "").split()))
 
 
 def outlines(scope: Scope, most: int) -> list[Outline]:

@@ -34,9 +34,13 @@ def desk(port: int, no_browser: bool, read_only: bool) -> None:
         created_at=datetime.now(UTC),
     )
     local = LocalDesk(memory, guest, port)
-    if not no_browser:
-        click.launch(local.link)
-    local.run(when_ready=lambda: click.echo(f"{local.link}\nPress Ctrl-C to stop."))
+
+    def announce() -> None:
+        click.echo(f"{local.link}\nPress Ctrl-C to stop.")
+        if not no_browser:
+            click.launch(local.link)
+
+    local.run(when_ready=announce)
 
 
 def _owner(memory: Memory) -> str:

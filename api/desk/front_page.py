@@ -17,6 +17,7 @@ from afterword.projections.changes import changes_of, moves_between
 from afterword.projections.trials import TRIED
 from afterword.projections.view import View
 from afterword.workers.night.bookkeeping import reports_of, runs
+from afterword.workers.review.trials import Trials
 
 _SHOWN = 5
 _SITTING = 30 * 60  # seconds. Coming back to the page within them is the same look, and shows the same news
@@ -39,7 +40,7 @@ def today(visit: Visit) -> Values:
         "waiting": pages.queued(visit, waiting[:_SHOWN]),
         "waiting_count": len(waiting),
         "lessons": Counter(one.status for one in knowledge.in_use(visit, TRIED)),
-        "trials": knowledge.trial_report(visit),
+        "trials": Trials(visit.view),
         "broken": [] if visit.as_of else _broken(visit, earlier),
     }
 

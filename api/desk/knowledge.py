@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import lru_cache
-from itertools import chain
 from typing import Any, NamedTuple, TypeVar
 
 from afterword.desk import wording
@@ -15,15 +13,15 @@ from afterword.ledger.speakers import is_person
 from afterword.operations.doctor import RECENT_RECALLS
 from afterword.operations.listing import Listing
 from afterword.operations.rules import Rule
-from afterword.projections.changes import Standing, standings
+from afterword.projections.changes import Standing, standings, standings_at
 from afterword.projections.lineage import OUT_OF_USE
+from afterword.projections.records import text_of
 from afterword.projections.search import holding
-from afterword.projections.state import latest_wording
-from afterword.projections.trials import TRIED, first_started
+from afterword.projections.trials import TRIED
 from afterword.retrieval.receipts import outlines
 from afterword.retrieval.results import Statement
-from afterword.workers.review.trial_report import LessonTrial, TrialReport
-from afterword.workers.review.trials import report as report_on
+from afterword.workers.review import effects as trial_effects
+from afterword.workers.review.trials import Trials
 
 _T = TypeVar("_T")
 
@@ -34,7 +32,7 @@ class Effect(NamedTuple):
     """What was measured, as a share: by a trial, or else by the tests that the last review weighed."""
 
     size: float
-    trial: LessonTrial | None = None
+    trial: trial_effects.Effect | None = None
 
 
 def _sorted(visit: Visit, rows: Iterable[_T], keys: Mapping[str, Callable[[_T], Any]]) -> list[_T]:
@@ -46,8 +44,10 @@ def _sorted(visit: Visit, rows: Iterable[_T], keys: Mapping[str, Callable[[_T], 
 
 
 def _holds(visit: Visit, *texts: str) -> bool:
+    if "text" not in visit.given:
+        return True
     said = " ".join(texts).casefold()
-    return all(word in said for word in visit.given.get("text", "").casefold().split())
+    return all(word in said for word in visit.given["text"].casefold().split())
 
 
 def _showings(visit: Visit) -> Callable[[int, int], int]:
@@ -56,8 +56,8 @@ def _showings(visit: Visit) -> Callable[[int, int], int]:
     if recalls and visit.until:
         last = visit.memory.receipts(until=visit.until, newest_first=True, limit=1)
         recalls = [one for one in recalls if last and one.id <= last[0].id]
-    lately = Counter(chain.from_iterable(one.held for one in recalls))
-    return lambda position, counted: max(counted, lately[position])
+    lately = Counter("".join(one.summary for one in recalls).split())
+    return lambda position, counted: max(counted, lately[str(position)])
 
 
 def rules(visit: Visit) -> Values:
@@ -88,14 +88,14 @@ def in_use(visit: Visit, kinds: Sequence[str]) -> list[Standing]:
 
 
 def lessons(visit: Visit) -> Values:
-    return _beliefs(visit, TRIED, lessons_tried(visit))
+    return _beliefs(visit, TRIED, Trials(visit.view).found.lessons)
 
 
 def facts(visit: Visit) -> Values:
     return _beliefs(visit, FACTS, {})
 
 
-def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, LessonTrial]) -> Values:
+def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, trial_effects.Effect]) -> Values:
     view, status = visit.view, visit.given.get("status")
     every, shown = in_use(visit, kinds), _showings(visit)
     found = standings(view, kinds) if status in OUT_OF_USE else every
@@ -104,14 +104,14 @@ def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, LessonTrial
     if text := Listing(**visit.only("text")).text:
         matching = set(holding(view, text, (one.position for one in found)))
         found = [one for one in found if one.position in matching]
-    trials = {position: one for position, one in tried.items() if one.effect is not None}
 
     def effects(some: Sequence[Standing]) -> dict[int, Effect]:
         judged = {one.position: verdict for one in some if (verdict := one.state.verdict_event)}
         verdicts = view.entries(judged.values())
         lifts = {position: verdicts[verdict].payload.get("lift") for position, verdict in judged.items()}
         measured = {position: Effect(lift) for position, lift in lifts.items() if lift is not None}
-        return measured | {position: Effect(one.effect or 0, one) for position, one in trials.items()}
+        trials = {one.position: tried.get(one.state.first_wording or one.position) for one in some}
+        return measured | {n: Effect(one.effect, one) for n, one in trials.items() if one and one.effect is not None}
 
     def read(some: Sequence[Standing]) -> list[Values]:
         measured, records = effects(some), visit.records([one.position for one in some])
@@ -166,40 +166,19 @@ def _people(visit: Visit) -> list[str]:
     return sorted({"user" if code == USER else name.title() for name, code in known.items()})
 
 
-@lru_cache(maxsize=32)
-def _kept(_latest_event: str) -> list[TrialReport]:
-    return []
-
-
-def trial_report(visit: Visit) -> TrialReport | None:
-    """The figures of the lessons that were tried, for the pages that only mention them. None if no trial has run.
-
-    They take long to work out and change only with a trial's own events, so they are kept, less any record's text.
-    """
-    if first_started(visit.view) is None:
-        return None
-    (latest,) = visit.view.select(kinds=["trial", "odds", "policy"], newest_first=True, limit=1)
-    if not (kept := _kept(latest.id)):
-        report = report_on(visit.view.at(latest.position), None, untried=False)
-        tried = (one.model_copy(update={"text": ""}) for one in report.lessons if one.shown + one.withheld)
-        kept.append(report.model_copy(update={"lessons": tuple(tried), "summary": ()}))
-    return kept[0]
-
-
-def lessons_tried(visit: Visit) -> dict[int, LessonTrial]:
-    """By the position of each one's latest wording."""
-    report, view = trial_report(visit), visit.view
-    found = {position_of(one.record): one for one in (report.lessons if report else ())}
-    reworded = {n for n, entry in view.entries(found).items() if entry.state.next_wording}
-    return {latest_wording(view.entry, n).position if n in reworded else n: one for n, one in found.items()}
-
-
 def trials(visit: Visit) -> Values:
-    report = report_on(visit.view, None if visit.as_of else visit.scope.store, untried=False)
-    tried = [one for one in report.lessons if one.shown + one.withheld]
-    tried.sort(key=lambda one: (weight(one.verdict), -one.shown - one.withheld))
+    """Only the lessons on the page are read in full."""
+    found = Trials(visit.view, None if visit.as_of else visit.scope.store)
+    erased = {one.position for one in standings_at(visit.view, found.found.lessons) if one.erased}
+    every = {claim: one for claim, one in found.found.lessons.items() if claim not in erased}
+    tried = [claim for claim, one in every.items() if one.shown + one.withheld]
+    tried.sort(key=lambda claim: (weight(every[claim].verdict), -every[claim].shown - every[claim].withheld))
+    verdicts = Counter(every[claim].verdict for claim in tried)
+    if "text" in visit.given:
+        tried = [claim for claim, one in found.wordings(tried).items() if _holds(visit, text_of(one))]
     return {
-        "report": report,
-        "verdicts": Counter(one.verdict for one in tried),
-        "trials": visit.slice("trials", [one for one in tried if _holds(visit, one.text)], size=FEW),
+        "report": found,
+        "verdicts": verdicts,
+        "advice": list(found.traffic(every.values())),
+        "trials": visit.slice("trials", tried, lambda some: [*map(found.of, found.wordings(some).values())], FEW),
     }

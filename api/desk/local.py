@@ -1,6 +1,5 @@
 """A desk on loopback, for one owner. Most pages that they see are a process's first, so it opens them ahead."""
 
-import gc
 import socket
 import sys
 import threading
@@ -19,7 +18,7 @@ from afterword.keys import NewKey
 from afterword.ledger.errors import AfterwordError
 from afterword.memory import Memory, scope_behind
 from afterword.operations.doctor import diagnose, index_lag
-from afterword.server import Settings
+from afterword.server import Settings, heap
 from afterword.server.app import create_app
 from afterword.server.running import OPTIONS
 
@@ -42,7 +41,7 @@ class LocalDesk:
 
     def run(self, when_ready: Callable[[], object]) -> None:
         sys.setswitchinterval(0.0002)  # or a page would wait 5 ms at each query, behind one that is opened ahead
-        gc.freeze()  # or a full collection would go over all that was imported
+        heap.tune()
         threading.Thread(target=self._open_ahead, args=[when_ready], daemon=True).start()
         with self._listener, suppress(KeyboardInterrupt):
             uvicorn.Server(uvicorn.Config(self._serve, interface="asgi3", **OPTIONS)).run([self._listener])
@@ -58,6 +57,7 @@ class LocalDesk:
         when_ready()
         self._is_reading.wait()
         compile_templates()
+        self._open("/trials")
         with suppress(AfterwordError):  # the page that needs it will say what is wrong
             if self._has_an_index():
                 self._open("/profile")

@@ -11,7 +11,6 @@ import numpy as np
 
 from afterword.desk import wording
 from afterword.desk.decisions import open_to
-from afterword.desk.knowledge import lessons_tried
 from afterword.desk.recall_pages import receipts_then
 from afterword.desk.visits import FEW, Values, Visit
 from afterword.ledger.kinds.catalogue import RECORDS
@@ -28,6 +27,7 @@ from afterword.retrieval.receipts import found_wrong_at
 from afterword.workers.review import betting
 from afterword.workers.review.queue import concerns_of
 from afterword.workers.review.sources import Source, evidence_of
+from afterword.workers.review.trials import Trials
 
 _BOXES = 6  # on each side of the diagram
 _LONGEST_COMPARED = 400  # words; comparing takes time by the square of it
@@ -55,14 +55,14 @@ def record(visit: Visit, record: str) -> Values:
     found = record_of(view, entry)
     concerns = concerns_of(visit.scope, entry.position, visit.when) if entry.kind in RECORDS else []
     wordings = [one.position for one in lineage.wordings(view.entry, entry)]
-    trials = lessons_tried(visit) if entry.kind in TRIED else {}
+    trial = Trials(view).of(entry) if entry.kind in TRIED and entry.body else None
     return {
         "record": found,
         "hash": entry.hash.hex(),
         "decisions": open_to(found, queued=bool(concerns)),
         "concerns": visit.slice("concerns", wording.gravest(concerns), size=FEW),
         "causes": visit.slice("causes", found.disputes[::-1] or list(filter(None, [found.cause])), size=FEW),
-        "trial": trials.get(entry.position),
+        "trial": trial if trial and trial.shown + trial.withheld else None,
         "results": _results(visit, entry) if entry.state.last_outcome else None,
         "receipts": receipts_then(visit, FEW, record=entry.id) if entry.kind in RECORDS else None,
         "wrong_from": found_wrong_at(entry),

@@ -245,7 +245,7 @@ def one_sided_actors(exam: Examination) -> Iterator[Finding]:
 
 def citation_rates(exam: Examination) -> Iterator[Finding]:
     """For each actor, the share of its recalls with hits in which something was then used."""
-    answered = [receipt for receipt in exam.recalls if receipt.shown]
+    answered = [receipt for receipt in exam.recalls if receipt.has_hits]
     if not answered:
         return
     rows = exam.view.run(_FEEDBACK, after=receipts.get(exam.scope, answered[-1].id).position)

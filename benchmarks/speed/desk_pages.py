@@ -35,13 +35,17 @@ READING_SECONDS = 3
 
 
 def add_rules_and_trials(memory: Memory, texts: list[str]) -> None:
-    chance = random.Random(4)
     for text in texts[:RULES]:
         memory.interpret(text, pinned=True)
-    tried = memory.records(kind="lesson", status="provisional", limit=LESSONS_ON_TRIAL)
     memory.start_trials()
+    end_sessions(memory, SESSIONS_ON_TRIAL, random.Random(4))
+
+
+def end_sessions(memory: Memory, count: int, chance: random.Random) -> None:
+    tried = memory.records(kind="lesson", status="provisional", limit=LESSONS_ON_TRIAL)
+    numbers = range(memory.position, memory.position + count)
     with memory._scope.transaction() as tx:
-        for number in range(SESSIONS_ON_TRIAL):
+        for number in numbers:
             drawn = tuple(Draw(one.position, 0.5, chance.random() < 0.5) for one in chance.sample(tried, 3))
             draws.file(tx, Author("agent"), f"trial-{number}", draws.Drawn(drawn, ()), float(chance.random() < 0.6))
 
@@ -57,6 +61,8 @@ def pages(memory: Memory) -> dict[str, str]:
         **{name: f"/{name}" for name in (*plain, "doctor", "scopes")},
         "queue, in the past": f"/queue?as_of={half}",
         "lessons by effect": "/lessons?sort=effect",
+        "trials by words": "/trials?text=river",
+        "profile by words": "/profile?text=river",
         "lessons by words": "/lessons?text=river",
         "changes since half": f"/changes?start={half}",
         "timeline by kind": "/timeline?kind=message",
@@ -98,7 +104,9 @@ def measure(memory: Memory, scratch: Path, only: list[str]) -> dict[str, dict[st
             browser.get(link)
 
             def fetch(path: str) -> float:
-                memory.observe("The store is in use, so no page can lean on its being unchanged.")
+                # The store is in use, so no page can lean on its being unchanged.
+                memory.observe(f"I now live in flat {memory.position}.", speaker="user")
+                end_sessions(memory, 1, random.Random(memory.position))
                 browser.cookies.delete("afterword_read")
                 asked = time.perf_counter()
                 browser.get(f"/desk{path}").raise_for_status()

@@ -281,7 +281,7 @@ class Person:
         new = read + 1 + np.flatnonzero(self.contents.traits.values[read + 1 : len(self.current)] & CLAIM)
         if known and len(new):
             lately = self.current & (np.arange(len(self.current)) > read)
-            for old in self._changes(lately).of(np.array(list(known)), new):
+            for old in self._changes(lately).reached_by(np.array(list(known)), new):
                 del known[old]
         if unknown := [old for old in positions.tolist() if old not in known]:
             found = self._changes(self.current).of(np.array(unknown), np.append(positions, new[-PROMPTED:]))

@@ -68,6 +68,13 @@ class Changes:
         times = contents.at.values
         return {old: sorted(set(new), key=lambda one: (times[one], one)) for old, new in found.items() if new}
 
+    def reached_by(self, positions: Positions, others: Positions) -> set[int]:
+        """Those that a current statement of change, or one of `others`, is like. None is compared with the rest."""
+        owners, said, _ = self._sentences(positions[self.snapshot.contents.traits.values[positions] & CLAIM > 0])
+        pool = distinct(self._rivals(positions, said, others))
+        pairs = self._pairs(owners, said, pool)[0] if len(owners) and len(pool) else []
+        return {int(owners[one.place]) for one in pairs}
+
     def are_revisions(self, old: Positions, new: Positions) -> Mask:
         """By pair: whether the ledger itself says so."""
         return np.array([pair in self._revisions for pair in zip(old.tolist(), new.tolist(), strict=True)])
@@ -92,7 +99,6 @@ class Changes:
         return found
 
     def _by_likeness(self, old: Positions, others: Positions) -> dict[int, list[int]]:
-        contents = self.snapshot.contents
         owners, said, _ = self._sentences(old)
         if not len(owners):
             return {}
@@ -100,8 +106,7 @@ class Changes:
             order = np.lexsort((-np.vecdot(said, self.query), owners))
             best = np.sort(order[starts_of_runs(owners[order])])
             owners, said = owners[best], said[best]
-        claims = others[self.current.take(others) & (contents.traits.values.take(others) & CLAIM > 0)]
-        pool = distinct(np.concatenate((self._changes_after(old, said), old, claims[: _READ_WHOLE // 2])))
+        pool = distinct(np.concatenate((self._rivals(old, said, others), old)))
         pairs, alike = self._pairs(owners, said, pool)
 
         found: dict[int, list[int]] = {}
@@ -115,6 +120,10 @@ class Changes:
             if end := self._end_of_series(owners[first], said[first]):
                 found |= {one: [end] for one in members if one != end}
         return found
+
+    def _rivals(self, old: Positions, said: Scores, others: Positions) -> Positions:
+        claims = others[self.current.take(others) & (self.snapshot.contents.traits.values.take(others) & CLAIM > 0)]
+        return np.concatenate((self._changes_after(old, said), claims[: _READ_WHOLE // 2]))
 
     def _changes_after(self, old: Positions, said: Scores) -> Positions:
         """The statements of change that are worth reading. A recall chooses them once, by its best hits."""

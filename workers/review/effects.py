@@ -11,7 +11,7 @@ replays the bets: that is sound if whoever corrects is blind to the draws, but e
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -24,6 +24,8 @@ from afterword.workers.review.betting import Floats
 Verdict = Literal["supported", "disputed", "inconclusive"]
 Ground = Literal["helps", "harms", "turned", "recovered", "lopsided", "incomplete", "unproven"]
 _Term = tuple[str, str | int]
+_Row = tuple[float, bool, float, float]  # a draw's chance and whether it was shown, the outcome, and its baseline
+_Drawn = tuple[float, bool, float | None]  # the first three, in open sessions too
 
 UNDECIDED = (0.25, 0.9)  # The least and most chance. The floor is what lets harm be proved.
 DECIDED = {"supported": 0.97, "disputed": CHECKING}
@@ -56,42 +58,89 @@ class Total(NamedTuple):
 
 
 class Report(NamedTuple):
-    lessons: dict[int, Effect]
+    lessons: "Effects"
     over_none: Total  # What the lessons, as they were shown, added to showing none.
     over_all: Total  # What the trials added to showing all. Below zero, it is their net cost.
-    cost: float  # Outcome per closed session lost by withholding lessons that seem to help. It errs high.
+
+    @property
+    def cost(self) -> float:
+        """Outcome per closed session lost by withholding lessons that seem to help. It errs high."""
+        lost = sum(max(one.effect or 0, 0) * one.withheld for one in self.lessons.values())
+        return lost / max(len(self.lessons.scored.sessions), 1)
 
 
-def assess(sessions: Sequence[Session], threshold: float = 20, keep: float = 4) -> Report:
-    """`sessions` are oldest first, open ones too. `threshold` and `keep` are the review policy's."""
-    draws: defaultdict[int, list[tuple[float, bool, float]]] = defaultdict(list)
+def assess(
+    sessions: Sequence[Session], threshold: float = 20, keep: float = 4, earlier: Report | None = None
+) -> Report:
+    """`sessions` are oldest first, open ones too. `threshold` and `keep` are the review policy's.
+
+    Any `earlier` report gives the same result. It only saves the work that the two have in common.
+    """
+    draws: defaultdict[int, list[_Drawn]] = defaultdict(list)
     for session in sessions:
         if len({draw.lesson for draw in session.draws}) < len(session.draws):
             raise ValueError("a lesson is drawn at most once in a session")
         if not (all(0 < draw.chance < 1 for draw in session.draws) and 0 <= (session.outcome or 0) <= 1):
             raise ValueError("a chance must be strictly between 0 and 1, and an outcome from 0 to 1")
-        outcome = math.nan if session.outcome is None else session.outcome
         for draw in session.draws:
-            draws[draw.lesson].append((draw.chance, draw.shown, outcome))
-    rows: defaultdict[int, list[tuple[float, bool, float, float]]] = defaultdict(list)
-    baseline, over_none, over_all = _Baseline(), [], []
-    for session in sorted(sessions, key=lambda one: one.closed):
-        if session.outcome is None:
-            continue
+            draws[draw.lesson].append((draw.chance, draw.shown, session.outcome))
+    closed = sorted((one for one in sessions if one.outcome is not None), key=lambda one: one.closed)
+    scored = _Scored(closed, earlier.lessons.scored if earlier else None)
+    lessons = Effects(scored, dict(draws), (threshold, keep), earlier.lessons if earlier else None)
+    return Report(lessons, _total(scored.over_none), _total(scored.over_all))
+
+
+class _Scored:
+    """Closed sessions' scores. Each rests only on those before it, so it goes on from a scoring of the first."""
+
+    def __init__(self, sessions: list[Session], earlier: "_Scored | None") -> None:
+        self.sessions = sessions
+        self.baseline = _Baseline()
+        self.rows: dict[int, list[_Row]] = {}
+        self.over_none: list[float] = []
+        self.over_all: list[float] = []
+        if earlier and sessions[: len(earlier.sessions)] == earlier.sessions:
+            self.baseline, self.rows = earlier.baseline.copy(), {n: [*its] for n, its in earlier.rows.items()}
+            self.over_none, self.over_all = [*earlier.over_none], [*earlier.over_all]
+        for session in sessions[len(self.over_none) :]:
+            self._add(session, session.outcome or 0.0)
+
+    def _add(self, session: Session, outcome: float) -> None:
         added = spared = 0.0
-        for draw, expected in baseline.step(session, session.outcome):
-            rows[draw.lesson].append((draw.chance, draw.shown, session.outcome, expected))
+        for draw, expected in self.baseline.step(session, outcome):
+            self.rows.setdefault(draw.lesson, []).append((draw.chance, draw.shown, outcome, expected))
             # Each session's own unbiased term. Adding up the final effects would flatter the lucky lessons.
-            score = (draw.shown - draw.chance) * (session.outcome - expected)
+            score = (draw.shown - draw.chance) * (outcome - expected)
             added, spared = added + score / (1 - draw.chance), spared - score / draw.chance
-        over_none.append(added)
-        over_all.append(spared)
-    lessons = {
-        name: _effect(np.array(rows[name]).reshape(-1, 4), np.array(draws[name]), threshold, keep)
-        for name in sorted(draws)
-    }
-    lost = sum(max(one.effect or 0, 0) * one.withheld for one in lessons.values())
-    return Report(lessons, _total(over_none), _total(over_all), lost / max(len(over_all), 1))
+        self.over_none.append(added)
+        self.over_all.append(spared)
+
+
+class Effects(Mapping[int, Effect]):
+    """By lesson. Each is worked out when it is first asked for, since a page shows few of thousands."""
+
+    def __init__(
+        self, scored: _Scored, draws: dict[int, list[_Drawn]], bars: tuple[float, float], earlier: "Effects | None"
+    ) -> None:
+        self.scored, self._draws, self._bars = scored, draws, bars
+        self._known: dict[int, Effect] = {}
+        if earlier and earlier._bars == bars:
+            self._known = {n: one for n, one in earlier._known.copy().items() if earlier._of(n) == self._of(n)}
+
+    def _of(self, lesson: int) -> tuple[list[_Row], list[_Drawn]]:
+        return self.scored.rows.get(lesson, []), self._draws.get(lesson, [])
+
+    def __getitem__(self, lesson: int) -> Effect:
+        if lesson not in self._known:
+            draws, rows = np.array(self._draws[lesson], float), np.array(self._of(lesson)[0]).reshape(-1, 4)
+            self._known[lesson] = _effect(rows, draws, *self._bars)
+        return self._known[lesson]
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(sorted(self._draws))
+
+    def __len__(self) -> int:
+        return len(self._draws)
 
 
 def too_little_traffic(effect: Effect, days: float, patience: float = 180) -> bool:
@@ -106,6 +155,11 @@ class _Baseline:
     def __init__(self) -> None:
         self.means: defaultdict[_Term, float] = defaultdict(float)
         self.doubts: dict[_Term, float] = {}
+
+    def copy(self) -> "_Baseline":
+        other = _Baseline()
+        other.means, other.doubts = self.means.copy(), self.doubts.copy()
+        return other
 
     def step(self, session: Session, outcome: float) -> list[tuple[Draw, float]]:
         """Each draw's baseline, blind to how that draw fell and to later turns. Only then is `outcome` learnt."""

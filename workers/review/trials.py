@@ -1,6 +1,7 @@
 """The night's part in trials, and their findings in words."""
 
-from collections.abc import Iterator, Mapping
+from collections import deque
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
 from functools import lru_cache, partial
 from typing import NamedTuple
@@ -45,8 +46,6 @@ _GROUNDS: dict[Ground, str] = {
     "incomplete": "The missing outcomes could explain what its trial measured, so that gives no verdict.",
     "unproven": "Chance could explain what its trial has measured.",
 }
-
-_assessed = lru_cache(maxsize=2)(assess)  # sessions hold no words, and seldom change between two looks
 
 
 class Findings(NamedTuple):
@@ -150,39 +149,81 @@ def _wanted(effect: Effect) -> str:
     return f"About {effect.needed:,} more sessions are needed."
 
 
-def report(view: View, store: Store | None, *, untried: bool = True) -> TrialReport:
-    """Unless `untried`, it lists only the lessons that have been drawn for."""
-    policy, odds, started = policy_in(view).review, latest_odds(view), first_started(view)
-    sessions = _sessions(view, store)[0] if started else []
-    found = _assessed(tuple(sessions), policy.threshold, policy.keep)
-    until = times.now() if store or not view.position else view.entry(view.position).event.recorded_at
-    days = max((until - (started or until)) / (86_400 * 10**6), 1)
-    entries = {one.claim: one for one in _could_be_withheld(view)} if untried else {}
-    entries |= {claim: latest_wording(view.entry, claim) for claim in found.lessons.keys() - entries.keys()}
-    chances = {
-        claim: odds.chances.get(claim, FIRST_CHANCE) for claim, one in entries.items() if may_be_tried(view, one)
-    }
-    lessons = [
-        _lesson(entry, chances.get(claim, float(entry.is_current)), found.lessons.get(claim), days)
-        for claim, entry in sorted(entries.items())
-        if not entry.state.erased
-    ]
+@lru_cache(maxsize=4)
+def _latest(_scope: int) -> deque[Report]:
+    """It holds no words. Few sessions change between two looks, so the next assessment starts from it."""
+    return deque(maxlen=1)
+
+
+class Trials:
+    """The findings in a view. Given the store, they take in the sessions that the ledger does not yet know of."""
+
+    def __init__(self, view: View, store: Store | None = None) -> None:
+        self._view, self.odds, self.started = view, latest_odds(view), first_started(view)
+        policy, latest = policy_in(view).review, _latest(view.head.id)
+        self.sessions = _sessions(view, store)[0] if self.started else []
+        self.found = assess(self.sessions, policy.threshold, policy.keep, latest[0] if latest else None)
+        if self.sessions:
+            latest.append(self.found)
+        self.closed = sum(one.outcome is not None for one in self.sessions)
+        self.worth, self.net = (
+            Estimate(**one._asdict()) if self.closed >= _FEWEST_FOR_TOTALS else None
+            for one in (self.found.over_none, self.found.over_all)
+        )
+        until = times.now() if store or not view.position else view.entry(view.position).event.recorded_at
+        self._days = max((until - (self.started or until)) / (86_400 * 10**6), 1)
+
+    def wordings(self, claims: Iterable[int]) -> dict[int, Entry]:
+        """By claim, its latest wording, unless that is erased."""
+        get = self._view.entry
+        found = {
+            claim: latest_wording(get, claim) if first.state.next_wording else first
+            for claim, first in self._view.entries(claims).items()
+        }
+        return {claim: one for claim, one in found.items() if not one.state.erased}
+
+    def of(self, entry: Entry) -> LessonTrial:
+        chance = float(entry.is_current)
+        if may_be_tried(self._view, entry):
+            chance = self.odds.chances.get(entry.claim, FIRST_CHANCE)
+        return _lesson(entry, chance, self.found.lessons.get(entry.claim), self._days)
+
+    def traffic(self, effects: Collection[Effect]) -> Iterator[str]:
+        """Whether there are too few sessions to learn from."""
+        if not self.started or any(one.verdict != "inconclusive" for one in effects):
+            return
+        tried = [one for one in effects if one.shown + one.withheld]
+        busiest = max((one.shown + one.withheld for one in tried), default=0)
+        if busiest < _USUALLY_NEEDED:
+            yield (
+                "There has been too little traffic to learn anything yet. An effect of 15 points shows after about"
+                f" {_USUALLY_NEEDED} sessions in which the lesson comes up, and the busiest lesson has had"
+                f" {busiest:,}."
+            )
+        if tried and all(too_little_traffic(one, self._days) for one in tried):
+            yield "At this pace, no verdict is likely within half a year."
+
+
+def report(view: View, store: Store | None) -> TrialReport:
+    trials = Trials(view, store)
+    found, running, closed = trials.found, trials.odds.running, trials.closed
+    entries = {one.claim: one for one in _could_be_withheld(view)}
+    entries |= trials.wordings(set(found.lessons) - entries.keys())
+    lessons = [trials.of(entry) for _, entry in sorted(entries.items())]
     lessons.sort(key=lambda one: (one.verdict == "inconclusive", -one.shown - one.withheld))
-    closed = sum(one.outcome is not None for one in sessions)
-    has_totals = closed >= _FEWEST_FOR_TOTALS
     summary = [
-        f"Trials are {'running' if odds.running else 'stopped' if started else 'off'}."
-        f" Sessions with an outcome: {closed:,}. With none: {len(sessions) - closed:,}.",
-        *(_totals(found) if has_totals else ()),
-        *(_traffic(lessons) if started else ()),
+        f"Trials are {'running' if running else 'stopped' if trials.started else 'off'}."
+        f" Sessions with an outcome: {closed:,}. With none: {len(trials.sessions) - closed:,}.",
+        *(_totals(found) if trials.worth else ()),
+        *trials.traffic([effect for claim, effect in found.lessons.items() if claim in entries]),
     ]
     return TrialReport(
-        running=odds.running,
+        running=running,
         sessions=closed,
-        open_sessions=len(sessions) - closed,
+        open_sessions=len(trials.sessions) - closed,
         lessons=tuple(lessons),
-        worth=Estimate(**found.over_none._asdict()) if has_totals else None,
-        net=Estimate(**found.over_all._asdict()) if has_totals else None,
+        worth=trials.worth,
+        net=trials.net,
         cost=found.cost,
         summary=tuple(summary),
     )
@@ -212,17 +253,3 @@ def _totals(found: Report) -> Iterator[str]:
         f"Withholding lessons that seem to help has cost up to {100 * found.cost:.1f} points."
         f" In all, against showing every lesson, trials are worth {net}."
     )
-
-
-def _traffic(lessons: list[LessonTrial]) -> Iterator[str]:
-    if any(one.verdict != "inconclusive" for one in lessons):
-        return
-    tried = [one for one in lessons if one.shown + one.withheld]
-    busiest = max((one.shown + one.withheld for one in tried), default=0)
-    if busiest < _USUALLY_NEEDED:
-        yield (
-            f"There has been too little traffic to learn anything yet. An effect of 15 points shows after about"
-            f" {_USUALLY_NEEDED} sessions in which the lesson comes up, and the busiest lesson has had {busiest:,}."
-        )
-    if tried and all(one.too_little_traffic for one in tried):
-        yield "At this pace, no verdict is likely within half a year."

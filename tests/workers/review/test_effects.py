@@ -94,6 +94,17 @@ def test_totals():
 
 def test_next_to_no_data():
     assert assess([]).lessons == {}
+
+
+def test_an_earlier_report_changes_nothing_whether_sessions_were_added_corrected_or_are_yet_to_come():
+    sessions = run(0.2, 60)
+    corrected = [sessions[0]._replace(outcome=1 - sessions[0].outcome), *sessions[1:]]
+    for before in (sessions[:40], corrected, [*sessions, *run(0.2, 5)]):
+        earlier, afresh = assess(before), assess(before)
+        assert earlier.lessons[A] != assess(sessions).lessons[A]
+        assert assess(sessions, earlier=earlier) == assess(sessions)
+        assert assess(before, 100, earlier=earlier) == assess(before, 100) != afresh
+        assert assess(before, earlier=earlier) == earlier == afresh
     found = of([Session([Draw(A, 0.5, True)], None)])
     assert found[:9] == ("inconclusive", "unproven", 0.5, 0, 0, (1, 0), None, None, (-1, 1))
     few = of(run(0, 10))
