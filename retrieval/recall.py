@@ -22,6 +22,7 @@ from afterword.retrieval.withholding import Withholding
 
 if TYPE_CHECKING:
     from afterword.retrieval.index.index import Index
+    from afterword.retrieval.profile.listing import Profile
 
 
 def recall(scope: Scope, author: Author, as_of: AsOf | None, **asked: Any) -> Recalled:
@@ -144,10 +145,17 @@ def rehearse(scope: Scope, as_of: AsOf | None, **asked: Any) -> list[Hit]:
 
 
 def profile(scope: Scope, as_of: AsOf | None, subject: str | None, at: object) -> list[Statement]:
-    from afterword.retrieval.profile import listing
+    if not scope.view(as_of).position:
+        return []
+    found = unread_profile(scope, as_of, subject, at)
+    return found.statements(found.lines)
+
+
+def unread_profile(scope: Scope, as_of: AsOf | None, subject: str | None, at: object = None) -> "Profile":
+    from afterword.retrieval.profile.listing import Profile
 
     index, view = ready(scope, as_of, patient=True)
-    return listing.profile(index, view, request_in(view, query="", at=at), subject) if view.position else []
+    return Profile(index, view, request_in(view, query="", at=at), subject)
 
 
 def catch_up(scope: Scope, progress: Progress | None) -> Indexed:

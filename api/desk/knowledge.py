@@ -9,6 +9,7 @@ from afterword.desk.pages import ROUTINE, became, weight
 from afterword.desk.visits import FEW, Values, Visit, position_of
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
+from afterword.ledger.kinds.fields import Model, Name
 from afterword.ledger.speakers import is_person
 from afterword.operations.doctor import RECENT_RECALLS
 from afterword.operations.listing import Listing
@@ -19,7 +20,6 @@ from afterword.projections.records import text_of
 from afterword.projections.search import holding
 from afterword.projections.trials import TRIED
 from afterword.retrieval.receipts import outlines
-from afterword.retrieval.results import Statement
 from afterword.workers.review import effects as trial_effects
 from afterword.workers.review.trials import Trials
 
@@ -111,7 +111,9 @@ def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, trial_effec
         lifts = {position: verdicts[verdict].payload.get("lift") for position, verdict in judged.items()}
         measured = {position: Effect(lift) for position, lift in lifts.items() if lift is not None}
         trials = {one.position: tried.get(one.state.first_wording or one.position) for one in some}
-        return measured | {n: Effect(one.effect, one) for n, one in trials.items() if one and one.effect is not None}
+        return measured | {
+            n: Effect(one.effect, one) for n, one in trials.items() if one and one.effect is not None
+        }
 
     def read(some: Sequence[Standing]) -> list[Values]:
         measured, records = effects(some), visit.records([one.position for one in some])
@@ -134,17 +136,31 @@ def _beliefs(visit: Visit, kinds: Sequence[str], tried: Mapping[int, trial_effec
     }
 
 
+class _Asked(Model):
+    subject: Name | None = None
+
+
 def profile(visit: Visit) -> Values:
+    """As `Memory.profile`, but only the statements on the page are read."""
+    from afterword.retrieval.profile.listing import Line
     from afterword.retrieval.profile.person import LISTED
+    from afterword.retrieval.recall import unread_profile
 
-    every = visit.memory.profile(**visit.only("subject", "as_of"))
-    chosen = [one for one in every if _holds(visit, one.text) and visit.given.get("topic") in (None, one.topic)]
-    keys: dict[str, Callable[[Statement], Any]] = {"weight": lambda one: one.weight, "newest": lambda one: one.at}
+    subject, text = _Asked(**visit.only("subject")).subject, Listing(**visit.only("text")).text
+    found = unread_profile(visit.scope, visit.as_of, subject)
+    every = found.lines
+    chosen = [one for one in every if visit.given.get("topic") in (None, one.topic)]
+    if text:
+        matching = set(holding(visit.view, text, {one.position for one in chosen}))
+        said = found.said([one for one in chosen if one.position in matching])
+        chosen = [line for line, one in said if _holds(visit, one.text)]
+    keys: dict[str, Callable[[Line], Any]] = {"weight": lambda one: round(one.weight, 2), "newest": found.time_of}
 
-    def read(some: Sequence[Statement]) -> list[Values]:
-        records = visit.records([position_of(one.record) for one in some])
+    def read(some: Sequence[Line]) -> list[Values]:
+        statements = found.statements(some)
+        records = visit.records([position_of(one.record) for one in statements])
         by_id = {record.id: record for record in records}
-        return [{"statement": one, "record": by_id[one.record]} for one in some]
+        return [{"statement": one, "record": by_id[one.record]} for one in statements]
 
     return {
         "total": len(every),

@@ -53,10 +53,10 @@ class LocalDesk:
 
     def _open_ahead(self, when_ready: Callable[[], object]) -> None:
         """Today, while the browser starts. What the other pages need, while the owner reads Today."""
+        compile_templates()
         self._open("")
         when_ready()
         self._is_reading.wait()
-        compile_templates()
         self._open("/trials")
         with suppress(AfterwordError):  # the page that needs it will say what is wrong
             if self._has_an_index():

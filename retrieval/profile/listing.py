@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
-from itertools import chain, compress, starmap
+from itertools import chain, compress
+from typing import NamedTuple
 
 from afterword.ledger.times import from_micros, parse_time, to_micros
 from afterword.projections.lineage import basis
@@ -106,41 +107,79 @@ class Reader:
         return [self.known[entry.position] for entry in entries]
 
 
-def profile(index: Index, view: View, request: Request, subject: str | None) -> list[Statement]:
-    """An earlier statement is listed under the later one that may have changed it."""
-    person = Person(index, view, request, subject)
-    reader = Reader(person, request)
-    rows = person.weightiest(LISTED)
-    rows = list(compress(rows, person.table["weight"][rows] >= _LEAST))
-    holding = list(_holding(person, reader, person.later(rows, among=LISTED)))
-    drawn = (reader.entry(n) for said, later in holding for n in (said.entry.position, *later[-1:]))
-    reader.load(n for entry in drawn if entry.kind != "message" for n in basis(entry))
+class Line(NamedTuple):
+    """A statement's place in a profile. Most need no reading until they are shown."""
 
-    def statement(said: Said, earlier: list[Said]) -> Statement:
+    position: int
+    row: int
+    topic: str
+    weight: float
+    said: Said | None  # None if it has not been read
+    earlier: list[Said]
+
+
+class Profile:
+    """An earlier statement is listed under the later one that may have changed it."""
+
+    def __init__(self, index: Index, view: View, request: Request, subject: str | None) -> None:
+        self._person = person = Person(index, view, request, subject)
+        self._reader = reader = Reader(person, request)
+        rows = person.weightiest(LISTED)
+        rows = list(compress(rows, person.table["weight"][rows] >= _LEAST))
+        rivals, lasting = person.later(rows, among=LISTED), person.lasting
+        unsure = {row: later for row, later in rivals.items() if later or row not in lasting}
+        holding = {said.row: (said, later) for said, later in _holding(person, reader, unsure)}
+        listed: dict[tuple[int, tuple[int, int]], Line] = {}
+
+        def line_of(said: Said) -> Line:
+            position = said.entry.position
+            return listed.setdefault(
+                (position, said.span), Line(position, said.row, said.topic, said.weight, said, [])
+            )
+
+        for row, (position, topic, weight) in zip(rows, person.outlines(rows), strict=True):
+            if row not in unsure:
+                listed.setdefault((position, lasting[row]), Line(position, row, topic, weight, None, []))
+            elif row in holding:
+                said, later = holding[row]
+                if said.entry.kind == "message" and not (said.may_end or said.entry.payload.get("valid_until")):
+                    lasting[row] = said.span
+                head = _in_place_of(person, reader, said, later[-1]) if later else None
+                # A link across topics is too doubtful to put what would do harm out of sight.
+                if head is None or (said.weight >= HARMFUL and head.topic != said.topic):
+                    line_of(said)
+                if head:
+                    line_of(head).earlier.append(said)
+        self.lines = list(listed.values())
+
+    def time_of(self, line: Line) -> int:
+        return int(self._person.contents.at.values[line.position])
+
+    def said(self, lines: Sequence[Line]) -> list[tuple[Line, Said]]:
+        """Less any that has just been erased."""
+        self._reader.load(line.position for line in lines)
+        return [(line, said) for line in lines if (said := line.said or self._reader.said(line.row))]
+
+    def statements(self, lines: Sequence[Line]) -> list[Statement]:
+        read = self.said(lines)
+        entries = (one.entry for line, said in read for one in (said, *line.earlier))
+        self._reader.load(n for entry in entries if entry.kind != "message" for n in basis(entry))
+        return [self._statement(said, line.earlier) for line, said in read]
+
+    def _statement(self, said: Said, earlier: Sequence[Said] = ()) -> Statement:
         entry, own = said.entry, said.entry.id
-        evidence = () if entry.kind == "message" else tuple(reader.entry(n).id for n in basis(entry))
-        earlier.sort(key=lambda one: one.entry.event.at, reverse=True)
+        evidence = () if entry.kind == "message" else tuple(self._reader.entry(n).id for n in basis(entry))
         return Statement(
             text=said.text,
             topic=said.topic,
             weight=round(said.weight, 2),
             at=from_micros(entry.event.at),
-            valid_until=reader.end_of(said),
+            valid_until=self._reader.end_of(said),
             record=own,
             evidence=evidence or (own,),
             status=entry.status,
-            earlier=tuple(statement(one, []) for one in earlier),
+            earlier=tuple(map(self._statement, sorted(earlier, key=lambda one: one.entry.event.at, reverse=True))),
         )
-
-    listed: dict[tuple[int, str], tuple[Said, list[Said]]] = {}
-    for said, later in holding:
-        head = _in_place_of(person, reader, said, later[-1]) if later else None
-        # A link across topics is too doubtful to put what would do harm out of sight.
-        if head is None or (said.weight >= HARMFUL and head.topic != said.topic):
-            listed.setdefault((said.entry.position, said.text), (said, []))
-        if head:
-            listed.setdefault((head.entry.position, head.text), (head, []))[1].append(said)
-    return list(starmap(statement, listed.values()))
 
 
 def _in_place_of(person: Person, reader: Reader, said: Said, later: int) -> Said | None:

@@ -76,6 +76,7 @@ class Person:
         self.view = view
         self._snapshot, self._statements = statements_in(index)
         self.contents, self._embedded = self._snapshot.contents, self._statements.position
+        self.lasting = self._statements.lasting
         self._model, self._baseline = index.model, index.model.baseline
         table, positions = self._statements.rows.values, self._statements.positions.values
         table = table[: positions.searchsorted(np.int32(view.position), "right")]
@@ -146,6 +147,11 @@ class Person:
 
     def position_of(self, row: int) -> int:
         return self._bisected[row]
+
+    def outlines(self, rows: list[int]) -> list[tuple[int, str, float]]:
+        """Each one's position, topic and weight."""
+        found = self.table[["position", "topic", "weight"]][rows].tolist()
+        return [(position, _NAMED[topic], weight) for position, topic, weight in found]
 
     def open_rows_of(self, position: int) -> list[int]:
         return [row for row in self.rows_at(position) if self._open[row]]

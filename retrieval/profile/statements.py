@@ -57,6 +57,7 @@ class Statements:
         self.rows = Column(ROW)
         self.positions = Column(np.int32)  # the rows' own, which are searched too often to lie among the rest
         self.spans: dict[int, tuple[int, int, bool]] = {}  # by row, once read: and whether it names an end
+        self.lasting: dict[int, tuple[int, int]] = {}  # the spans of those that only a later record can end
         self.sources: dict[int, int | None] = {}  # by the row of a fact: that of the sentence it was drawn from
         self.about: dict[tuple[int, int], bool] = {}  # by row and later record: whether that is on its matter
         # These two are by how many rows of a topic were asked for.

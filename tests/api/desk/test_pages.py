@@ -283,9 +283,9 @@ def test_two_equal_tallies_with_different_verdicts_say_why(small):
     for n in range(12):
         memory.feedback(kept, "helped", source=f"run-{n}")
     memory.consolidate()
-    for n in range(14):
+    for n in range(15):
         for lesson in (new,) if n < 12 else (new, kept):
-            memory.feedback(lesson, "helped" if n < 12 else "harmed", source=f"run-{n}")
+            memory.feedback(lesson, "helped" if n < 12 else "harmed", source=f"{lesson.id}-{n}")
     memory.consolidate()
     assert [memory.get(one).status for one in (kept, new)] == ["supported", "inconclusive"]
     assert "would not earn this verdict afresh, but it is enough to keep it" in read.text(f"/records/{kept.id}")
@@ -331,6 +331,26 @@ def test_an_assistants_prompts_count_as_showings_though_they_ask_for_no_citation
     assert "shown 2 records, and was not asked to cite" in read.text(f"/receipts/{last.receipt}")
     memory.prepare("Should I unplug the heater before boiling water?", session="chat")
     assert "provisional 1 0 0 0" in read.rows("/lessons", "beliefs")[0][1]
+
+
+def test_a_profile_is_the_same_once_read_and_follows_each_later_change(small):
+    memory, read = small
+    nuts = memory.observe("I am allergic to peanuts. I have a dog called Rex.", speaker="user")
+    memory.observe("I live in Leeds.", speaker="user")
+    memory.observe("I am on crutches.", speaker="user", valid_until="2090-01-01")
+    first = memory.profile()
+    assert memory.profile() == first
+    assert [one.text for one in memory.profile(at="2091-01-01")] == [
+        one.text for one in first if not one.valid_until
+    ]
+    assert [row.partition(".")[0] for _, row in read.rows("/profile", "statements", text="REX")] == [
+        "I have a dog called Rex"
+    ]
+    moved = memory.observe("I no longer live in Leeds, as I moved to York.", speaker="user")
+    assert "Before that, on" in dict(read.rows("/profile", "statements"))[moved.id]
+    memory.correct(nuts, reason="Someone else.")
+    assert nuts.id not in read.ids("/profile", "statements")
+    assert "no current statement" in read.text("/profile", as_of=0)
 
 
 def test_where_several_people_speak_the_profile_offers_each(small):
