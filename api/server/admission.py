@@ -90,7 +90,7 @@ class Admission:
                     scheduler.leave(first)
                     scheduler.hold(ticket, len(exchange.body))
             await scheduler.start(ticket, kind, declared or self._max_body, exchange.gone)
-            exchange.is_too_slow = partial(scheduler.has_waited_too_long, ticket)
+            exchange.keep_pace = partial(scheduler.keep_pace, ticket)
             await self._see_through(exchange, verb, ticket)
         finally:
             scheduler.leave(ticket)

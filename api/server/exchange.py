@@ -3,12 +3,11 @@
 import asyncio
 import io
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from starlette.requests import ClientDisconnect
 from starlette.types import Message, Receive, Scope, Send
 
-from afterword.ledger.errors import RateLimited
 from afterword.server import bodies
 from afterword.server.scheduler import Refused, Scheduler, Ticket
 
@@ -19,7 +18,7 @@ class Exchange:
     def __init__(self, scope: Scope, receive: Receive, send: Send) -> None:
         self.scope, self._receive, self._send = scope, receive, send
         self.body, self._size, self.more = b"", 0, True
-        self.is_too_slow: Callable[[float], bool] = lambda _waited: False
+        self.keep_pace: Callable[[int, float], Awaitable[None]] | None = None  # once it has its turn
         self._is_unread = True
         self._gone: asyncio.Future[Message] | None = None
 
@@ -41,10 +40,11 @@ class Exchange:
         started, message = time.monotonic(), await self._receive()
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        if self.is_too_slow(time.monotonic() - started):
-            raise Refused(RateLimited("this large body came too slowly while others waited; send it in parts"))
         self.more = message.get("more_body", False)
-        return bytes(message.get("body", b""))
+        piece = bytes(message.get("body", b""))
+        if self.more and self.keep_pace:
+            await self.keep_pace(len(piece), time.monotonic() - started)
+        return piece
 
     def gone(self) -> "asyncio.Future[Message]":
         """After a whole body, all that can be received is that the client has gone. Most reads never ask."""
@@ -83,8 +83,11 @@ class Exchange:
     async def _send_piece(self, message: Message) -> None:
         started = time.monotonic()
         await self._send(message)
-        if message.get("more_body") and self.is_too_slow(time.monotonic() - started):
-            raise ClientDisconnect  # an answer that has begun can only be broken off
+        if message.get("more_body") and self.keep_pace:
+            try:
+                await self.keep_pace(len(message["body"]), time.monotonic() - started)
+            except Refused:
+                raise ClientDisconnect from None  # an answer that has begun can only be broken off
 
     def close(self) -> bool:
         """Gives whether the client is known to have gone."""

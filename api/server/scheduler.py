@@ -40,6 +40,7 @@ _LONG_QUEUE, _LONG_WAIT = 4, 0.2  # these make a scope busy too, since a starved
 _COMPANY_SECONDS = 2  # after another scope's request, for which a busy one's lanes are narrowed
 _ASIDE_SECONDS = 600  # the same, for which it is served by a helper process
 _NARROWED = 1
+_BYTES_A_SECOND = 100 * _MIB  # at which one request's bytes pass through, while other scopes are active
 _HANDED_OVER_SECONDS = 60
 
 
@@ -112,7 +113,7 @@ class Scheduler:
         # The last places are kept for scopes that have none.
         if self.requests >= (PROCESS_REQUESTS * 3 // 4 if share.requests else PROCESS_REQUESTS):
             raise Refused(StoreError("the server has too many requests in flight; try again shortly"))
-        if self._latest not in (None, scope):
+        if self._latest not in (None, scope) or self.requests > share.requests:
             self._company_at = now
         self._latest = scope
         share.requests += 1
@@ -177,11 +178,17 @@ class Scheduler:
         finally:
             ticket.share.charge(began, used)
 
-    def has_waited_too_long(self, ticket: Ticket, seconds: float) -> bool:
-        """Counts a wait for its client. One that trickles a large body could otherwise keep its room for hours."""
+    async def keep_pace(self, ticket: Ticket, size: int, waited: float) -> None:
+        """After each piece of a large body or answer, for which it has `waited` on its client.
+
+        At full speed the copying would fill the event loop. At a trickle it would keep others out for hours.
+        """
         if ticket.bulk_size and any(one.kind == "bulk" and one.share is not ticket.share for one in self._queued):
-            ticket.in_the_way += seconds
-        return ticket.in_the_way > SLOW_CLIENT_SECONDS
+            ticket.in_the_way += waited
+            if ticket.in_the_way > SLOW_CLIENT_SECONDS:
+                raise Refused(RateLimited("this large body came too slowly while others waited; send it in parts"))
+        if self._sets_aside and self._has_company(time.monotonic()):
+            await asyncio.sleep(size / _BYTES_A_SECOND)
 
     def leave(self, ticket: Ticket) -> None:
         ticket.share.requests -= 1
@@ -206,8 +213,11 @@ class Scheduler:
         if not lane.running:
             return True
         now = time.monotonic()
-        gives_way = now < self._company_at + _COMPANY_SECONDS and lane.share.paid_up_at > now + _BUSY_DEBT
+        gives_way = self._has_company(now) and lane.share.paid_up_at > now + _BUSY_DEBT
         return lane.running < (_NARROWED if gives_way else WIDTHS[lane.kind]) and self._running < SHARED_THREADS
+
+    def _has_company(self, now: float) -> bool:
+        return now < self._company_at + _COMPANY_SECONDS
 
     def can_set_aside(self) -> bool:
         return self._sets_aside and time.monotonic() < self._company_at + _ASIDE_SECONDS

@@ -10,6 +10,7 @@ import gc
 import http.client
 import json
 import multiprocessing
+import sys
 import tempfile
 import threading
 import time
@@ -43,10 +44,12 @@ LOADS = {
     "48 tool calls": (48, "/mcp", lambda: tool_call("recall", query=QUESTION)),
     "2 tool calls of 15 MiB": (2, "/mcp", lambda: tool_call("recall", query=LINE * 170_000)),
     "8 reads of 50 MB": (8, "/v1/recall", lambda: {"query": "Dump", "k": 1000, "where": {"dump": True}}),
-    "126 MiB of {}": (4, "/v1/get", lambda: {"record": [{}] * 33_000_000}),
+    "126 MiB of {}": (2, "/v1/get", lambda: b'{"record":[' + b"{}," * 44_000_000 + b"{}]}"),
     "100,000 records": (1, "/v1/observe_many", lambda: {"observations": observations(100_000, 13)}),
 }
-BATCH, ALL = "100,000 records", "all but the batch"
+# By name: the loads that run together. The last meets the batch's records, which nothing has indexed yet.
+ROUNDS = {name: [name] for name in LOADS if name != "100,000 records"}
+ROUNDS |= {"all of those": list(ROUNDS), "100,000 records": ["100,000 records"], "recalls after it": ["48 recalls"]}
 
 
 def call(connection, secret, path, body=None):
@@ -59,46 +62,58 @@ def call(connection, secret, path, body=None):
 
 
 def press(name, port, secret, seconds, started, statuses):
-    """In a process of its own. Each client makes at least one whole request."""
+    """In a process of its own. Once the time is over and one answer has come, its clients hang up."""
     clients, path, make = LOADS[name]
-    body, seen = json.dumps(make()).encode(), set()
+    made, seen = make(), set()
+    body = made if isinstance(made, bytes) else json.dumps(made).encode()
+    del made
     started.wait()
-    until = time.monotonic() + seconds
+    until, answered = time.monotonic() + seconds, threading.Event()
 
     def client():
         connection = http.client.HTTPConnection("127.0.0.1", port)
         while time.monotonic() < until:
             seen.add(call(connection, secret, path, body)[0])
+            answered.set()
 
-    threads = [threading.Thread(target=client) for _ in range(clients)]
-    for step in (threading.Thread.start, threading.Thread.join):
-        for thread in threads:
-            step(thread)
-    statuses.put(seen)
+    threads = [threading.Thread(target=client, daemon=True) for _ in range(clients)]
+    for thread in threads:
+        thread.start()
+    time.sleep(max(0, until - time.monotonic()))
+    while not answered.wait(1):
+        assert any(thread.is_alive() for thread in threads) or seen
+    statuses.put(seen.copy())
+
+
+def children_of(pid):
+    found = []
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with suppress(OSError):
+            found += (task / "children").read_text().split()
+    return found
 
 
 def mebibytes(pid):
-    """Its own, and its children's."""
-    sizes = [0.0]
     with suppress(OSError):
-        sizes = [int(Path(f"/proc/{pid}/statm").read_text().split()[1]) / 256]
-        for task in Path(f"/proc/{pid}/task").iterdir():
-            sizes += [sum(mebibytes(child)) for child in (task / "children").read_text().split()]
-    return sizes
+        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) / 256
+    return 0
 
 
 def watch(pid, port, secret, record, goes_on):
     """Memory is read by a thread, since a peak can pass while a write waits."""
     connection, sizes, done = http.client.HTTPConnection("127.0.0.1", port), [], threading.Event()
     asked = {"get": {"record": record}, "recall": {"query": QUESTION}, "observe": {"text": "Noted."}}
-    times = {name: [] for name in (*asked, "/ready")}
+    times, started = {name: [] for name in (*asked, "/ready")}, time.monotonic()
+
+    helpers = []
 
     def weigh():
         while not sizes or not done.wait(0.1):
-            sizes.append(mebibytes(pid))
+            sizes.append([mebibytes(one) for one in (pid, *helpers)])
 
     threading.Thread(target=weigh, daemon=True).start()
     while goes_on() or not times["get"]:
+        helpers = children_of(pid)  # between calls, since the search takes longer than one of them
         for name in times:
             request = (f"/v1/{name}", json.dumps(asked[name]).encode()) if name in asked else (name,)
             status, seconds = call(connection, secret, *request)
@@ -109,6 +124,7 @@ def watch(pid, port, secret, record, goes_on):
         **{f"{name}, p99 ms": np.percentile(times[name], 99) for name in asked},
         **{f"{name}, p50 ms": np.median(times[name]) for name in asked},
         **{f"{name}, slowest ms": max(times[name]) for name in times},
+        "seconds": time.monotonic() - started,
         "calls of each kind": len(times["/ready"]),
         "the server's peak, MiB": max(own for own, *_ in sizes),
         "with its helpers, MiB": max(map(sum, sizes)),
@@ -130,7 +146,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--store", help="default: a new folder")
     parser.add_argument("--seconds", type=float, default=10)
-    parser.add_argument("--only", nargs="+", choices=[*LOADS, ALL], default=sorted([*LOADS, ALL], key=BATCH.__eq__))
+    parser.add_argument("--only", nargs="+", choices=ROUNDS, default=ROUNDS)
     given, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
     with tempfile.TemporaryDirectory() as folder, Memory.open(store := given.store or folder) as memory:
         record = fill(memory.acting(scope="busy"), memory.acting(scope="calm"))
@@ -141,7 +157,7 @@ def main():
                 until = time.monotonic() + seconds
                 figures = {"idle": watch(server.pid, port, calm, record, lambda end=until: time.monotonic() < end)}
             for name in given.only:
-                chosen = [one for one in LOADS if one != BATCH] if name == ALL else [name]
+                chosen = ROUNDS[name]
                 started, statuses = spawn.Barrier(len(chosen) + 1), spawn.SimpleQueue()
                 shared = port, busy, given.seconds, started, statuses
                 loads = [spawn.Process(target=press, args=(one, *shared)) for one in chosen]
@@ -152,6 +168,7 @@ def main():
                 assert {load.exitcode for load in loads} == {0}
                 seen = set().union(*(statuses.get() for _ in loads))
                 figures[f"{name} ({', '.join(map(str, sorted(seen)))})"] = watched
+                print(f"{name}: {watched['seconds']:.0f} s", file=sys.stderr)
     print_figures(figures)
 
 
