@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from itertools import chain, zip_longest
 
 import click
 from pydantic_core import to_json
@@ -11,11 +11,10 @@ from pydantic_core import to_json
 from afterword.display import excerpt, plain
 from afterword.projections.records import Record
 
-if TYPE_CHECKING:
-    from rich.text import Text
-
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
+_GAP = 2  # between columns
+_LEAST_ROOM = 20  # on a narrower screen, lines run over: nothing is cut
 _STATUS_STYLES = {
     "supported": "green",
     "limited": "cyan",
@@ -35,20 +34,34 @@ def print_line(line: object) -> None:
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[object]], *, header: bool = True) -> None:
-    """The last column takes the room that is left."""
+    """The last column takes the room that is left. Rich's own tables take half a millisecond for each row."""
+    from rich.cells import cell_len
     from rich.console import Console
-    from rich.table import Table
+    from rich.segment import Segment, Segments
+    from rich.text import Text
 
-    table = Table(box=None, pad_edge=False, show_header=header, header_style="bold")
-    for name in columns[:-1]:
-        table.add_column(name, no_wrap=True)
-    table.add_column(columns[-1], overflow="fold")
-    for row in rows:
-        table.add_row(*(_cell(name, value) for name, value in zip(columns, row, strict=True)))
-    if not table.row_count:
+    cells = [[plain(value).expandtabs().split("\n") for _, value in zip(columns, row, strict=True)] for row in rows]
+    if not cells:
         click.echo("Nothing found.", err=True)
         return
-    Console(width=None if sys.stdout.isatty() else 140).print(table)
+    cells[:0] = [[[name] for name in columns]] * header
+    console = Console(width=None if sys.stdout.isatty() else 140)
+    widths = [max(cell_len(line) for row in cells for line in row[n]) + _GAP for n in range(len(columns) - 1)]
+    room = max(console.width - sum(widths), _LEAST_ROOM)
+
+    def folded(line: str) -> list[str]:
+        parts = Text(line).wrap(console, room, overflow="fold") if cell_len(line) > room else [line]
+        return [str(part).rstrip() for part in parts]
+
+    segments = []
+    for number, (*fixed, last) in enumerate(cells):
+        for *left, right in zip_longest(*fixed, chain.from_iterable(map(folded, last)), fillvalue=""):
+            padded = [text + " " * (width - cell_len(text)) for text, width in zip(left, widths, strict=True)]
+            for name, text in zip(columns, (*padded, right), strict=True):
+                style = "bold" if header and not number else name == "status" and _STATUS_STYLES.get(text.rstrip())
+                segments.append(Segment(text, console.get_style(style) if style else None))
+            segments.append(Segment.line())
+    console.print(Segments(segments), crop=False)
 
 
 def print_fields(fields: Mapping[str, object]) -> None:
@@ -75,9 +88,3 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     with Progress(console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task(label, total=None)
         yield lambda done, total: bar.update(task, completed=done, total=total)
-
-
-def _cell(column: str, value: Any) -> "Text":
-    from rich.text import Text
-
-    return Text(plain(value), style=_STATUS_STYLES.get(value, "") if column == "status" else "")
