@@ -125,7 +125,7 @@ def rank(
     """Ranks as the ledger stood in `view`, which the index must have caught up with.
 
     `consider` is a position to score even if no search proposes it. Those in `without` are not shown.
-    `embed` stands in for the model's own, and must give the same vectors.
+    `embed` stands in for the model's own, when the caller has had its vectors made beforehand.
     """
     count = max(breadth, 2 * request.k)
     contents, vectors = snapshot = index.snapshot
@@ -148,7 +148,7 @@ def rank(
 
     if not (view.position and request.query.strip()):
         return without_the_vector()[0]
-    begun = meanwhile(without_the_vector)
+    begun = without_the_vector if embed else meanwhile(without_the_vector)
     vector = vector_of(embed or index.model.embed, parted)
     ranking, eligible, matcher, by_keyword, crowding = begun()
     matcher.vector = ranking.vector = vector
