@@ -1,5 +1,6 @@
 """Makes statements and hits into the items that `prepare` may show, each with what must come with it."""
 
+import math
 import re
 from collections.abc import Sequence
 from itertools import chain, pairwise
@@ -21,7 +22,7 @@ from afterword.retrieval.text.terms import terms
 from afterword.retrieval.text.vocabulary import is_person
 from afterword.retrieval.withholding import Withholding
 
-_CURT, _BRIEF, _LEAD_IN, _GIST, _EXCERPT, _BEST_EXCERPT = 40, 80, 100, 120, 260, 1_200  # characters
+_CURT, _BRIEF, _LEAD_IN, _GIST, _EXCERPT, _BEST_EXCERPT = 40, 80, 100, 120, 330, 1_200  # characters
 _BEST, _IN_FULL = 2, 7  # hits that are quoted at length, and that bring the turn before or after
 _IDLE, _SLIGHT, _ONLY_ASKS = (TOPICS.index("request"), TOPICS.index("chatter")), 0.2, 0.8
 _OF_TALK = re.compile(
@@ -31,6 +32,7 @@ _OF_TALK = re.compile(
 )
 _OWNS = re.compile(r"\b(?:my|our|(?:and|but|as|since|because) (?:i|we))\b", re.IGNORECASE)
 _LOOKS_BACK = re.compile(r"\b(?:did|was|were|had|ha(?:ve|s) (?:i|we|s?he|they)|last|ago|ever|when|so far)\b", re.I)
+_LEAST_RECORDS = 1_000  # a small scope is taken to have so many, or every word would seem common
 _OF_TIME = frozenset(terms("today tomorrow tonight week weekend month year next day"))
 
 
@@ -56,6 +58,19 @@ def _spans_without(item: Item, retired: set[str]) -> tuple[Span, ...]:
     return tuple((end - len(text[start:end].lstrip()), end) for start, end in spans)
 
 
+def _stems_of(asked: set[str], person: Person) -> dict[str, float]:
+    """How the words for these terms begin, each with its rarity: 1 if one record in a hundred has it."""
+    contents, stems = person.contents, {}
+    records = max(int(contents.records_up_to.values[person.view.position]), _LEAST_RECORDS)
+    for term in sorted(asked - contents.called.keys()):
+        if len(term) > 2 or not term.isalpha():
+            holders = len(contents.keywords.postings(term, person.view.position).positions)
+            # The stem of "family" is "famili".
+            stem = term[:-1] if term.endswith("i") and len(term) > 4 else term.lstrip("=")
+            stems[stem] = math.log(records / max(holders, 1), 100)
+    return stems
+
+
 class Candidates:
     """For one turn. `held` are the caller's own messages, and `rules` are in the prompt already."""
 
@@ -75,8 +90,7 @@ class Candidates:
         self._made: dict[int, Unit | None] = {}
         self._copies: dict[float, int] = {}  # each with the row that stands for them
         self._terms = set(terms(request.query)) - _OF_TIME
-        topical = (term for term in self._terms if len(term) > 2 or not term.isalpha())
-        self._stems = sorted(term.lstrip("=") for term in topical if term not in person.contents.called)
+        self._stems = _stems_of(self._terms, person)
         turn = request.query.rpartition("\n\n")[2]
         self._looks_back, self._asks_of_talk = bool(_LOOKS_BACK.search(turn)), bool(_OF_TALK.search(turn))
 
@@ -173,7 +187,7 @@ class Candidates:
         is_advice = hit.kind in INTERPRETATIONS and hit.kind != "fact" and not rows
         if is_advice and hit.valid_until and hit.valid_until < self._request.at and not self._looks_back:
             return None
-        if rows and (said := self.reader.said(rows[0])) and said.text.strip() == hit.text.strip():
+        if len(rows) == 1 and (said := self.reader.said(rows[0])) and said.text.strip() == hit.text.strip():
             self._bearing.add(said.row)
             if self._is_stale(said):
                 return None

@@ -23,6 +23,7 @@ from afterword.retrieval.profile.person import PROMPTED, Person
 from afterword.retrieval.profile.topics import HARMFUL, LASTING
 from afterword.retrieval.prompts.layout import Item, Layout
 from afterword.retrieval.prompts.lines import Moment
+from afterword.retrieval.ranking.changes import later_statements
 from afterword.retrieval.ranking.hits import hits_of
 from afterword.retrieval.ranking.pipeline import meanwhile, rank, vector_of
 from afterword.retrieval.ranking.question import Parted, Question, part, read_question
@@ -111,7 +112,11 @@ def prepare(
 
     turn.embedded()
     ranking = rank(index, view, request, without=held, embed=_embedder(index, view, request))
-    hits = trial.filter(with_profile(index, view, request, hits_of(view, request, ranking), held))
+    hits = with_profile(index, view, request, hits_of(view, request, ranking), held)
+    if (event := ranking.event) and person.current[event] and all(hit.position != event for hit in hits):
+        later = later_statements(index, view, [event], request.session)
+        hits[:0] = offer.reader.hits([offer.reader.entry(event)], "the event that the turn names", later)
+    hits = trial.filter(hits)
     bearing = []
     if ranking.vector is not None:
         bearing = person.bearing_on(ranking.vector, ranking.candidates.positions, question.wants_all)

@@ -14,6 +14,7 @@ from afterword.projections.view import View
 from afterword.retrieval.bundles.assembly import bundled_fields
 from afterword.retrieval.bundles.caveats import conditions_of
 from afterword.retrieval.index.index import Index
+from afterword.retrieval.index.manner import tells_of_an_end
 from afterword.retrieval.profile.expiry import expiry_of, is_only_about_then, names_a_time
 from afterword.retrieval.profile.person import LISTED, PROMPTED, Person, Said
 from afterword.retrieval.profile.topics import HARMFUL, LASTING, is_only_a_request
@@ -79,11 +80,11 @@ class Reader:
         return expiry.end(self._request.at.tzinfo) if expiry else None
 
     def is_over(self, said: Said) -> bool:
-        """Its date has passed. A guess at one never ends what it would do harm to forget."""
+        """Its date has passed. A guess at one never ends what it would do harm to forget, nor a change."""
         if (end := self.end_of(said)) is None or end >= self._request.at:
             return False
         return bool(said.entry.payload.get("valid_until")) or (
-            said.weight < HARMFUL and is_only_about_then(said.text)
+            said.weight < HARMFUL and is_only_about_then(said.text) and not tells_of_an_end(said.text)
         )
 
     def has_ended(self, position: int) -> bool:

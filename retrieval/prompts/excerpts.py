@@ -25,8 +25,11 @@ def is_small_talk(text: str, names: Collection[str] = ()) -> bool:
     return all(word in _IDLE or word in names for word in _WORD.findall(text.lower()))
 
 
-def excerpt_of(text: str, terms: Collection[str], length: int, names: Mapping[str, object]) -> tuple[Span, ...]:
-    """The sentences that tell most, from around the best match for the query's terms. `names` are speakers'."""
+def excerpt_of(text: str, terms: Mapping[str, float], length: int, names: Mapping[str, object]) -> tuple[Span, ...]:
+    """The sentences that tell most, from around the best match for the query's terms.
+
+    `terms` are the beginnings of words, each with what it counts for. `names` are speakers'.
+    """
     spans = _sentences(text)
     if not spans or (len(spans) == 1 and len(text) <= length):
         return ()
@@ -36,7 +39,7 @@ def excerpt_of(text: str, terms: Collection[str], length: int, names: Mapping[st
     for word in words:
         holders = [place for place, sentence in enumerate(lower) if word in sentence]
         for place in holders:
-            matches[place] += len(holders) ** -0.5
+            matches[place] += terms[word] * len(holders) ** -0.5
     merits = {
         place: matches[place] + worth
         for place in _around(spans, matches.index(max(matches)), max(length, _PASSAGE))

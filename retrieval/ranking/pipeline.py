@@ -89,6 +89,7 @@ class Ranking:
     hits: list[Ranked] = field(default_factory=list)
     folded: dict[int, int] = field(default_factory=dict)  # copies and capsules, each with what stands for it
     more: int = 0  # for a list or a count: records as good as the hits, for which `k` had no room
+    event: int = 0  # the record that dates the event in "before the move"
 
 
 @dataclass(frozen=True)
@@ -144,7 +145,7 @@ def rank(
         by_keyword = matcher.nearest_in_keywords(count, eligible.searched)
         matcher.place_event(by_keyword, to_micros(request.at))
         crowding = crowding_of(contents, vectors, eligible.shown)
-        return Ranking(in_force, version, pending), eligible, matcher, by_keyword, crowding
+        return Ranking(in_force, version, pending, event=matcher.anchor), eligible, matcher, by_keyword, crowding
 
     if not (view.position and request.query.strip()):
         return without_the_vector()[0]
