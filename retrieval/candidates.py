@@ -11,7 +11,7 @@ from afterword.projections.records import text_of
 from afterword.retrieval.bundles.sources import retired_sentences
 from afterword.retrieval.index.column import Scores
 from afterword.retrieval.index.contents import CHANGE, USER
-from afterword.retrieval.profile.listing import Reader
+from afterword.retrieval.profile.listing import Reader, is_idle
 from afterword.retrieval.profile.person import PROMPTED, Person, Said
 from afterword.retrieval.profile.topics import HARMFUL, LASTING, TOPICS, is_only_a_request
 from afterword.retrieval.prompts.excerpts import excerpt_of, is_small_talk, question_in
@@ -24,7 +24,7 @@ from afterword.retrieval.withholding import Withholding
 
 _CURT, _BRIEF, _LEAD_IN, _GIST, _EXCERPT, _BEST_EXCERPT = 40, 80, 100, 120, 330, 1_200  # characters
 _BEST, _IN_FULL = 2, 7  # hits that are quoted at length, and that bring the turn before or after
-_IDLE, _SLIGHT, _ONLY_ASKS = (TOPICS.index("request"), TOPICS.index("chatter")), 0.2, 0.8
+_IDLE, _SURE, _SLIGHT, _ONLY_ASKS = (TOPICS.index("request"), TOPICS.index("chatter")), 0.5, 0.2, 0.8
 _OF_TALK = re.compile(
     r"\b(?:ask(?:ed|ing)|(?:did|have) (?:i|we) (?:ask|say|talk|discuss|tell)\w*|talk(?:ed|ing)|discuss(?:ed|ing)"
     r"|said|told|questions?|conversations?|chat|(?:leave|left) off|last time|yesterday|earlier)\b",
@@ -127,13 +127,14 @@ class Candidates:
 
     def _is_idle(self, row: int) -> bool:
         """A request or a pleasantry, which tells nothing of whoever made it."""
-        position, _, _, topic, _, weight, *_ = self._person.table[row].item()
+        position, _, _, topic, sure, weight, *_ = self._person.table[row].item()
         said = self.reader.said(row)
         if said is None or self._person.contents.traits.values[position] & CHANGE:
             return False
-        if is_only_a_request(said.text) or (len(said.text) < _CURT and is_small_talk(said.text)):
+        if is_idle(said.text):
             return True
-        return bool(topic in _IDLE and weight < _SLIGHT and not _OWNS.search(said.text))
+        # "The Peru trek was brutal" is like none of the examples, and so may seem to be anything.
+        return bool(topic in _IDLE and sure > _SURE and weight < _SLIGHT and not _OWNS.search(said.text))
 
     def _says_nothing(self, hit: Hit) -> bool:
         """A bare question or request, or "Noted.", unless the turn asks what was said."""
@@ -151,8 +152,10 @@ class Candidates:
             return False
         if own["asking"] > _ONLY_ASKS and not own["statements"]:  # a long question on "my" something tells of that
             return not (len(text) > _CURT * 1.5 and _OWNS.search(text))
-        is_idle = len(text) < _BRIEF and all(map(self._is_idle, self._person.rows_at(hit.position)))
-        return is_only_a_request(text) or (is_idle and not (self._is_bare_reply(hit.position) or own["has_number"]))
+        tells_nothing = len(text) < _BRIEF and all(map(self._is_idle, self._person.rows_at(hit.position)))
+        return is_only_a_request(text) or (
+            tells_nothing and not (self._is_bare_reply(hit.position) or own["has_number"])
+        )
 
     def _statement(self, row: int) -> Unit | None:
         said = self.reader.said(row)
@@ -191,7 +194,7 @@ class Candidates:
             self._bearing.add(said.row)
             if self._is_stale(said):
                 return None
-            if not self._is_bare_reply(hit.position):
+            if not (self._asks_of_talk or self._is_bare_reply(hit.position)):
                 later = later or self._later.get(said.row, [])
                 unit = self._with_later(*self._less_retired(Item(hit, "profile"), later), said.row)
                 return unit and Unit(unit.items, self._news_of(said))

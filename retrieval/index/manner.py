@@ -136,7 +136,7 @@ def manner_of(text: str) -> Manner:
     text = text[:OPENING]
     distinct = set(tokens(text.lower(), "letters"))
     parts = sentences(text, "mark") if "?" in text or "？" in text else [text] * (len(text) < SHORT // 2)
-    asked = sum(map(len, filter(_asks, parts)))
+    asked = sum(map(len, filter(asks, parts)))
     spoken = _CALLED.sub("", text[called.end() :] if (called := _CALLED_FIRST.match(text)) else text)
     has_digits = any(map(str.isdigit, distinct))
     may_have_time = has_digits or not distinct.isdisjoint(_WHICH)
@@ -154,7 +154,7 @@ def manner_of(text: str) -> Manner:
 
 def statement_in(sentence: str) -> str | None:
     """The sentence, or its part before a question, if the speaker tells of themselves in it."""
-    if _asks(sentence):
+    if asks(sentence):
         return told[1] if (told := _compiled(_BEFORE_THE_QUESTION).match(sentence)) else None
     return sentence if is_of_oneself(sentence) else None
 
@@ -169,14 +169,14 @@ def tells_of_an_end(sentence: str) -> bool:
 
 def _is_meant(sentence: str) -> bool:
     """As against asked or only thought of. A question may follow a statement, though."""
-    return not _has(_ONLY_A_THOUGHT, sentence) and not (_asks(sentence) and len(sentences(sentence)) == 1)
+    return not _has(_ONLY_A_THOUGHT, sentence) and not (asks(sentence) and len(sentences(sentence)) == 1)
 
 
 def is_stance(statement: str) -> bool:
     return _has(_STANCE, statement)
 
 
-def _asks(sentence: str) -> bool:
+def asks(sentence: str) -> bool:
     return bool(_QUESTION_MARK.search(sentence) or _compiled(_ASKS).match(sentence.lower()))
 
 

@@ -9,16 +9,20 @@ from zlib import crc32
 from afterword.retrieval.index.manner import (
     MOST_STATEMENTS,
     OPENING,
+    SHORT,
+    asks,
     is_of_oneself,
     is_stance,
     statement_in,
     tells_of_an_end,
 )
 from afterword.retrieval.text.sentences import LONGEST, passages, quotable_sentences
-from afterword.retrieval.text.vocabulary import is_person
+from afterword.retrieval.text.vocabulary import is_person, role_of
 
 # A cue says when a record should come to mind, so it is matched both alone and with the text.
 _CUES = ("trigger", "task")
+_MOST_REMARKS = 3
+_LONG = 600  # characters: more than one passage
 _DETAILS = (
     *("reasoning", "rationale", "rejected", "steps", "effect", "because"),
     *("worked", "failed", "root_cause", "lessons", "target", "domains"),
@@ -42,16 +46,11 @@ def passages_of(payload: Mapping[str, Any]) -> list[str]:
     return [*found, *passages(details)] if details else found
 
 
-def statements_of(payload: Mapping[str, Any]) -> list[str]:
-    """A person's sentences about themselves, in the order of their vectors."""
-    return sentences_of(payload).statements
-
-
 def sentences_of(payload: Mapping[str, Any]) -> Sentences:
     text, speaker = payload.get("text", "").strip(), payload.get("speaker")
     # With no speaker, the "I" of a long document or of a quotation is anyone.
     is_own = is_person(speaker) if speaker else len(text) <= LONGEST and _has_own_i(text)
-    if not is_own and (speaker or "\n" not in text):
+    if not is_own and (speaker or ("\n" not in text and len(text) <= _LONG)):
         return Sentences([], 0, [])
     ends = text if len(text) <= 2 * OPENING else f"{text[:OPENING]}\n{text[-OPENING:]}"
     every = quotable_sentences(ends)
@@ -62,9 +61,13 @@ def sentences_of(payload: Mapping[str, Any]) -> Sentences:
     stances = [one for one in own if is_stance(one)][:MOST_STATEMENTS]
     statements = [*(one for one in own if one not in stances), *stances][-MOST_STATEMENTS:]
     # The point of a text often comes last, after a header or a long account.
-    is_layered = (speaker and len(every) > 3) or (len(every) > 1 and "\n" in text)
+    is_layered = ((speaker or len(text) > _LONG) and len(every) > 3) or (len(every) > 1 and "\n" in text)
     closing = [one for one in every[-1:] if is_layered and one not in statements and len(one.split()) > 3]
-    return Sentences(statements, len(stances), [] if statements == [text] else [*closing, *statements])
+    # People leave out the "I" from what matters most: "Wheelchair user. Any hotels in Rome?"
+    has_remarks = speaker and len(every) > 1 and len(text) < SHORT and role_of(speaker) == "user"
+    rest = [one for one in every if one not in own and one not in closing] if has_remarks else []
+    remarks = [one for one in rest if " " in one and not asks(one)][:_MOST_REMARKS]
+    return Sentences(statements, len(stances), [] if statements == [text] else [*remarks, *closing, *statements])
 
 
 def _has_own_i(text: str) -> bool:

@@ -8,6 +8,7 @@ from dateutil.relativedelta import relativedelta
 
 from afterword.retrieval.memo import by_digest
 from afterword.retrieval.profile import other_languages
+from afterword.retrieval.text.sentences import sentences
 from afterword.retrieval.text.vocabulary import MONTH, NUMBER_WORDS, SHORT_MONTHS, WEEKDAYS
 
 _COUNTS = {"a": 1, "an": 1, "another": 1, "a couple of": 2, "couple of": 2, "a few": 4, "few": 4} | {
@@ -87,7 +88,8 @@ def has_passed(sentence: str, said: datetime, now: datetime) -> Expiry | None:
 
 def is_only_about_then(sentence: str) -> bool:
     """Unlike "I live in Leeds and need a plumber tomorrow", or "I move to Leeds tomorrow"."""
-    return not _OUTLASTS.search(sentence)
+    # A short message is one statement, though it may be "I live in Leeds. Need a plumber tomorrow."
+    return not _OUTLASTS.search(sentence) and all(may_end(one) for one in sentences(sentence) if one.count(" ") > 1)
 
 
 def _last_day(match: re.Match[str], today: date) -> date:

@@ -13,16 +13,18 @@ from afterword.projections.state import UNTOUCHED, Entry
 from afterword.projections.view import View
 from afterword.retrieval.bundles.assembly import bundled_fields
 from afterword.retrieval.bundles.caveats import conditions_of
+from afterword.retrieval.index.contents import HOLLOW
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.index.manner import tells_of_an_end
 from afterword.retrieval.profile.expiry import expiry_of, is_only_about_then, names_a_time
 from afterword.retrieval.profile.person import LISTED, PROMPTED, Person, Said
 from afterword.retrieval.profile.topics import HARMFUL, LASTING, is_only_a_request
+from afterword.retrieval.prompts.excerpts import is_small_talk
 from afterword.retrieval.prompts.lines import Moment
 from afterword.retrieval.ranking.eligibility import passing_test
 from afterword.retrieval.results import Breakdown, Bundle, Hit, Request, Statement
 
-_LONGEST_QUESTION = 120
+_CURT, _LONGEST_QUESTION = 40, 120  # characters
 _LEAST = LASTING / 2  # which takes in plans and other people, and leaves out small talk
 _ASKS_FOR_A_PROFILE = re.compile(
     r"(?:(?:know|remember|recall|learn(?:ed|t)|got|have|stored|saved|told you|tell me|everything|all)(?: so far)?"
@@ -34,6 +36,11 @@ _ASKS_FOR_A_PROFILE = re.compile(
 _ONESELF = ("me", "myself", "i", "my", "us", "the user", "this user", "user")
 _UNRANKED = Breakdown(relevance=1, similarity=0, parts={}, factors={})
 _UNBUNDLED = {"bundle": Bundle()}
+
+
+def is_idle(statement: str) -> bool:
+    """By its form, it is a request or a pleasantry, which tells nothing of whoever made it."""
+    return is_only_a_request(statement) or (len(statement) < _CURT and is_small_talk(statement))
 
 
 class Reader:
@@ -202,7 +209,8 @@ def with_profile(
         return hits
     contents, is_oneself = index.snapshot.contents, who.casefold() in _ONESELF
     is_someone = is_oneself or contents.speakers_called(who, view.position, who.casefold().split()[0])
-    if not (is_someone or passing_test(contents, view, "subject", who).any() or (who.istitle() and not hits)):
+    is_unanswered = who.istitle() and all(contents.traits.values[hit.position] & HOLLOW for hit in hits[:1])
+    if not (is_someone or is_unanswered or passing_test(contents, view, "subject", who).any()):
         return hits
     first = {hit.id: hit for hit in _profile_hits(index, view, request, None if is_oneself else who, without)}
     return [*first.values(), *(hit for hit in hits if hit.id not in first)][: request.k]
@@ -234,7 +242,7 @@ def _holding(person: Person, reader: Reader, rivals: dict[int, list[int]]) -> It
         is_retired = any(reader.entry(position).kind == "withdrawal" for position in later)
         if (
             said
-            and not (is_retired or is_only_a_request(said.text))
+            and not (is_retired or is_idle(said.text))
             and reader.applies(said.entry)
             and not reader.is_over(said)
         ):

@@ -14,7 +14,7 @@ from afterword.retrieval.bundles.sources import shares_in
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
 from afterword.retrieval.index.contents import CHANGE, CLAIM, CODE_OF, STANCE, USER
 from afterword.retrieval.index.index import Index
-from afterword.retrieval.index.searchable import statements_of
+from afterword.retrieval.index.searchable import sentences_of
 from afterword.retrieval.index.states import Offer
 from afterword.retrieval.profile.expiry import may_end
 from afterword.retrieval.profile.statements import WHOLE, Order, Table, is_brief, people_in, statements_in
@@ -257,7 +257,7 @@ class Person:
             drawn = (one for one in self.view.entries(ended).values() if not one.state.suggested)
             said = self.said(row, self.view.entry(position))
             return said is not None and any(_gave_rise_to(said, one) for one in drawn)
-        if self.contents.rows.values["statements"][position] < 2 or not new:
+        if not new or np.count_nonzero(self.table["sentence"][old.start : old.stop] != WHOLE) < 2:
             return True
         if (row, later) not in (known := self._statements.about):
             vectors = self._statements.vectors_of
@@ -341,8 +341,8 @@ class Person:
         text = text_of(entry)
         if row not in self._statements.spans:
             is_whole = sentence == WHOLE or is_brief(self.contents.rows.values[entry.position])
-            words = text if is_whole else statements_of(entry.payload)[sentence]
-            words = words if words in text else text
+            embedded = [] if is_whole else sentences_of(entry.payload).embedded[::-1]
+            words = next((one for one in embedded[sentence : sentence + 1] if one in text), text)
             self._statements.spans[row] = (start := text.find(words)), start + len(words), may_end(words)
         start, end, ends = self._statements.spans[row]
         return Said(entry, (start, end), _NAMED[topic], weight, row, text[start:end], ends)

@@ -20,7 +20,7 @@ WHOLE = -1  # in place of a sentence's number
 ROW = np.dtype(
     [
         ("position", "i4"),
-        ("sentence", "i2"),  # its place in `statements_of`
+        ("sentence", "i2"),  # its place from the last among those that are embedded
         ("vector", "i4"),  # its row among the index's vectors
         ("topic", "u1"),
         ("sure", "f4"),  # the chance of that topic
@@ -38,6 +38,7 @@ _FOR_A_MARK, _MARKED = 0.15, 0.65  # what each adds to a weight, and up to where
 _FOR_DOUBT = 0.4
 _UNKNOWN = 0.8  # the weight of a statement whose topic cannot be told
 _ASKING = 0.6
+_A_REMARK = 0.5  # the least weight of a sentence with no "I", in a message that has others
 
 
 class Order(NamedTuple):
@@ -85,7 +86,10 @@ class Statements:
         is_whole |= is_said & is_brief(manner)
         is_whole |= np.isin(kinds, NOTED)
         found = self.vectors.passages(positions)
-        kept = (found.from_last < counts[found.owners]) | (found.is_first & is_whole[found.owners])
+        is_own = found.from_last < counts[found.owners]
+        # The other vectors of a short message are those of its sentences with no "I".
+        has_remarks = is_said & (manner["brevity"] > _SHORT) & ~is_whole & reads_meaning(model)
+        kept = is_own | np.where(found.is_first, is_whole[found.owners], has_remarks[found.owners])
         owners = found.owners[kept]
         table = np.zeros(len(owners), ROW)
         if not len(table):
@@ -93,7 +97,7 @@ class Statements:
         vectors = self.vectors.floats(found.rows[kept])
         table["position"], table["vector"] = positions[owners], found.rows[kept]
         table["speaker"], table["noted"] = manner["speaker"][owners], ~is_said[owners]
-        table["sentence"] = np.maximum(counts[owners] - 1 - found.from_last[kept], WHOLE)
+        table["sentence"] = np.where(found.is_first[kept], WHOLE, found.from_last[kept])
         table["copy"] = np.vecdot(vectors, np.sin(np.arange(vectors.shape[1], dtype=np.float32)))
         if not reads_meaning(model):  # then anything that they say of themselves may matter
             table["topic"] = len(TOPICS)
@@ -111,6 +115,7 @@ class Statements:
         is_idle = (counts[owners] == 0) & (table["sure"] > 0.5) & (WEIGHT_OF[table["topic"]] == 0)
         is_idle &= (table["topic"] == TOPICS.index("request")) | (manner["brevity"][owners] > _CURT)
         is_idle &= is_said[owners] & (contents.traits.values[table["position"]] & CHANGE == 0)
+        is_idle |= ~(is_own | found.is_first)[kept] & (np.vecdot(by_topic, WEIGHT_OF) < _A_REMARK)
         return np.asarray(table[~is_idle])
 
     def vectors_of(self, rows: Table) -> Scores:

@@ -97,3 +97,19 @@ def test_with_keywords_alone_all_that_they_say_of_themselves_comes_first(local, 
     say(local, *own, "Wie entkalkt man einen Wasserkocher?", "Erzähl bitte einen Witz über Pinguine")
     assert {(one.text, one.topic) for one in local.profile()} == {(text, "unknown") for text in own}
     assert own[0] in local.prepare("Bestell etwas zum Nachtisch", session="now", budget=200).prompt()
+
+
+def test_a_sentence_that_leaves_out_the_i_is_not_lost_beside_others(local):
+    say(local, "I need a birthday cake recipe for the weekend. Eggs bring on anaphylaxis, so none of those.")
+    say(local, "Wheelchair user here. Which of the hotels near the station in Rome would be the best?")
+    say(local, "I live in Leeds. Need a plumber tomorrow.")
+    assert sorted(texts(local.profile(at="2099-01-01"))) == [
+        "Eggs bring on anaphylaxis, so none of those.",
+        "I live in Leeds. Need a plumber tomorrow.",
+        "Wheelchair user here.",
+    ]
+
+
+def test_an_earlier_asking_does_not_stand_in_for_what_is_known_of_someone(local):
+    friend, _ = say(local, "My friend Corin keeps bees.", "What do we know about Corin?")
+    assert local.recall("What do we know about Corin?")[0].id == friend.id
