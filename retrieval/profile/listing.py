@@ -156,7 +156,7 @@ class Profile:
                 # A link across topics is too doubtful to put what would do harm out of sight.
                 if head is None or (said.weight >= HARMFUL and head.topic != said.topic):
                     line_of(said)
-                if head:
+                if head and all(one.text != said.text for one in line_of(head).earlier):
                     line_of(head).earlier.append(said)
         self.lines = list(listed.values())
 
@@ -242,7 +242,7 @@ def _holding(person: Person, reader: Reader, rivals: dict[int, list[int]]) -> It
         is_retired = any(reader.entry(position).kind == "withdrawal" for position in later)
         if (
             said
-            and not (is_retired or is_idle(said.text))
+            and not (is_retired or is_idle(said.text) or (said.topic == "chatter" and len(said.text) < _CURT))
             and reader.applies(said.entry)
             and not reader.is_over(said)
         ):

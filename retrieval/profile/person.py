@@ -171,7 +171,7 @@ class Person:
             rows, bars = self._ordered(np.flatnonzero(self._open), most)
             order = self._statements.orders[most] = Order(bars, reaching(bars), rows)
         self._standing = order.rows.tolist()
-        return self._standing
+        return list(self._standing)
 
     def _ordered(self, rows: Positions, most: int) -> tuple[Positions, Scores]:
         """And by topic, the weight that it takes to be among them."""

@@ -102,7 +102,7 @@ def test_with_keywords_alone_all_that_they_say_of_themselves_comes_first(local, 
 def test_a_sentence_that_leaves_out_the_i_is_not_lost_beside_others(local):
     say(local, "I need a birthday cake recipe for the weekend. Eggs bring on anaphylaxis, so none of those.")
     say(local, "Wheelchair user here. Which of the hotels near the station in Rome would be the best?")
-    say(local, "I live in Leeds. Need a plumber tomorrow.")
+    say(local, "I live in Leeds. Need a plumber tomorrow.", "no")
     assert sorted(texts(local.profile(at="2099-01-01"))) == [
         "Eggs bring on anaphylaxis, so none of those.",
         "I live in Leeds. Need a plumber tomorrow.",
