@@ -58,6 +58,7 @@ class LocalDesk:
         when_ready()
         self._is_reading.wait()
         self._open("/trials")
+        self._open("/doctor")
         with suppress(AfterwordError):  # the page that needs it will say what is wrong
             if self._has_an_index():
                 self._open("/profile")

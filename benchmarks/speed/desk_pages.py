@@ -31,7 +31,7 @@ from afterword.projections.write.transaction import Author
 from afterword.retrieval import draws
 
 RULES, SESSIONS_ON_TRIAL, LESSONS_ON_TRIAL, REPEATS = 100, 2_000, 50, 5
-READING_SECONDS = 3
+READING_SECONDS = 5
 
 
 def add_rules_and_trials(memory: Memory, texts: list[str]) -> None:

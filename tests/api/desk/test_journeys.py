@@ -157,6 +157,15 @@ def test_every_page_fits_a_phone_and_the_menu_opens_by_keyboard(desk, page):
     with page.expect_navigation():
         page.keyboard.press("Enter")
     assert page.inner_text("h1") == "To decide"
+    page.goto(f"{desk.url}/timeline")
+    page.get_by_label("Words").focus()
+    for key in ("Tab", "Tab", "Tab", "Enter", "Tab", "Tab", "Tab"):  # past the button, and into the folded fields
+        page.keyboard.press(key)
+    page.keyboard.type("Orders desk")
+    with page.expect_navigation():
+        page.keyboard.press("Enter")
+    assert owner.answer().startswith("60 events match")
+    assert page.get_by_label("Said by or about").is_visible()
 
 
 def test_one_command_lets_the_owner_of_a_local_store_decide_beside_another_desk(local, server, tmp_path, page):
