@@ -39,8 +39,7 @@ _ROW = np.dtype(
         ("mark", "u8"),
         ("wording", "u8"),
         ("valid_until", "i8"),  # 0 if it has no end
-        ("thing", "u8"),
-        ("things", "u8"),
+        *[(name, "u8") for name in ("name", "thing", "things")],
         ("session", "i4"),  # the position of its first message; 0 for what is not a turn in a conversation
         ("previous", "i4"),
         ("next", "i4"),
@@ -177,7 +176,7 @@ class Contents:
         ending = to_micros(parse_time(until)) if (until := payload.get("valid_until")) else 0
         quotes = event.evidence[0] if event.kind in _DIGESTS and event.method and event.evidence else 0
         self.rows.values[position] = (
-            *(mark_of(entry.hash, len(embedded)), wording, ending, change.thing, change.things),
+            *(mark_of(entry.hash, len(embedded)), wording, ending, change.name, change.thing, change.things),
             *(first, previous, 0, self.code_of_speaker(speaker, position), quotes),
             *(_quality(payload) if event.kind == "episode" else 0, manner.brevity, manner.asking),
             *(change.changes, change.subject, len(statements), stances, change.spheres),

@@ -127,9 +127,10 @@ class Change(NamedTuple):
     ends: bool = False  # it says so outright
     spheres: int = 0  # a bit each for home, work and partner
     subject: int = 0  # a checksum of whom it is about, or 0 if that is not plain
-    # These two are for what is said of the world, and have a bit for each word.
-    thing: int = 0  # what it is said of
-    things: int = 0  # all that it names, if it tells of a change
+    # The rest are for what is said of the world.
+    name: int = 0  # a checksum of what it is said of
+    thing: int = 0  # the same, with a bit for each word
+    things: int = 0  # a bit for each word that it has, if it tells of a change
 
 
 def manner_of(text: str) -> Manner:
@@ -201,8 +202,9 @@ def change_in(text: str, statements: list[str], speaker: str, subject: str) -> C
     if not subject and len(statements) == 1 and (whose := _compiled(_WHOSE).match(said)):
         subject = speaker if whose[1] else _SAME_KIN.get(whose[2].lower(), whose[2])
     whom = crc32((role_of(subject) or subject).casefold().encode())
-    things = (0, 0) if statements else (_bits(_thing_in(text)), _bits(terms(text)) if changes else 0)
-    return Change(changes, bool(ending), spheres, whom and 1 + whom % _MOST_SUBJECTS, *things)
+    thing = [] if statements else sorted(set(_thing_in(text)))
+    named = crc32(" ".join(thing).encode()), _bits(thing), _bits(terms(text)) if changes and not statements else 0
+    return Change(changes, bool(ending), spheres, whom and 1 + whom % _MOST_SUBJECTS, *named)
 
 
 def _thing_in(text: str) -> list[str]:

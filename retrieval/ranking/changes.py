@@ -8,6 +8,7 @@ from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from afterword.projections import lineage
 from afterword.projections.view import View
@@ -116,7 +117,9 @@ class Changes:
             found.setdefault(int(owners[place]), []).extend(linked)
         if self.query is not None and len(in_series := ((alike >= _RESTATED).sum(axis=1) > _SERIES).nonzero()[0]):
             first = in_series[:1]  # a recall has time for one
-            members = owners[from_baseline(np.vecdot(said, said[first]), self.baseline) >= _IN_SERIES].tolist()
+            rows = self.snapshot.contents.rows.values.take(owners)
+            is_near = from_baseline(np.vecdot(said, said[first]), self.baseline) >= _IN_SERIES
+            members = owners[is_near & _of_one_thing(rows, rows[first])].tolist()
             if end := self._end_of_series(owners[first], said[first]):
                 found |= {one: [end] for one in members if one != end}
         return found
@@ -209,16 +212,15 @@ class Changes:
         may = (_agree(was["speaker"], now["speaker"]) | of_the_world) & _agree(was["subject"], now["subject"])
         may &= in_series | (was["wording"] != now["wording"])
         # With no word of change, it must say something else of the same thing. Else the two are only siblings.
-        both = was["thing"] & now["thing"]
-        same_thing = (both == was["thing"]) | (both == now["thing"])
-        may &= told | ((~one_sitting | (was["has_number"] & now["has_number"])) & (same_thing | ~impersonal))
+        may &= told | ((~one_sitting | (was["has_number"] & now["has_number"])) & _of_one_thing(was, now))
 
         apart = was["spheres"] & now["spheres"] == 0
         dearer = (_IN_ONE_SPHERE + usual) * apart
         dearer += _IF_ONLY_HINTED * ~now["ends"] + _IN_ONE_SITTING * one_sitting
         # People who chat at length say "new" and "now" all the time, mostly of nothing that was said before.
         dearer += _AMID_CHAT * (apart & ~now["ends"] & (now["brevity"] < _LONG))
-        unnamed = was["thing"] & now["things"] == 0
+        words, named = np.bitwise_count(was["thing"]), np.bitwise_count(was["thing"] & now["things"])
+        unnamed = 2 * named < np.maximum(words, 1)
         dearer += impersonal * (_IF_IMPERSONAL + _IF_UNNAMED * self._doublings * unnamed)
         return np.where(may, told * dearer, np.inf)
 
@@ -235,6 +237,13 @@ def _cosines(some: Scores, others: Scores) -> Scores:
     return np.asarray(
         some @ others.T if len(some) * len(others) > _MANY_PAIRS else np.vecdot(some[:, None], others)
     )
+
+
+def _of_one_thing(was: NDArray[np.void], now: NDArray[np.void]) -> Mask:
+    """Only notes are held to this. They name it alike, though one of two figures may have a shorter name."""
+    both = was["thing"] & now["thing"]
+    is_shortened = ((both == was["thing"]) != (both == now["thing"])) & was["has_number"] & now["has_number"]
+    return np.asarray((was["name"] == now["name"]) | is_shortened | (was["statements"] + now["statements"] > 0))
 
 
 def _agree(one: Positions, other: Positions) -> Mask:

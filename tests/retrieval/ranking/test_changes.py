@@ -89,6 +89,17 @@ def test_the_newest_of_a_long_series_is_found(local, wordings):
     assert local.recall("What was my resting pulse on 3 March 2030?", at=NOW)[0].at.date() == date(2030, 3, 3)
 
 
+def test_notes_from_one_template_on_different_things_are_no_series(local):
+    wording = "Language pack {}: translated menus and messages for the office suite, with its help and templates."
+    codes = [first + second for first in "bcdf" for second in "jkqx"]
+    notes = local.observe_many(
+        {"text": wording.format(code), "at": date(2030, 1, day)} for day, code in enumerate(codes, 1)
+    )
+    new = local.observe(wording.format(codes[0]).replace("menus", "dialogs"), at="2030-02-01")
+    found = local.recall("language pack bj for the office suite", at=NOW, k=20)
+    assert {hit.id: later_than(hit, found) for hit in found if hit.bundle.later} == {notes[0].id: [new.id]}
+
+
 def test_a_rules_old_words_come_with_what_replaced_or_retired_it(local):
     turn = said(local, "Always indent with tabs.", "2030-01-01")
     rule = local.interpret("Indent with tabs.", evidence=turn, pinned=True)
