@@ -7,7 +7,8 @@ import faiss
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.retrieval.index.column import Column, Mask, Positions, Scores, distinct, largest
+from afterword.retrieval.index.column import Column, Mask, Positions, Scores, distinct
+from afterword.retrieval.index.openmp import one_thread
 
 _COMPARISONS = 6_000
 
@@ -17,14 +18,13 @@ class Shortlist:
 
     def __init__(self, width: int) -> None:
         self.position = 0  # all that have the trait are here, up to this one
-        self._bytes = -(-width // 64) * 8  # FAISS compares whole words
-        self._signs = Column(np.dtype((np.uint8, (self._bytes,))))
+        self._signs = Column(np.dtype((np.uint8, (-(-width // 8),))))
         self._owners = Column(np.intp)  # extended after the signs, so that readers need no lock
         self._records = Column(np.intp)
 
     def extend(self, records: Positions, owners: Positions, vectors: NDArray[Any]) -> None:
         """`owners` are the records' positions, once for each of their vectors."""
-        self._signs.extend(self._signs_of(vectors))
+        self._signs.extend(_signs_of(vectors))
         self._owners.extend(owners)
         self._records.extend(records)
 
@@ -42,17 +42,17 @@ class Shortlist:
         owners = _within(self._owners.values, allowed)
         places = (allowed.take(owners) & test(owners) if test else allowed.take(owners)).nonzero()[0]
         if len(places) > count:
-            own, signs = self._signs_of(queries[: max(_COMPARISONS // len(owners), 1)]), self._signs.values
-            distances = np.empty((len(own), len(owners)), np.int32)
-            given = faiss.swig_ptr(own), faiss.swig_ptr(signs), len(own), len(owners), self._bytes
-            faiss.hammings(*given, faiss.swig_ptr(distances))  # type: ignore[attr-defined]
-            places = places.take(largest(-distances.min(axis=0).take(places), count))
+            own = _signs_of(queries[: max(_COMPARISONS // len(owners), 1)])
+            places = places[::-1]  # of equals, FAISS keeps those that it meets first
+            with one_thread():
+                distances, found = faiss.knn_hamming(own, self._signs.values.take(places, axis=0), count)
+            by_distance = found.ravel().take(distances.ravel().argsort(kind="stable"))
+            places = places.take(list(dict.fromkeys(by_distance.tolist()))[:count])
         return distinct(owners.take(places))
 
-    def _signs_of(self, vectors: NDArray[Any]) -> NDArray[np.uint8]:
-        bits = np.zeros((len(vectors), 8 * self._bytes), dtype=bool)
-        np.greater(vectors, 0, out=bits[:, : vectors.shape[1]])
-        return np.packbits(bits, axis=1)
+
+def _signs_of(vectors: NDArray[Any]) -> NDArray[np.uint8]:
+    return np.packbits(vectors > 0, axis=1)
 
 
 def _within(ordered: Positions, allowed: Mask) -> Positions:

@@ -2,8 +2,6 @@
 
 import threading
 import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import faiss
@@ -11,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.retrieval.index.column import Column, Mask, Positions, Scores, distinct, largest
+from afterword.retrieval.index.openmp import one_thread
 from afterword.retrieval.index.shortlist import Shortlist
 
 EXACT_UP_TO = 10_000  # passages. Past this, a compressed scan proposes and the stored vectors decide
@@ -99,7 +98,7 @@ class Vectors:
             written.extend(np.frombuffer(part, np.uint8))
             return len(part)
 
-        with self._searching, _one_thread():
+        with self._searching, one_thread():
             self._bring_search_up()
             if self.trained_on:
                 written.reserve(len(self) * self._search.code_size)
@@ -157,7 +156,7 @@ class Vectors:
         choices = int(np.count_nonzero(allowed))
         if choices <= count or (choices < _SCORED_DIRECTLY and 2 * choices < len(self)):
             return self.best_of(query, count, allowed.nonzero()[0])
-        with self._searching, _one_thread():
+        with self._searching, one_thread():
             rows = self._propose(query, count, allowed, choices)
         rows.sort()
         ranked = self._owners.values.take(rows.take(largest(self._cosines(query, rows), len(rows))))
@@ -242,14 +241,3 @@ class Vectors:
         found: Scores = self._codes.values.take(rows, axis=0).astype(np.float32)
         found *= self._scales.values.take(rows)[:, None]
         return found
-
-
-@contextmanager
-def _one_thread() -> Iterator[None]:
-    """OpenMP's threads would hang a forked child. The caller's own use of FAISS keeps the number that it had."""
-    before = faiss.omp_get_max_threads()
-    faiss.omp_set_num_threads(1)
-    try:
-        yield
-    finally:
-        faiss.omp_set_num_threads(before)

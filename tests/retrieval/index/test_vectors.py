@@ -8,6 +8,7 @@ import pytest
 
 from afterword.retrieval import index
 from afterword.retrieval.index.postings import Keywords
+from afterword.retrieval.index.shortlist import Shortlist
 from afterword.retrieval.index.stored import block_type
 from afterword.retrieval.index.vectors import EXACT_UP_TO, Vectors
 
@@ -65,6 +66,12 @@ def test_signs_find_most_of_the_nearest_among_a_few_of_the_records(large):
         exact = positions[np.argsort(-large.similarities(query, positions)[0])[:5]]
         kept += np.isin(exact, shortlist.nearest(query[None], 64, everyone)).tolist()
     assert np.mean(kept) >= 0.95
+
+
+def test_of_equal_signs_the_latest_are_kept():
+    shortlist, positions, same = Shortlist(WIDTH), np.arange(1, 201), np.ones((200, WIDTH), np.float32)
+    shortlist.extend(positions, positions, same)
+    assert shortlist.nearest(same[:2], 8, np.ones(201, bool)).tolist() == list(range(193, 201))
 
 
 def test_a_search_leaves_the_callers_number_of_threads(large):
