@@ -20,13 +20,16 @@ import tempfile
 import time
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import cycle, groupby, islice
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 from timing import batches, print_figures, seconds
 
 from afterword import Memory
+from afterword.retrieval.embedding.local import LocalModel
 
 Calls = list[tuple[str, list[dict]]]  # each with its session
 
@@ -47,7 +50,8 @@ def build(folder: Path, data: Path, size: int) -> None:
         {"speaker": speaker, "text": text, "session": str(n // 10), "at": start + timedelta(minutes=10 * n)}
         for n, (speaker, text) in enumerate(islice(turns, size))
     ]
-    with Memory.open(folder) as memory:
+    once_each = patch.object(LocalModel, "_encode_one", cache(LocalModel._encode_one))  # the turns repeat
+    with once_each, Memory.open(folder) as memory:
         for batch in batches(history):
             memory.observe_many(batch)
         memory.index()

@@ -6,6 +6,7 @@ DATA holds filler.jsonl.gz. Stores are made in WORK and removed. A stand-in take
 """
 
 import argparse
+import os
 import statistics
 import tempfile
 from pathlib import Path
@@ -170,6 +171,7 @@ def main():
     parser.add_argument("--only", nargs="+", choices=shapes, default=shapes)
     parser.add_argument("--scale", type=float, default=1, help="multiplies every size")
     given = parser.parse_args()
+    os.environ["AFTERWORD_CACHE"] = str(given.work / "cache")  # what is fitted to the stand-in is kept apart
     hand_to_afterword(StandIn())
     texts = filler(given.data)
     given.work.mkdir(parents=True, exist_ok=True)
