@@ -25,8 +25,8 @@ from afterword.retrieval.prompts.layout import Item, Layout
 from afterword.retrieval.prompts.lines import Moment
 from afterword.retrieval.ranking.changes import later_statements
 from afterword.retrieval.ranking.hits import hits_of
-from afterword.retrieval.ranking.pipeline import meanwhile, rank, vector_of
-from afterword.retrieval.ranking.question import Parted, Question, part, read_question
+from afterword.retrieval.ranking.pipeline import meanwhile, parted_query, rank, vector_of
+from afterword.retrieval.ranking.question import Question, read_question
 from afterword.retrieval.results import Prepared, Request
 from afterword.retrieval.withholding import Withholding
 
@@ -55,17 +55,12 @@ def begin(index: Index, view: View, request: Request) -> Turn:
     embed = _embedder(index, view, request)
     if not (embed and request.query.strip()):
         return Turn(request, lambda: None)
-    return Turn(request, meanwhile(partial(vector_of, embed, _parted(index, view, request))))
+    return Turn(request, meanwhile(partial(vector_of, embed, parted_query(index, view, request))))
 
 
 def _embedder(index: Index, view: View, request: Request) -> Callable[[list[str]], Scores] | None:
     session = view.position and request.session and view.token("session", request.session)
     return partial(recent.embed_turn, index.model, session) if session else None
-
-
-def _parted(index: Index, view: View, request: Request) -> Parted:
-    called = partial(index.snapshot.contents.speakers_called, request.query, view.position)
-    return part(request.query, request.at, called)
 
 
 def _hits_wanted(question: Question, budget: int) -> int:
@@ -88,7 +83,7 @@ def prepare(
     scope: Scope, author: Author, index: Index, view: View, turn: Turn, held: Sequence[int], citations: bool
 ) -> Prepared:
     """`held` are the caller's own messages. The rules and the profile are laid out while the turn is embedded."""
-    question = read_question(_parted(index, view, turn.request))
+    question = read_question(parted := parted_query(index, view, turn.request))
     request = turn.request.model_copy(update={"k": _hits_wanted(question, turn.request.budget or 0)})
     budget, layout = (
         request.budget or limits.COUNT,
@@ -111,7 +106,8 @@ def prepare(
     _fill(layout, map(offer.statement, lasting), layout.used / budget + room * _FOR_THE_LASTING)
 
     turn.embedded()
-    ranking = rank(index, view, request, without=held, embed=_embedder(index, view, request))
+    embed = _embedder(index, view, request)
+    ranking = rank(index, view, request, without=held, embed=embed, read=(parted, question))
     hits = with_profile(index, view, request, hits_of(view, request, ranking), held)
     if (event := ranking.event) and person.current[event] and all(hit.position != event for hit in hits):
         later = later_statements(index, view, [event], request.session)

@@ -16,6 +16,7 @@ from afterword.retrieval.bundles.caveats import conditions_of
 from afterword.retrieval.index.contents import HOLLOW
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.index.manner import tells_of_an_end
+from afterword.retrieval.memo import by_digest
 from afterword.retrieval.profile.expiry import expiry_of, is_only_about_then, names_a_time
 from afterword.retrieval.profile.person import LISTED, PROMPTED, Person, Said
 from afterword.retrieval.profile.topics import HARMFUL, LASTING, is_only_a_request
@@ -38,6 +39,7 @@ _UNRANKED = Breakdown(relevance=1, similarity=0, parts={}, factors={})
 _UNBUNDLED = {"bundle": Bundle()}
 
 
+@by_digest
 def is_idle(statement: str) -> bool:
     """By its form, it is a request or a pleasantry, which tells nothing of whoever made it."""
     return is_only_a_request(statement) or (len(statement) < _CURT and is_small_talk(statement))

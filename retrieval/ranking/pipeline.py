@@ -26,7 +26,7 @@ from afterword.retrieval.ranking.changes import Changes
 from afterword.retrieval.ranking.diversity import choose, without_repeats
 from afterword.retrieval.ranking.eligibility import Eligibility, eligibility, follow_leads
 from afterword.retrieval.ranking.matching import Matcher, candidates
-from afterword.retrieval.ranking.question import Parted, part, read_question
+from afterword.retrieval.ranking.question import Parted, Question, part, read_question
 from afterword.retrieval.ranking.relevance import (
     Candidates,
     Crowding,
@@ -122,16 +122,18 @@ def rank(
     breadth: int = _CANDIDATES,
     without: Collection[int] = (),
     embed: Callable[[list[str]], Scores] | None = None,
+    read: tuple[Parted, Question] | None = None,
 ) -> Ranking:
     """Ranks as the ledger stood in `view`, which the index must have caught up with.
 
     `consider` is a position to score even if no search proposes it. Those in `without` are not shown.
     `embed` stands in for the model's own, when the caller has had its vectors made beforehand.
+    `read` is the query, if the caller has read it already.
     """
     count = max(breadth, 2 * request.k)
     contents, vectors = snapshot = index.snapshot
     pending = snapshot.pending(view.position)
-    parted = part(request.query, request.at, partial(contents.speakers_called, request.query, view.position))
+    parted, question = read or (parted_query(index, view, request), None)
     baseline = index.model.baseline
 
     def without_the_vector() -> tuple[Ranking, Eligibility, Matcher, Positions, Crowding]:
@@ -141,7 +143,7 @@ def rank(
             floors = {"floor": floor, "floor_rise": 0, "hit_floor": min(floor, in_force.hit_floor)}
             in_force = in_force.model_copy(update=floors)
         eligible = eligibility(contents, view, request, without)
-        matcher = Matcher(contents, vectors, read_question(parted), baseline, view.position)
+        matcher = Matcher(contents, vectors, question or read_question(parted), baseline, view.position)
         by_keyword = matcher.nearest_in_keywords(count, eligible.searched)
         matcher.place_event(by_keyword, to_micros(request.at))
         crowding = crowding_of(contents, vectors, eligible.shown)
@@ -166,6 +168,11 @@ def rank(
             ranking, Changes(snapshot, view, eligible.current, baseline, vector), matcher, eligible.shown, request.k
         )
     return ranking
+
+
+def parted_query(index: Index, view: View, request: Request) -> Parted:
+    called = partial(index.snapshot.contents.speakers_called, request.query, view.position)
+    return part(request.query, request.at, called)
 
 
 def _named(view: View, query: str) -> Iterator[int]:
