@@ -16,7 +16,7 @@ from afterword.ledger.errors import AfterwordError, StoreError, TooLarge
 from afterword.ledger.turns import HandOver, can_hand_over
 from afterword.mcp.tools import TOOLS
 from afterword.projections.view import AllowanceSpent, within_allowance
-from afterword.registry import Verb
+from afterword.registry import VERBS, Verb
 from afterword.server import bodies, heap
 from afterword.server.exchange import Exchange
 from afterword.server.guard import VERB_AT, header, refuse
@@ -27,6 +27,7 @@ from afterword.server.scheduler import LaneKind, Refused, Scheduler, Ticket
 _LARGEST_CALL = 16 * 2**20  # that a tool or a form sends or reads: the longest text, at twelve bytes a character
 _VALUES_IN_A_CALL = 100_000
 _LONG_VERBS = {"consolidate", "doctor", "evaluate", "index", "rebuild", "replay", "replay_review", "verify"}
+_PLAIN_WRITES = {name for name, verb in VERBS.items() if verb.access == "write"} - {"prepare", "index"}
 _TOOL_SECONDS = 0.001  # that the SDK takes for a call, outside its thread
 
 
@@ -76,21 +77,24 @@ class Admission:
             if exchange.more and not passes_on:
                 raise TooLarge(f"a tool call or a form takes at most {_LARGEST_CALL:,} bytes")
             kind: LaneKind = "read" if scope["method"] != "POST" else "write"
+            called = None
             is_told_so = not self._helpers and header(scope, IS_LARGE)  # by the parent
             if passes_on and (exchange.is_large or is_told_so):
                 if verb:
                     memory_in(state, verb)  # so that no process starts for a request that must be refused
                 kind = "bulk"
             elif verb:
-                kind = "read" if verb.access in ("read", "audit") else "write"
+                kind, called = "read" if verb.access in ("read", "audit") else "write", verb.name
             elif scope["path"] == "/mcp":
-                kind, wanted = _tool_call(exchange.body)
+                kind, called, wanted = _tool_call(exchange.body)
                 if (own := _own(state["key"], wanted)) != name:
                     ticket, first = scheduler.enter(own), ticket
                     scheduler.leave(first)
                     scheduler.hold(ticket, len(exchange.body))
+            state["only_writes"] = called in _PLAIN_WRITES
             await scheduler.start(ticket, kind, declared or self._max_body, exchange.gone)
             exchange.keep_pace = partial(scheduler.keep_pace, ticket)
+            await scheduler.give_way(ticket)
             await self._see_through(exchange, verb, ticket)
         finally:
             scheduler.leave(ticket)
@@ -203,11 +207,11 @@ class _Message(msgspec.Struct):
     params: _Params
 
 
-def _tool_call(body: bytes) -> tuple[LaneKind, str | None]:
-    """Its lane and its scope. What is malformed is for the SDK to refuse."""
+def _tool_call(body: bytes) -> tuple[LaneKind, str | None, str | None]:
+    """Its lane, its tool and its scope. What is malformed is for the SDK to refuse."""
     try:
         call = msgspec.json.decode(body, type=_Message).params
     except (msgspec.DecodeError, UnicodeError, RecursionError):
-        return "read", None
+        return "read", None, None
     writes = call.name in TOOLS and not TOOLS[call.name].only_reads
-    return "write" if writes else "read", call.arguments.scope if call.arguments else None
+    return "write" if writes else "read", call.name, call.arguments.scope if call.arguments else None

@@ -2,7 +2,8 @@
 
 Python runs one thread at a time, and nothing can interrupt a collection or the parsing of a large body. So one
 helper serves the scopes that are busy, and each large body has another, whose memory goes back to the system when
-it ends. A helper is the same server again, on a loopback port, and answers only its parent.
+it ends. On SQLite the busy scopes' plain writes have a third: beside their searches, each would hold every scope's
+lock while it waited to run. A helper is the same server again, on a loopback port, and answers only its parent.
 """
 
 import asyncio
@@ -28,7 +29,7 @@ from afterword.transport import Answer
 PASSWORD = b"x-afterword-helper"
 # Only the parent knows what large work is under way, so a read that outgrows a helper goes back to wait its turn.
 IS_LARGE, OUTGROWN = b"x-afterword-large", 507
-_BUSY_SECONDS, _BULK_SECONDS = 600, 30  # for which each kind waits for another request
+_IDLE_SECONDS = {"busy": 600, "writes": 30, "bulk": 30}  # for which each kind waits for another request
 _KEPT_AFTER = 16 * 2**20  # bytes in a body. After a larger one its helper ends, to give its memory back
 _NICENESS = 5
 _OF_ONE_HOP = {b"connection", b"content-length", b"transfer-encoding", b"expect", b"upgrade", IS_LARGE}
@@ -47,9 +48,10 @@ def _leave_a_core(child: int) -> None:
 
 
 class _Helper:
-    def __init__(self, store: Store, max_body: int, only_verbs: bool) -> None:
+    def __init__(self, store: Store, max_body: int, kind: str) -> None:
         self._password = secrets.token_hex(16)
-        self._given = [store.location, store.model, max_body, self._password, only_verbs]
+        self._given = [store.location, store.model, max_body, self._password, kind == "bulk"]
+        self._kind = kind
         self._child: subprocess.Popen[bytes] | None = None
         self._port = asyncio.get_running_loop().run_in_executor(None, self._start)
         self._idle: list[tuple[asyncio.StreamReader, asyncio.StreamWriter]] = []
@@ -67,7 +69,8 @@ class _Helper:
                 env={name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"},
                 process_group=0 if os.name == "posix" else None,
             )
-            _leave_a_core(child.pid)
+            if self._kind != "writes":  # that one holds a lock that all need, so it may use any core
+                _leave_a_core(child.pid)
             assert child.stdin
             assert child.stdout
             child.stdin.write(json.dumps(self._given).encode() + b"\n")
@@ -157,18 +160,19 @@ class Helpers:
     def __init__(self, store: Store, max_body: int) -> None:
         self._store = store
         self._max_body = max_body
-        self._waiting: dict[str, _Helper] = {}  # "busy", and at most one that is kept for the next "bulk"
+        self._waiting: dict[str, _Helper] = {}  # by kind. Of "bulk", at most one is kept for the next
         self._ending: set[asyncio.Task[None]] = set()
 
     async def answer_busy(self, scope: Scope, receive: Receive, send: Send, gone: Gone | None) -> None:
-        helper = self._waiting["busy"] = self._take("busy")
+        kind = "writes" if scope["state"]["only_writes"] and self._store.ledger.has_one_writer else "busy"
+        helper = self._waiting[kind] = self._take(kind)
         helper.requests += 1
         try:
             await helper.relay(scope, receive, send, gone)
         finally:
             helper.requests -= 1
-            if not helper.requests and self._waiting.get("busy") is helper:
-                self._keep("busy", helper, _BUSY_SECONDS)
+            if not helper.requests and self._waiting.get(kind) is helper:
+                self._keep(kind, helper)
 
     async def answer_bulk(self, scope: Scope, receive: Receive, send: Send, gone: Gone | None) -> None:
         helper, size = self._take("bulk"), None
@@ -176,7 +180,7 @@ class Helpers:
             size = await helper.relay(scope, receive, send, gone)
         finally:
             if size is not None and size <= _KEPT_AFTER and "bulk" not in self._waiting:
-                self._keep("bulk", helper, _BULK_SECONDS)
+                self._keep("bulk", helper)
             else:
                 await helper.end()
 
@@ -192,10 +196,10 @@ class Helpers:
             if not helper.has_ended():
                 return helper
             self._end(helper)
-        return _Helper(self._store, self._max_body, only_verbs=kind == "bulk")
+        return _Helper(self._store, self._max_body, kind)
 
-    def _keep(self, kind: str, helper: _Helper, seconds: float) -> None:
-        self._waiting[kind] = helper
+    def _keep(self, kind: str, helper: _Helper) -> None:
+        self._waiting[kind], seconds = helper, _IDLE_SECONDS[kind]
         helper.timer = asyncio.get_running_loop().call_later(seconds, lambda: self._end(self._waiting.pop(kind)))
 
     def _end(self, helper: _Helper) -> None:

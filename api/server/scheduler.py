@@ -40,6 +40,7 @@ _LONG_QUEUE, _LONG_WAIT = 4, 0.2  # these make a scope busy too, since a starved
 _COMPANY_SECONDS = 2  # after another scope's request, for which a busy one's lanes are narrowed
 _ASIDE_SECONDS = 600  # the same, for which it is served by a helper process
 _NARROWED = 1
+_PAUSE, _CALM_SECONDS = 0.003, 0.02  # before a busy scope's request, for so long after one of a scope that is not
 _BYTES_A_SECOND = 100 * _MIB  # at which one request's bytes pass through, while other scopes are active
 _HANDED_OVER_SECONDS = 60
 
@@ -65,6 +66,10 @@ class _Share:
         self.paid_up_at = 0.0  # when the CPU time that it has used will have come down to its fair share
         self.aside_until = 0.0
         self.lanes = {kind: _Lane(self, kind) for kind in WIDTHS}
+
+    @property
+    def is_busy(self) -> bool:
+        return self.paid_up_at > time.monotonic() + _BUSY_DEBT
 
     def charge(self, started: float, used: float) -> None:
         if self.requests == 1:  # one client that makes short calls, one at a time, is no burden
@@ -96,7 +101,7 @@ class Scheduler:
         self._queued: dict[_Lane, None] = {}  # the lanes that have someone waiting, longest unserved first
         self.requests = self.size = self._running = self._bulk_size = 0
         self._latest: str | None = None
-        self._company_at = self._swept_at = -math.inf
+        self._company_at = self._calm_at = self._swept_at = -math.inf
 
     def enter(self, scope: str) -> Ticket:
         now = time.monotonic()
@@ -116,6 +121,8 @@ class Scheduler:
         if self._latest not in (None, scope) or self.requests > share.requests:
             self._company_at = now
         self._latest = scope
+        if not share.is_busy:
+            self._calm_at = now
         share.requests += 1
         self.requests += 1
         return Ticket(share)
@@ -190,6 +197,11 @@ class Scheduler:
         if self._sets_aside and self._has_company(time.monotonic()):
             await asyncio.sleep(size / _BYTES_A_SECOND)
 
+    async def give_way(self, ticket: Ticket) -> None:
+        """Short requests, one after another, would fill the event loop even from a helper."""
+        if self.can_set_aside() and ticket.share.is_busy and time.monotonic() < self._calm_at + _CALM_SECONDS:
+            await asyncio.sleep(_PAUSE)
+
     def leave(self, ticket: Ticket) -> None:
         ticket.share.requests -= 1
         ticket.share.size -= ticket.size
@@ -212,8 +224,7 @@ class Scheduler:
             return False
         if not lane.running:
             return True
-        now = time.monotonic()
-        gives_way = self._has_company(now) and lane.share.paid_up_at > now + _BUSY_DEBT
+        gives_way = self._has_company(time.monotonic()) and lane.share.is_busy
         return lane.running < (_NARROWED if gives_way else WIDTHS[lane.kind]) and self._running < SHARED_THREADS
 
     def _has_company(self, now: float) -> bool:
@@ -229,9 +240,7 @@ class Scheduler:
 
     def _seat(self, lane: _Lane, ticket: Ticket) -> None:
         ticket.lane, share = lane, lane.share
-        ticket.is_aside = (
-            self.can_set_aside() and max(share.paid_up_at - _BUSY_DEBT, share.aside_until) > time.monotonic()
-        )
+        ticket.is_aside = self.can_set_aside() and (share.is_busy or share.aside_until > time.monotonic())
         lane.running += 1
         self._running += 1
         self._bulk_size += ticket.bulk_size

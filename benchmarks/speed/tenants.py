@@ -1,8 +1,8 @@
 """One tenant does its worst within a server's limits, while another reads, recalls and writes in turn.
 
-python benchmarks/speed/tenants.py [--store postgresql://...]
+python benchmarks/speed/tenants.py [--postgres]
 
-The store must be empty. It needs Linux, for the memory of the server and of the processes that it starts.
+It needs Linux, for the memory of the server and of the processes that it starts.
 """
 
 import argparse
@@ -10,6 +10,7 @@ import gc
 import http.client
 import json
 import multiprocessing
+import os
 import sys
 import tempfile
 import threading
@@ -19,7 +20,7 @@ from pathlib import Path
 
 import numpy as np
 from served import afterword_server
-from timing import print_figures
+from timing import new_postgres, print_figures
 
 from afterword import Memory
 
@@ -40,6 +41,7 @@ def tool_call(name, **arguments):
 LOADS = {
     "48 recalls": (48, "/v1/recall", lambda: {"query": QUESTION, "k": 100}),
     "200 writers": (200, "/v1/observe", lambda: {"text": LINE}),
+    "8 batches of 200": (8, "/v1/observe_many", lambda: {"observations": observations(200, 1)}),
     "16 listings": (16, "/v1/records", lambda: {"limit": 1000}),
     "48 tool calls": (48, "/mcp", lambda: tool_call("recall", query=QUESTION)),
     "2 tool calls of 15 MiB": (2, "/mcp", lambda: tool_call("recall", query=LINE * 170_000)),
@@ -62,7 +64,12 @@ def call(connection, secret, path, body=None):
 
 
 def press(name, port, secret, seconds, started, statuses):
-    """In a process of its own. Once the time is over and one answer has come, its clients hang up."""
+    """In a process of its own. Once the time is over and one answer has come, its clients hang up.
+
+    They would be on another machine, so they are kept off the core that the server keeps for itself.
+    """
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, cores - {min(cores)} or cores)
     clients, path, make = LOADS[name]
     made, seen = make(), set()
     body = made if isinstance(made, bytes) else json.dumps(made).encode()
@@ -93,9 +100,11 @@ def children_of(pid):
     return found
 
 
-def mebibytes(pid):
+def mebibytes(pid, with_libraries=True):
+    """A helper's libraries are the server's, and lie in memory once."""
     with suppress(OSError):
-        return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) / 256
+        resident, of_files = map(int, Path(f"/proc/{pid}/statm").read_text().split()[1:3])
+        return (resident if with_libraries else resident - of_files) / 256
     return 0
 
 
@@ -109,7 +118,7 @@ def watch(pid, port, secret, record, goes_on):
 
     def weigh():
         while not sizes or not done.wait(0.1):
-            sizes.append([mebibytes(one) for one in (pid, *helpers)])
+            sizes.append([mebibytes(pid), *(mebibytes(one, with_libraries=False) for one in helpers)])
 
     threading.Thread(target=weigh, daemon=True).start()
     while goes_on() or not times["get"]:
@@ -144,11 +153,12 @@ def fill(busy, calm):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--store", help="default: a new folder")
+    parser.add_argument("--postgres", action="store_true", help="in place of SQLite")
     parser.add_argument("--seconds", type=float, default=10)
     parser.add_argument("--only", nargs="+", choices=ROUNDS, default=ROUNDS)
     given, spawn = parser.parse_args(), multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as folder, Memory.open(store := given.store or folder) as memory:
+    place = new_postgres if given.postgres else tempfile.TemporaryDirectory
+    with place() as store, Memory.open(store) as memory:
         record = fill(memory.acting(scope="busy"), memory.acting(scope="calm"))
         busy, calm = (memory.keys.create(name, scopes=[name]).secret for name in ("busy", "calm"))
         gc.disable()  # a collection here would be taken for a slow answer

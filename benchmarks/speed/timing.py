@@ -3,8 +3,10 @@
 import gzip
 import json
 import random
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +23,19 @@ def queries_about(texts: list[str], count: int) -> list[str]:
     """Up to ten words from within stored texts, so that each query has something to find."""
     chosen = random.Random(1).sample([text for text in texts if len(text.split()) > 8], count)
     return [" ".join(text.split()[2:12]) for text in chosen]
+
+
+@contextmanager
+def new_postgres():
+    """The URL of an empty database on a throwaway server, which is started as in the tests."""
+    sys.path.append(str(Path(__file__).parents[2]))
+    from tests.support.servers import Postgres
+
+    server = Postgres()
+    try:
+        yield server.new_database()
+    finally:
+        server.remove()
 
 
 def seconds(work, *arguments, **named) -> float:

@@ -24,7 +24,7 @@ from calls import Calls
 from embedders import StandIn, hand_to_afterword
 from lived_in import lived_in
 from mcp import Client
-from timing import filler, print_figures, seconds
+from timing import filler, new_postgres, print_figures, seconds
 
 from afterword import Memory
 from afterword.__main__ import main as run_command
@@ -34,7 +34,7 @@ from afterword.mcp.tools import TOOLS
 from afterword.registry import VERBS
 
 sys.path.append(str(Path(__file__).parents[2]))
-from tests.support.servers import Postgres, free_port, listening, wait_until
+from tests.support.servers import free_port, listening, wait_until
 from tests.support.serving import AFTERWORD
 
 # In this order, so that the rules which some of them make are in nobody's prompt.
@@ -125,15 +125,12 @@ def _serve(store: str, port: int) -> None:
 
 @contextmanager
 def on_postgres(memory: Memory, scratch: Path):
-    """A copy on a throwaway server, which is started as in the tests."""
+    """A copy of it."""
     back_up(memory._scope.store.location, scratch / "moved")
-    server = Postgres()
-    try:
-        restore_backup(scratch / "moved", url := server.new_database())
+    with new_postgres() as url:
+        restore_backup(scratch / "moved", url)
         with Memory.open(url) as copy:
             yield copy
-    finally:
-        server.remove()
 
 
 def measure(face: str, store: Path, spare: list[str], names: list[str], postgres: bool) -> dict[str, float]:

@@ -3,11 +3,12 @@
 import asyncio
 import os
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import httpx2
 import pytest
 
-from afterword import Memory, NotFound, StoreError, TooLarge, Unauthorized
+from afterword import InvalidInput, Memory, NotFound, StoreError, TooLarge, Unauthorized
 from afterword.memory import scope_behind
 from afterword.projections import view
 from afterword.retrieval.index.index import index_of
@@ -84,6 +85,46 @@ def test_a_scope_that_keeps_a_queue_is_set_aside_whatever_cpu_time_it_gets(monke
     assert asyncio.run(flood()) == [False] * 9 + [True] * 12
 
 
+def test_a_busy_scope_pauses_only_while_one_that_is_not_is_calling(monkeypatch):
+    clock, pauses = [1e6], []
+
+    async def sleep(seconds):
+        pauses.append(seconds)
+
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+    monkeypatch.setattr(scheduler, "asyncio", SimpleNamespace(sleep=sleep))
+    queues = scheduler.Scheduler(sets_aside=True)
+
+    def waits(scope):
+        pauses.clear()
+        asyncio.run(queues.give_way(queues.enter(scope)))
+        return bool(pauses)
+
+    for name in ("busy", "as busy"):
+        queues.enter(name).share.paid_up_at = clock[0] + 10
+    clock[0] += 1
+    assert [waits(name) for name in ("busy", "as busy", "busy", "calm", "busy")] == [False] * 4 + [True]
+    clock[0] += 1
+    assert not waits("busy")
+
+
+def test_a_busy_scopes_writes_never_hold_sqlites_lock_in_the_process_that_searches(
+    shared, scope, aside, monkeypatch
+):
+    taken, take = [], helpers.Helpers._take
+    monkeypatch.setattr(helpers.Helpers, "_take", lambda own, kind: taken.append(kind) or take(own, kind))
+    key = shared.key(scopes=[scope]).secret
+    headers = {"Authorization": f"Bearer {key}", "Accept": "application/json"}
+    with Memory.open(shared.url, api_key=key) as busy:
+        taken.clear()
+        made = busy.observe("By a verb")
+        httpx2.post(f"{shared.url}/mcp", json=tool("observe", text="By a tool"), headers=headers, timeout=60)
+        busy.get(made)
+        busy.prepare("It searches too", session="mon")
+        assert taken == ["writes", "writes", "busy", "busy"]
+        assert busy.position == 3
+
+
 def test_a_busy_scopes_verbs_tools_and_pages_are_all_answered(shared, scope, aside):
     key = shared.key(role="admin", scopes=[scope])
     headers = {"Authorization": f"Bearer {key.secret}", "Accept": "application/json", "X-Request-ID": "mine"}
@@ -106,12 +147,14 @@ def test_a_busy_scopes_verbs_tools_and_pages_are_all_answered(shared, scope, asi
 def test_a_helper_answers_only_its_parent_and_drops_a_write_whose_client_has_gone(shared, scope, aside, started):
     key = shared.key(scopes=[scope]).secret
     with Memory.open(shared.url, api_key=key) as busy:
-        busy.head()
+        with pytest.raises(NotFound):
+            busy.withdraw("1-abcdef", reason="This starts the helper.")
         with locked(shared, scope):
             with sent(shared, key, "/v1/observe", {"text": "Late"}):
                 wait_until(lambda: in_flight(shared))
             wait_until(lambda: not in_flight(shared))
-            busy.head()  # by now the helper has heard too
+            with pytest.raises(InvalidInput):
+                busy.observe(" ")  # by now the helper has heard too
         assert busy.observe("Wanted").position == 1
     with pytest.raises(StoreError, match="403"):
         Memory.open(f"http://127.0.0.1:{started[-1]._port.result()}", api_key=key)
@@ -123,7 +166,7 @@ def test_a_large_read_goes_to_the_helper_and_one_past_the_limit_is_refused(share
     large = memory.observe(**dump)
     with shared.open(scopes=[scope]) as far:
         assert far.get(large) == large
-        assert started[-1].timer
+        assert any(one.timer for one in started if one._kind == "busy")
         assert large in far.recall("Which dump?")
         assert len(memory.receipts()) == 1
         lesson = memory.interpret("Dumps are large", evidence=[large, *memory.observe_many([dump] * 8)])
@@ -144,12 +187,11 @@ def test_a_large_tool_call_is_passed_on_unread(shared, scope, monkeypatch):
 def test_a_helper_that_dies_fails_its_request_and_is_replaced(shared, scope, aside, started):
     key = shared.key(scopes=[scope]).secret
     with Memory.open(shared.url, api_key=key) as busy:
-        busy.head()
         with locked(shared, scope), sent(shared, key, "/v1/observe", {"text": "Lost"}) as waiting:
-            wait_until(lambda: started[-1].requests)
-            os.kill(started[-1]._child.pid, 9)
+            (helper,) = wait_until(lambda: [one for one in started if one.requests and one._port.done()])
+            os.kill(helper._child.pid, 9)
             assert waiting.recv(12) == b"HTTP/1.1 503"
-        wait_until(started[-1].has_ended)
+        wait_until(helper.has_ended)
         assert busy.observe("Kept").position == 1
 
 
