@@ -12,7 +12,7 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.embedding.model import Model
 from afterword.retrieval.text.sentences import sentences
-from afterword.retrieval.text.terms import terms, tokens
+from afterword.retrieval.text.terms import sieve, terms, tokens
 from afterword.retrieval.text.vocabulary import role_of
 
 # The similarity at which a sentence repeats the statement. The nearer its place, the less it takes.
@@ -33,7 +33,8 @@ def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Re
     telling = {
         word for sentence, vector in zip(said, meaning, strict=True) for word in _telling(model, sentence, vector)
     }
-    worded = {one.position for one in view.scan(0) if one.kind in RECORDS and telling & _words(text_of(one))}
+    may_tell, texts = sieve(telling), ((one.position, text_of(one)) for one in view.scan() if one.kind in RECORDS)
+    worded = {position for position, text in texts if may_tell(text) and telling & _words(text)}
     replies = _replies(view, statement)
 
     found = Repeats([], [])

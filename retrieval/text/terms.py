@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import chain, pairwise
 from typing import Literal
@@ -38,6 +38,7 @@ _CUTS: dict[Cut, str] = {
     # Stands in for any model's tokens, so that passages are the same whichever model embeds them.
     "model": r"[A-Za-z]{1,8}|\d{1,3}|\S",
 }
+_MOST_SIEVED = 12  # beyond so many, looking for each takes longer than it saves
 _PART = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+")
 _CLITIC = re.compile(r"'(?:s|m|d|re|ve|ll)$", re.IGNORECASE)
 _IDENTIFIER = re.compile(r"[A-Za-z].*\d|\d[-_./:]*[A-Za-z]{3}|\w\w[_./:]+\w\w|[a-z][A-Z]|\+\+|#|\d{5}|\d\.\d+\.\d")
@@ -75,6 +76,21 @@ def terms(text: str) -> list[str]:
         for run in re.findall(_UNSPACED_RUN, unicodedata.normalize("NFKC", text)):
             found += [*run, *(first + second for first, second in pairwise(run))]
     return found
+
+
+def sieve(openings: Iterable[str]) -> Callable[[str], bool]:
+    """A test far quicker than `terms`. It passes any text with a term that opens in one of these ways, and others."""
+    if len(wanted := tuple(openings)) > _MOST_SIEVED:
+        return lambda _text: True
+    bare = (one.removeprefix("=") for one in wanted)
+    spellings = {one[:1] + one[1:].rstrip("eily") for one in bare}  # the only letters that a stemmer puts in
+    spellings.update(form for form, stem in _irregular_stems() if stem.startswith(wanted))
+    return lambda text: not text.isascii() or any(map(text.lower().replace("'", "").__contains__, spellings))
+
+
+@cache
+def _irregular_stems() -> list[tuple[str, str]]:
+    return [(form, stem) for form in _PLAIN_FORMS for stem in _stems([form])]
 
 
 def tokens(text: str, cut: Cut = "search") -> list[str]:

@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.retrieval.text.terms import terms, tokens
+from afterword.retrieval.text.terms import sieve, terms, tokens
 
 
 @pytest.mark.parametrize(
@@ -41,3 +41,21 @@ def test_an_arabic_or_hebrew_word_is_one_term_with_or_without_vowel_marks(marked
 )
 def test_each_cut_keeps_what_its_comparison_turns_on(cut, expected):
     assert tokens("Zoë's C++: rm -f a_b.py > -1.5 仓库", cut) == expected.split()
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Dying skies",
+        "Happy usability, nobly hoping",
+        "We went and BOUGHT it",
+        "O'Brien's src/fooBar.py",
+        "Łódź 東京",
+    ],
+)
+def test_a_sieve_passes_every_text_that_has_the_term(text):
+    assert all(sieve([opening])(text) for term in terms(text) for opening in (term, term[:6]))
+
+
+def test_a_sieve_stops_a_text_that_cannot_have_it():
+    assert not sieve(terms("allergic peanuts went"))("The depot opens at seven.")
