@@ -53,7 +53,7 @@ def main() -> None:
             try:
                 memory = connect(f"http://127.0.0.1:{port}", secret, server)
                 print("round  scopes  resident MiB")
-                for round_number in (1, 2):
+                for round_number in range(1, 7):
                     for number in range(1, given.scopes + 1):
                         visit(memory, number, given.records)
                         if number == 1 or number % max(given.scopes // 4, 1) == 0:

@@ -40,7 +40,7 @@ RECALL = {
 APPEND = {
     "validating": ["afterword.operations.writing.parse_observation"],
     "envelope, hashes, rules and fold": ["afterword.projections.write.commands.record"],
-    "three tables, and the commit": ["afterword.projections.scope.Scope.write"],
+    "three tables, and the commit": ["afterword.projections.scope.Scope.write_drafted"],
     "the records returned": ["afterword.operations.writing.records_of"],
 }
 
