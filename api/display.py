@@ -23,3 +23,7 @@ def plain(value: object) -> str:
 
 def excerpt(text: str) -> str:
     return sentences.excerpt(text, _EXCERPT)
+
+
+def count(number: int, one: str, many: str | None = None) -> str:
+    return f"{number:,} {one if number == 1 else many or f'{one}s'}"

@@ -41,6 +41,7 @@ _LIBPQ_DEFAULTS = {
     "keepalives_idle": 15,
     "keepalives_interval": 5,
     "keepalives_count": 3,
+    "tcp_user_timeout": 30_000,  # the same limit for what was sent and never acknowledged, on Linux
 }
 
 
@@ -53,7 +54,10 @@ class Database(ABC):
         f"SELECT set_config('lock_timeout', '{limits.LOCK_SECONDS}s', true)"
         " WHERE current_setting('lock_timeout') = '0'"
     )
-    _begin_reading = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"
+    # A long read is idle for as long as its consumer makes it wait.
+    _begin_reading = (
+        "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0"
+    )
 
     def __init__(self, engine: Engine, name: str) -> None:
         self.engine = engine
@@ -178,6 +182,8 @@ class Postgres(Database):
                 cast(Any, pooled.dbapi_connection).silence = self._silence
                 yield Connection(pooled.cursor(), self.engine.dialect, self.own_schema)
             finally:
+                if cast(Any, pooled.dbapi_connection).closed:
+                    pooled.invalidate()  # or the pool would try a rollback, and log its traceback
                 pooled.close()
         except BaseException as error:
             # An interrupt can make the driver's own tidying fail, whose error then hides it.

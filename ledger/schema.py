@@ -19,7 +19,9 @@ USES_OWN_SCHEMA = f"""
 SELECT to_regclass('afterword_version') IS NULL AND coalesce(current_schema(), 'public') = 'public' AND (
     to_regnamespace('{OWN_SCHEMA}') IS NOT NULL
     OR has_database_privilege(current_database(), 'CREATE') AND (
-        EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('public') AND relkind IN ('r', 'p'))
+        EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('public') AND (
+            relkind IN ('r', 'p') OR relname IN {TABLES}
+        ))
         OR EXISTS (SELECT FROM pg_default_acl WHERE defaclnamespace IN (0, to_regnamespace('public')))
     )
 )

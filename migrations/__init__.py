@@ -18,6 +18,13 @@ HEAD = "0004"
 
 _VERSION = text("SELECT version_num FROM afterword_version")
 _ADVISORY_LOCK = 0x61667465  # any number that is ours
+_AS_OWNER = "have the store's owner run `afterword migrate --grant ROLE`"
+# By PostgreSQL's code: a table that exists, a schema that this role cannot see, and a right that it lacks.
+_REMEDIES = {
+    "42P07": f"make a schema `{OWN_SCHEMA}` that this role owns, and put it first on any search_path that you set",
+    "3F000": _AS_OWNER,
+    "42501": _AS_OWNER,
+}
 _alembic_in_use = threading.Lock()  # its context is global
 
 
@@ -32,7 +39,8 @@ def bring_up_to_date(database: Database, parts: tuple[Part, ...]) -> None:
         with _alembic_in_use, database.write_lock():
             _migrate(database, parts)
     except exc.DBAPIError as error:
-        raise database.failure(error) from error
+        remedy = _REMEDIES.get(getattr(error.orig, "sqlstate", ""))
+        raise StoreError(f"{database.failure(error)}; {remedy}") if remedy else database.failure(error) from error
 
 
 def declared_tables() -> list[Table]:

@@ -162,7 +162,7 @@ def catch_up(scope: Scope, progress: Progress | None) -> Indexed:
     from afterword.retrieval.index.index import index_of
 
     index = index_of(scope)
-    view = index.catch_up(progress=progress)
+    view = index.catch_up_in_time(progress)
     contents, vectors = index.snapshot
     records = int(contents.records_up_to.values[-1])
     return Indexed(position=view.position, records=records, passages=len(vectors), model=index.model.name)

@@ -29,7 +29,7 @@ class Repeats(NamedTuple):
 def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Repeats:
     """`near` are the positions that a recall of the statement finds. Any record with its words is read too."""
     said = sentences(text_of(statement)) or [text_of(statement)]
-    meaning = model.embed(said)
+    meaning = model.embed_or_shorten(said)
     telling = {
         word for sentence, vector in zip(said, meaning, strict=True) for word in _telling(model, sentence, vector)
     }
@@ -42,7 +42,7 @@ def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Re
         parts = sentences(text_of(entry))
         if entry.position not in near | replies:
             parts = [part for part in parts if telling & _words(part)]
-        similarity = float((model.embed(parts) @ meaning.T).max()) if parts else 0.0
+        similarity = float((model.embed_or_shorten(parts) @ meaning.T).max()) if parts else 0.0
         if entry.position in replies:
             repeats = entry.position in worded or similarity >= _IN_ITS_REPLY
         else:
@@ -59,7 +59,7 @@ def _telling(model: Model, sentence: str, meaning: NDArray[np.float32]) -> set[s
     words = [word for word in dict.fromkeys(tokens(sentence, "characters")) if terms(word)]
     if not words:
         return set()
-    nearness = model.embed(words) @ meaning
+    nearness = model.embed_or_shorten(words) @ meaning
     # A short word, such as `May`, mostly has other senses too, so it counts only if it is the nearest.
     needed = [nearness.max() * (_NEARLY_AS_TELLING if len(word) > 4 else 1) for word in words]
     return _words(" ".join(compress(words, nearness >= needed)))

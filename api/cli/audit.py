@@ -11,6 +11,7 @@ import click
 from afterword import backups, exports
 from afterword.cli.options import open_memory, store_location
 from afterword.cli.output import json_option, print_json, print_line, print_records, print_table, progress_bar
+from afterword.display import count
 from afterword.hooks.findings import hook_failures
 from afterword.ledger.chain import short_id
 from afterword.ledger.verification import read_checkpoint
@@ -50,12 +51,12 @@ def verify(
     if as_json:
         print_json(report)
     elif report.ok:
-        print_line(f"ok: {report.position:,} events, {report.erased:,} erased, ending in {report.hash}")
+        print_line(f"ok: {count(report.position, 'event')}, {report.erased:,} erased, ending in {report.hash}")
         if signed:
             print_line(f"It holds the checkpoint at {signed.position:,}, signed by {signed.public_key}")
     else:
         print_table(("position", "fault"), ((one.position, one.problem) for one in report.faults[:_FAULTS_SHOWN]))
-        print_line(f"{len(report.faults):,} faults in all")
+        print_line(f"{count(len(report.faults), 'fault')} in all")
     if not report.ok:
         raise SystemExit(1)
 
@@ -69,7 +70,7 @@ def rebuild(as_json: bool) -> None:
     if as_json:
         print_json(report)
     else:
-        print_line(f"Rebuilt from {report.position:,} events.")
+        print_line(f"Rebuilt from {count(report.position, 'event')}.")
 
 
 @click.command()
@@ -100,7 +101,7 @@ def export(file: str, as_json: bool) -> None:
     if file != "-" and as_json:
         print_json(report)
     elif file != "-":
-        print_line(f"Wrote {report.events:,} events and {report.receipts:,} receipts to {file}")
+        print_line(f"Wrote {count(report.events, 'event')} and {count(report.receipts, 'receipt')} to {file}")
 
 
 @click.command()
@@ -135,8 +136,8 @@ def _print_copied(copied: backups.Copied, done: str, as_json: bool) -> None:
         print_json(copied)
     else:
         print_line(
-            f"{done}: {copied.scopes:,} scopes, {copied.events:,} events,"
-            f" {copied.receipts:,} receipts and {copied.api_keys:,} API keys."
+            f"{done}: {count(copied.scopes, 'scope')}, {count(copied.events, 'event')},"
+            f" {count(copied.receipts, 'receipt')} and {count(copied.api_keys, 'API key')}."
         )
 
 
@@ -178,7 +179,8 @@ def _erase(erase: Callable[..., Erased], preview: bool, yes: bool, as_json: bool
 
 def _print(report: Erased, *, preview: bool) -> None:
     done = "Would erase" if preview else "Erased"
-    print_line(f"{done} {len(report.erased):,} events, and the queries of {report.receipts:,} receipts.")
+    events, receipts = count(len(report.erased), "event"), count(report.receipts, "receipt")
+    print_line(f"{done} {events}, and the queries of {receipts}.")
     for title, records in (
         ("To be erased", report.erased if preview else ()),
         ("Disputed, and kept because they have other evidence", report.disputed),

@@ -10,7 +10,7 @@ import click
 
 from afterword.cli.options import as_of_option, given, open_memory, options_of, pairs, text_argument
 from afterword.cli.output import json_option, print_fields, print_json, print_line, print_table, progress_bar
-from afterword.display import excerpt
+from afterword.display import count, excerpt
 from afterword.ledger.chain import short_id
 from afterword.ledger.errors import InvalidInput
 from afterword.operations.listing import ReceiptListing
@@ -140,7 +140,7 @@ def _print_hits(found: Recalled) -> None:
     for hit in found:
         for later in (one for one in hit.bundle.later if one not in found):
             print_line(f"After {hit.short_id} came {later.short_id}, which may change it: {excerpt(later.text)}")
-    pending = f"; {found.pending:,} records are not embedded yet" if found.pending else ""
+    pending = f"; {count(found.pending, 'record is', 'records are')} not embedded yet" if found.pending else ""
     more = f"; {found.more} more match" if found.more else ""
     left_out = f"; {found.left_out} left out to fit the budget" if found.left_out else ""
     click.echo(f"Receipt {found.receipt}{left_out}{more}{pending}", err=True)
@@ -204,7 +204,8 @@ def index(as_json: bool) -> None:
     if as_json:
         print_json(done)
     else:
-        print_line(f"{done.records:,} records are searchable, as {done.passages:,} passages ({done.model}).")
+        records, passages = count(done.records, "record is", "records are"), count(done.passages, "passage")
+        print_line(f"{records} searchable, as {passages} ({done.model}).")
 
 
 def _age(hit: Hit) -> str:

@@ -8,7 +8,7 @@ import click
 from afterword.cli.options import given, open_memory, options_of
 from afterword.cli.output import json_option, print_json, print_line, print_table
 from afterword.cli.write import print_written
-from afterword.display import excerpt, plain
+from afterword.display import count, excerpt, plain
 from afterword.ledger import limits
 from afterword.ledger.chain import short_id
 from afterword.ledger.errors import AfterwordError
@@ -87,8 +87,7 @@ def nights(in_full: bool, as_json: bool, **span: Any) -> None:
 
 
 def _print_report(report: NightReport, in_full: bool) -> None:
-    count = len(report.changes)
-    changes = f"{count or 'no'} change{'' if count == 1 else 's'}"
+    changes = count(len(report.changes), "change") if report.changes else "no changes"
     outcome = f"a dry run, which would make {changes}" if report.dry_run else changes
     print_line(f"Night of {plain(report.at)} UTC in scope {report.scope}: {outcome}.")
     for job in report.jobs:

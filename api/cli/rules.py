@@ -6,6 +6,7 @@ import click
 
 from afterword.cli.options import open_memory, text_argument
 from afterword.cli.output import json_option, print_json, print_line
+from afterword.display import count
 from afterword.hooks.git import root_of
 from afterword.ledger.chain import short_id
 from afterword.ledger.errors import InvalidInput, NotFound
@@ -247,7 +248,7 @@ def _history(rule: Rule) -> list[str]:
     counts = {"said again": rule.restated, "broken": rule.broken}
     return [
         f"{origin}, {rule.at:%Y-%m-%d}",
-        *(f"{what} {count} time{'s' * (count != 1)}" for what, count in counts.items()),
+        *(f"{what} {count(times, 'time')}" for what, times in counts.items()),
         *([f"until {rule.valid_until:%Y-%m-%d}"] if rule.valid_until else []),
         *([f"binding: {_enforcement(rule)}"] if rule.binding else []),
         *([_ABOUT_YOU] if rule.meta.get("personal") else []),

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 from typing import Any
 
-from afterword.display import excerpt, plain
+from afterword.display import count, excerpt, plain
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, RECORDS
 from afterword.ledger.kinds.measurements import Arm
 from afterword.projections.records import Cause, Record
@@ -156,10 +156,6 @@ def day(value: date) -> str:
 
 def moment(value: datetime) -> str:
     return f"{value.day} {value:%b %Y, %H:%M:%S}"
-
-
-def count(number: int, one: str, many: str | None = None) -> str:
-    return f"{number:,} {one if number == 1 else many or f'{one}s'}"
 
 
 def ended(text: str) -> str:

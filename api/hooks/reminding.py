@@ -131,7 +131,11 @@ def _postgres(location: str) -> Iterator[Query]:
     try:
         # A pooler may hand each statement to another server connection, which knows no prepared ones.
         with psycopg.connect(
-            f"postgresql://{rest}", autocommit=True, connect_timeout=_SECONDS, prepare_threshold=None
+            f"postgresql://{rest}",
+            autocommit=True,
+            connect_timeout=_SECONDS,
+            prepare_threshold=None,
+            client_encoding="utf8",
         ) as connection:
             placed = in_own_schema if connection.execute(USES_OWN_SCHEMA).fetchall()[0][0] else str
             yield lambda sql, parameters: connection.execute(placed(sql.replace("?", "%s")), parameters).fetchall()

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from afterword.ledger.errors import ModelError
-from afterword.retrieval.embedding.model import Model
+from afterword.retrieval.embedding.model import Model, OverQuota
 
 _BATCH = 32  # the least that common servers accept by default
 _TIMEOUT = httpx2.Timeout(120, connect=10)
@@ -19,6 +19,7 @@ _ABOUT_THE_INPUT = (400, 413, 422, 500)  # llama.cpp answers 500 to a text that 
 _BUSY = (429, 503)
 _PAUSES = (0.5, 2.0)  # before the second and third tries, unless the endpoint names its own
 _LONGEST_PAUSE = 5.0
+_USUAL_WINDOW = 60.0  # of a rate limit that names none
 
 
 class _Refused(ModelError):
@@ -28,7 +29,7 @@ class _Refused(ModelError):
 class EndpointModel(Model):
     """Named as `https://host/v1#model`. Its key, if it needs one, is in `AFTERWORD_MODEL_KEY`."""
 
-    records_at_once = 16  # so that a rate limit costs little that was paid for
+    texts_at_once = _BATCH  # so that a rate limit costs nothing that was paid for
 
     def __init__(self, location: str) -> None:
         base, _, self._model = location.partition("#")
@@ -48,9 +49,7 @@ class EndpointModel(Model):
             rows = [row for batch in _batches(texts) for row in self._ask(batch)]
             return np.array(rows, dtype=np.float32).reshape(len(texts), -1)
         except httpx2.HTTPStatusError as error:
-            status = error.response.status_code
-            failure = _Refused if status in _ABOUT_THE_INPUT else ModelError
-            raise failure(f"the embedding model {self.name} answered {status}") from None
+            raise _failure(f"the embedding model {self.name}", error.response) from None
         except httpx2.HTTPError as error:
             raise ModelError(f"the embedding model {self.name} is out of reach: {type(error).__name__}") from None
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -78,8 +77,7 @@ class EndpointModel(Model):
                 json={"model": self._model, "input": list(texts), "encoding_format": "float"},
                 headers={"Authorization": f"Bearer {key}"} if key else {},
             )
-            asked = reply.headers.get("Retry-After", "")
-            wait = float(asked) if asked.isdecimal() and pause < math.inf else pause
+            wait = _pause_in(reply, pause) if pause < math.inf else pause
             if reply.status_code not in _BUSY or wait > _LONGEST_PAUSE:
                 break
             time.sleep(wait)
@@ -93,6 +91,19 @@ class EndpointModel(Model):
         if process not in self._clients:
             self._clients[process] = httpx2.Client(timeout=_TIMEOUT)
         return self._clients[process]
+
+
+def _pause_in(reply: httpx2.Response, otherwise: float) -> float:
+    asked = reply.headers.get("Retry-After", "")
+    return float(asked) if asked.isdecimal() else otherwise
+
+
+def _failure(model: str, reply: httpx2.Response) -> ModelError:
+    if (status := reply.status_code) != httpx2.codes.TOO_MANY_REQUESTS:
+        return (_Refused if status in _ABOUT_THE_INPUT else ModelError)(f"{model} answered {status}")
+    error = OverQuota(f"{model} answered {status}; `afterword index` waits for its rate limit")
+    error.seconds = _pause_in(reply, _USUAL_WINDOW)
+    return error
 
 
 def _batches(texts: Sequence[str]) -> list[Sequence[str]]:

@@ -34,7 +34,7 @@ _INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 class LocalModel(Model):
     def __init__(self, folder: Path, name: str | None = None) -> None:
-        weights = _weights_in(folder)
+        weights = weights_in(folder)
         if weights is None:
             raise ModelError(f"the embedding model in {folder} needs {_TOKENIZER} and onnx/model.onnx")
         try:
@@ -104,10 +104,24 @@ def hub_folder(repository: str) -> Path:
     cached = Path(constants.HF_HUB_CACHE, f"models--{repository.replace('/', '--')}")
     pinned, latest = DEFAULT_REVISION if repository == DEFAULT_MODEL else None, cached / "refs/main"
     revision = pinned or (latest.read_text().strip() if latest.is_file() else "")
-    if _weights_in(folder := cached / "snapshots" / revision):
+    weights = weights_in(folder := cached / "snapshots" / revision)
+    # Another program may have filled the cache, with other weights or without the file that says how to pool.
+    if pinned and weights == folder / _WEIGHTS[0]:
         return folder
-    with _without_hub_telemetry():
-        return _download(repository, pinned)
+    if not pinned and weights and ((folder / _POOLING).exists() or _mark_of_no_pooling(folder).exists()):
+        return folder
+    try:
+        with _without_hub_telemetry():
+            return _download(repository, pinned)
+    except ModelError:
+        if weights and not pinned:  # offline, what there is has to do
+            return folder
+        raise
+
+
+def _mark_of_no_pooling(folder: Path) -> Path:
+    """Where the hub's cache notes a file that a revision lacks."""
+    return folder.parents[1] / ".no_exist" / folder.name / _POOLING
 
 
 @contextmanager
@@ -137,7 +151,11 @@ def _download(repository: str, revision: str | None) -> Path:
             raise ValueError("it has no ONNX file")
         for file in sorted(offered & {weights, f"{weights}_data", _POOLING}):
             hf_hub_download(repository, file, revision=revision)
-        return Path(hf_hub_download(repository, _TOKENIZER, revision=revision)).parent
+        folder = Path(hf_hub_download(repository, _TOKENIZER, revision=revision)).parent
+        if _POOLING not in offered:
+            (mark := _mark_of_no_pooling(folder)).parent.mkdir(parents=True, exist_ok=True)
+            mark.touch()
+        return folder
     except Exception as error:  # the hub's client passes on those of its HTTP library
         raise ModelError(
             f"the embedding model {repository} cannot be downloaded ({_line(error)}); "
@@ -145,7 +163,7 @@ def _download(repository: str, revision: str | None) -> Path:
         ) from error
 
 
-def _weights_in(folder: Path) -> Path | None:
+def weights_in(folder: Path) -> Path | None:
     if not (folder / _TOKENIZER).is_file():
         return None
     return next((folder / file for file in _WEIGHTS if (folder / file).is_file()), None)

@@ -18,6 +18,7 @@ from afterword.ledger.turns import out_of_turn
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 
+_SHORTEST = 20  # characters, which no model refuses for their length
 _UNRELATED = (
     "The invoice was paid twice in the second quarter.",
     "Knead the dough until it stops sticking.",
@@ -30,9 +31,15 @@ _UNRELATED = (
 )
 
 
+class OverQuota(ModelError):
+    """The model will take more after so many seconds."""
+
+    seconds: float
+
+
 class Model(ABC):
     name: str  # stored vectors are filed under it, so it changes whenever they would
-    records_at_once = 512  # how many are embedded before their vectors are stored
+    texts_at_once = 2**20  # how many are embedded before their vectors are kept
 
     @abstractmethod
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -49,6 +56,14 @@ class Model(ABC):
     def embed_accepted(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """`embed`, with a row of NaN for a text that the model refuses while it takes others."""
         return self.embed(texts)
+
+    def embed_or_shorten(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        """`embed`, for a query: the opening of a text that the model refuses stands for it."""
+        vectors = self.embed_accepted(texts)
+        for row in np.isnan(vectors[:, 0]).nonzero()[0].tolist():
+            opening = texts[row][: len(texts[row]) // 2]
+            vectors[row] = (self.embed_or_shorten if len(opening) > _SHORTEST else self.embed)([opening])[0]
+        return vectors
 
     @cached_property
     def width(self) -> int:
@@ -83,7 +98,7 @@ def _load(name: str) -> Model:
 
         return EndpointModel(name)
 
-    from afterword.retrieval.embedding.local import LocalModel, hub_folder
+    from afterword.retrieval.embedding.local import LocalModel, hub_folder, weights_in
 
     folder = Path(name).expanduser()
     if folder.is_dir():
@@ -91,5 +106,6 @@ def _load(name: str) -> Model:
     if not re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", name):
         raise ModelError(f"the embedding model {name!r} is not a folder, a hub name like owner/model or a URL")
     folder = hub_folder(name)
-    # Machines that share a database may have downloaded different revisions, and must not mix their vectors.
-    return LocalModel(folder, name if name == DEFAULT_MODEL else f"{name}@{folder.name[:12]}")
+    # Machines that share a database may have different revisions or weights, and must not mix their vectors.
+    weights = weights_in(folder) or folder
+    return LocalModel(folder, name if name == DEFAULT_MODEL else f"{name}@{folder.name[:12]}/{weights.stem}")

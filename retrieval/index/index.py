@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections import OrderedDict
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ from afterword.ledger.logging import get_logger
 from afterword.ledger.turns import can_hand_over, hand_over
 from afterword.projections.scope import Scope
 from afterword.projections.view import View, within_allowance
-from afterword.retrieval.embedding.model import Model
+from afterword.retrieval.embedding.model import Model, OverQuota
 from afterword.retrieval.embedding.selection import model_for
 from afterword.retrieval.erasure import drop_from_index
 from afterword.retrieval.index import stored
@@ -25,6 +26,7 @@ from afterword.retrieval.index.vectors import Vectors
 _log = get_logger(__name__)
 
 SERVER_BACKLOG = 128  # records that a server embeds while its caller waits
+_LONGEST_WAIT = 120  # seconds, for a rate limit. A longer one is the end of a budget
 _SAVE_AFTER = 50  # events, or a fiftieth of the scope: a new process reads that many from the ledger
 _BYTES_PER_EVENT = 300
 _SHORT_RECORD = 400  # bytes
@@ -54,6 +56,8 @@ class Index:
         self.model = model
         self.lock = threading.RLock()
         self._embedding = threading.Lock()
+        self._unstored: stored.Unstored = {}
+        self._rows_stored = 0
         self._file = IndexFile(scope.store.cache, scope.name, f"{model.name} {model.width}")
         self._start_from(None)
         self.snapshot = Snapshot(self.contents, self.vectors)
@@ -102,6 +106,19 @@ class Index:
                 self._publish()
                 if self.vectors is vectors:
                     return view
+
+    def catch_up_in_time(self, progress: log.Progress | None = None) -> View:
+        """As `catch_up`, but it waits out the model's rate limit for as long as each wait gets it further."""
+        reached = None
+        while True:
+            try:
+                return self.catch_up(progress=progress)
+            except OverQuota as error:
+                if reached == (self._rows_stored, len(self._unstored)) or error.seconds > _LONGEST_WAIT:
+                    raise
+                reached = self._rows_stored, len(self._unstored)
+                _log.warning("waiting for the embedding model's rate limit", seconds=error.seconds)
+                time.sleep(error.seconds)
 
     def covers(self, view: View) -> bool:
         """Whether there is nothing to catch up with. It takes no lock."""
@@ -152,7 +169,7 @@ class Index:
         erased[positions] = True
         self.contents = without(self.contents, erased)
         self.vectors = self.vectors.without(erased)
-        self._saved_at, self._restorable = 0, None
+        self._saved_at, self._restorable, self._unstored = 0, None, {}
 
     def _is_start_of(self, view: View) -> bool:
         position = self.contents.position
@@ -183,12 +200,11 @@ class Index:
                     return
                 first, last = next(stored.spans(vectors.position + 1, view.position))
                 block, missing = self._stored(view, first, last)
-            blocks, step = [block], self.model.records_at_once
-            for start in range(0, len(missing), step):
-                entries = [entry for entry in view.entries(missing[start : start + step]).values() if entry.body]
-                blocks.append(new := stored.embed(self.model, entries))
-                if len(new):
-                    self._store(view).write(new)
+            blocks, entries = [block], (entry for entry in view.entries(missing).values() if entry.body)
+            for new in filter(len, stored.embed(self.model, entries, self._unstored)):
+                self._store(view).write(new)
+                self._rows_stored += len(new)
+                blocks.append(new)
             block = stored.joined(blocks, block.dtype)
             with self.lock:
                 if self.vectors is not vectors:  # an erasure came meanwhile, and may have cleared the store first

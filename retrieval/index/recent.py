@@ -14,8 +14,8 @@ _kept: dict[bytes, Scores] = {}  # by a digest, so that no words stay here. The 
 
 
 def embed_turn(model: Model, session: str, texts: Sequence[str]) -> Scores:
-    """As `model.embed`, and keeps the vectors. `session` is its token, which no other scope shares."""
-    vectors = reusing(model, [(session, text) for text in texts], model.embed)
+    """As `model.embed_or_shorten`, and keeps the vectors. `session` is its token, which no other scope shares."""
+    vectors = reusing(model, [(session, text) for text in texts], model.embed_or_shorten)
     _kept.update({_key(model, session, text): one.copy() for text, one in zip(texts, vectors, strict=True)})
     for key in list(_kept)[:-_MOST]:
         _kept.pop(key, None)  # another thread may have been first

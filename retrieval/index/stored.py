@@ -1,8 +1,8 @@
 """Vectors in the store, as int8 with a scale, so that nothing is embedded twice."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from afterword.ledger.logging import get_logger
 from afterword.projections.state import Entry
 from afterword.retrieval.embedding.model import Model
 from afterword.retrieval.index import recent
-from afterword.retrieval.index.column import Mask
+from afterword.retrieval.index.column import Mask, Scores
 from afterword.retrieval.index.contents import mark_of
 from afterword.retrieval.index.searchable import passages_of, sentences_of
 from afterword.retrieval.tables import vectors
@@ -21,6 +21,7 @@ from afterword.retrieval.tables import vectors
 _log = get_logger(__name__)
 
 Block = NDArray[Any]  # a row for each passage, in order of position
+Unstored = dict[tuple[int, int], Scores]  # the first parts of a record that takes several calls, by mark and start
 
 _KEY = ("scope", "model", "width", "last", "first")
 _PUT = text(
@@ -46,19 +47,39 @@ def block_type(width: int) -> np.dtype[Any]:
     return np.dtype([("position", "<i4"), ("mark", "<u8"), ("scale", "<f4"), ("code", "i1", (width,))])
 
 
-def embed(model: Model, entries: list[Entry]) -> Block:
-    own = {entry: sentences_of(entry.payload).embedded for entry in entries}
-    texts = [(entry, passage) for entry in entries for passage in (*passages_of(entry.payload), *own[entry])]
-    block = np.zeros(len(texts), block_type(model.width))
-    if texts:
-        embedded = recent.reusing(
-            model, [(entry.event.session, text) for entry, text in texts], model.embed_accepted
-        )
-        codes = np.rint(embedded * (127 / np.abs(embedded).max(axis=1, keepdims=True)))
-        block["position"] = [entry.position for entry, _ in texts]
-        block["mark"] = [mark_of(entry.hash, len(own[entry])) for entry, _ in texts]
-        block["code"], block["scale"] = np.nan_to_num(codes), 1 / np.linalg.norm(codes, axis=1)
-    if refused := {texts[row][0].position: texts[row][0].id for row in np.flatnonzero(np.isnan(block["scale"]))}:
+class _Passage(NamedTuple):
+    entry: Entry
+    mark: int
+    text: str
+
+
+def embed(model: Model, entries: Iterable[Entry], unstored: Unstored) -> Iterator[Block]:
+    """Blocks of whole records, each as soon as the model has given it. If that fails, call it again."""
+    waiting: list[_Passage] = []
+    for entry in entries:
+        sentences = sentences_of(entry.payload).embedded
+        mark = mark_of(entry.hash, len(sentences))
+        own = [_Passage(entry, mark, text) for text in (*passages_of(entry.payload), *sentences)]
+        if waiting and len(waiting) + len(own) > model.texts_at_once:
+            yield _block_of(model, waiting, unstored)
+            waiting = []
+        waiting += own
+    if waiting:
+        yield _block_of(model, waiting, unstored)
+
+
+def _block_of(model: Model, passages: list[_Passage], unstored: Unstored) -> Block:
+    parts = [(passages[0].mark, start) for start in range(0, len(passages), model.texts_at_once)]
+    for mark, start in (part for part in parts if part not in unstored):
+        texts = [(one.entry.event.session, one.text) for one in passages[start : start + model.texts_at_once]]
+        unstored[mark, start] = recent.reusing(model, texts, model.embed_accepted)
+    embedded = np.concatenate([unstored.pop(part) for part in parts])
+    codes = np.rint(embedded * (127 / np.abs(embedded).max(axis=1, keepdims=True)))
+    block = np.zeros(len(passages), block_type(model.width))
+    block["position"], block["mark"] = [one.entry.position for one in passages], [one.mark for one in passages]
+    block["code"], block["scale"] = np.nan_to_num(codes), 1 / np.linalg.norm(codes, axis=1)
+    lacking = (passages[row].entry for row in np.flatnonzero(np.isnan(block["scale"])))
+    if refused := {entry.position: entry.id for entry in lacking}:
         # Nothing of them is stored, so the next process asks again.
         _log.warning("the model refuses these records; only keywords find them", records=" ".join(refused.values()))
         return _only(block, ~np.isin(block["position"], list(refused)))

@@ -152,7 +152,7 @@ def rank(
     if not (view.position and request.query.strip()):
         return without_the_vector()[0]
     begun = without_the_vector if embed else meanwhile(without_the_vector)
-    vector = vector_of(embed or index.model.embed, parted)
+    vector = vector_of(embed or index.model.embed_or_shorten, parted)
     ranking, eligible, matcher, by_keyword, crowding = begun()
     matcher.vector = ranking.vector = vector
     positions = candidates(matcher, by_keyword, count, eligible.shown, eligible.searched)

@@ -79,7 +79,7 @@ def terms(text: str) -> list[str]:
 
 
 def sieve(openings: Iterable[str]) -> Callable[[str], bool]:
-    """A test far quicker than `terms`. It passes any text with a term that opens in one of these ways, and others."""
+    """A test far quicker than `terms`. It passes every text with a term that opens so, and a few others."""
     if len(wanted := tuple(openings)) > _MOST_SIEVED:
         return lambda _text: True
     bare = (one.removeprefix("=") for one in wanted)

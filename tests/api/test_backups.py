@@ -91,5 +91,5 @@ def test_the_commands_restore_beside_the_log_of_a_lost_ledger(cli, tmp_path):
         file.write_bytes(content)
     (store / "ledger.db").unlink()
     assert "afterword import" in cli("restore", backup / "ledger.db", exit_code=1)
-    assert "1 events" in cli("restore", backup)
+    assert "1 event," in cli("restore", backup)
     assert cli("verify", "--tables", "--json")["position"] == 1

@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Column, MetaData, NullPool, Table, Text, create_engine
 
-from afterword import Memory
+from afterword import Memory, StoreError
 from afterword.backups import back_up, restore_backup
 from afterword.hooks.reminding import _postgres
 from afterword.ledger.schema import TABLES
@@ -85,6 +85,8 @@ def test_default_privileges_open_nothing_and_a_grant_opens_enough(postgres, scop
         owner.execute(f"CREATE ROLE {app} LOGIN; ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO PUBLIC")
     as_app = url.replace("postgres@", f"{app}@")
     with Memory.open(url) as memory:
+        with pytest.raises(StoreError, match="migrate --grant"):
+            Memory.open(as_app)
         with psycopg.connect(as_app) as stranger, pytest.raises(psycopg.errors.InsufficientPrivilege):
             stranger.execute("SELECT * FROM afterword.payloads")
         grant_least(memory._scope.store.ledger, app)
@@ -92,6 +94,18 @@ def test_default_privileges_open_nothing_and_a_grant_opens_enough(postgres, scop
         memory.observe("Written.")
         assert memory.consolidate().ok
         assert memory.erase(everything=True, reason="Left.").event
+
+
+def test_a_name_that_is_taken_is_avoided_or_else_the_way_out_is_named(postgres):
+    url = postgres.new_database()
+    with psycopg.connect(url, autocommit=True) as owner:
+        owner.execute("CREATE VIEW events AS SELECT 1; CREATE SCHEMA app; CREATE TABLE app.events (id int)")
+    with pytest.raises(StoreError, match="make a schema `afterword`"):
+        Memory.open(f"{url}?options=-csearch_path%3Dapp")
+    with Memory.open(url) as memory:
+        said = memory.observe("Written.")
+    with Memory.open(f"{url}?options=-csearch_path%3Dafterword,app") as memory:
+        assert memory.get(said) == said
 
 
 def test_a_store_that_came_first_stays_where_it_is_and_can_be_moved(postgres):

@@ -7,6 +7,7 @@ import psycopg
 import pytest
 
 from afterword import InvalidInput, Memory, StoreError
+from afterword.hooks.reminding import _postgres
 from afterword.ledger import database
 
 
@@ -72,6 +73,14 @@ def test_a_database_with_no_encoding_keeps_any_text(postgres):
         assert memory.records(actor="盘点") == [made]
         assert [one.name for one in memory.scopes()] == ["Łódź"]
         assert memory.verify().ok
+    with _postgres(postgres.url("unencoded")) as query:  # as a hook reads it
+        assert query("SELECT name FROM scopes", ()) == [("Łódź",)]
+
+
+def test_a_long_read_outlasts_a_hosts_limit_on_idle_transactions(postgres_url):
+    url = f"{postgres_url}?options=-cidle_in_transaction_session_timeout%3D500"
+    with Memory.open(url) as memory, memory._scope.store.ledger.snapshot() as connection:
+        assert connection.cursor.execute("SHOW idle_in_transaction_session_timeout").fetchall() == [("0",)]
 
 
 def test_a_long_read_leaves_no_snapshot_on_the_connection_that_is_used_next(local, tmp_path):

@@ -27,7 +27,7 @@ def bytes_in(folder):
 
 def stored_vector(memory, record):
     entry = memory._scope.view().find(record)
-    return stored.embed(load_model(), [entry])["code"][0].tobytes()
+    return next(stored.embed(load_model(), [entry], {}))["code"][0].tobytes()
 
 
 def test_erasure_takes_what_rests_on_it_alone_and_disputes_the_rest(memory):

@@ -2,12 +2,14 @@ import json
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from afterword import Memory, ModelError
 from afterword.retrieval.embedding.model import DEFAULT_MODEL, load_model
+from afterword.retrieval.index import index
 from afterword.retrieval.index.index import forget_all
 
 TEXTS = ["The kayak is in the shed.", "Invoices are paid monthly.", "The cat needs her pills."]
@@ -21,8 +23,8 @@ class Embeddings(BaseHTTPRequestHandler):
         self.server.seen.append((self.path, asked["model"], self.headers["Authorization"]))
         vectors = np.hstack([load_model(DEFAULT_MODEL).embed(asked["input"]), np.ones((len(asked["input"]), 3))])
         data = [
-            {"index": index, "embedding": vectors[index].tolist()}
-            for index, text in enumerate(asked["input"])
+            {"index": place, "embedding": vectors[place].tolist()}
+            for place, text in enumerate(asked["input"])
             if text != self.server.fails_on
         ]
         self.send_response(self.server.status(asked["input"]) if asked["model"] == "wide" else 403)
@@ -126,12 +128,50 @@ def test_under_a_quota_each_try_gets_further_and_no_text_is_paid_for_twice(tmp_p
         memory.observe_many({"text": text} for text in notes)
         for quota in (40, 80):
             with pytest.raises(ModelError, match="429"):
-                memory.index()
-            assert len(paid) > quota - 20
+                memory.recall("apples")
+            assert len(paid) > quota - 32
             forget_all()
         quota = 120
         assert memory.recall("apples")
     assert sorted(text for text in paid if text in notes) == sorted(notes)
+
+
+@pytest.mark.parametrize("sizes", [[700] * 12, [12_000]])
+def test_indexing_waits_out_a_quota_however_long_the_records_are(tmp_path, endpoint, monkeypatch, sizes):
+    paid, waits = [], []
+
+    def within_quota(texts):
+        if len(paid) + len(texts) > 50 * (1 + len(waits)):
+            return 429
+        paid.extend(texts)
+        return 200
+
+    monkeypatch.setattr(index, "time", SimpleNamespace(sleep=waits.append))
+    endpoint.status, endpoint.retry_after = within_quota, "30"
+    with Memory.open(tmp_path, model=f"{endpoint.url}/v1#wide") as memory:
+        for number, size in enumerate(sizes):
+            memory.observe(" ".join(f"{number}-{word}" for word in range(size)), speaker="tool")
+        assert memory.index().passages == len(set(paid) - {"width"}) == len(paid) - 1 > 100
+        assert set(waits) == {30}
+
+        endpoint.status = lambda texts: 429
+        memory.observe("One more.")
+        waits.clear()
+        with pytest.raises(ModelError, match="429"):
+            memory.index()
+        assert waits == [30]  # which got it no further
+
+
+def test_a_query_that_is_too_long_for_the_endpoint_is_read_by_its_opening(tmp_path, endpoint):
+    endpoint.status = lambda texts: 500 if max(map(len, texts)) > 60 else 200
+    asked = "Where is my canoe, the long green one that we took down the river in the summer"
+    with Memory.open(tmp_path, model=f"{endpoint.url}/v1#wide") as memory:
+        memory.observe_many({"text": text} for text in TEXTS)
+        assert memory.recall(asked)[0].text == TEXTS[0]
+        assert TEXTS[0] in memory.prepare(asked, session="mon").prompt()
+        assert memory.prepare(
+            [{"role": "user", "content": one} for one in (asked, "And that?")], session="mon"
+        ).receipt
 
 
 def test_with_no_usable_model_appends_work_and_recall_names_the_cause(tmp_path, endpoint):

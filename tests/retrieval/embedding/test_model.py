@@ -5,8 +5,10 @@ import subprocess
 import sys
 
 import pytest
+from huggingface_hub import constants
 
-from afterword import Memory
+from afterword import Memory, ModelError
+from afterword.retrieval.embedding import local, model
 from afterword.retrieval.embedding.local import LocalModel, _tokenizer, hub_folder
 from afterword.retrieval.embedding.model import DEFAULT_MODEL, load_model
 
@@ -27,6 +29,35 @@ def test_a_model_that_cannot_be_downloaded_gets_one_clear_line(tmp_path):
     result = subprocess.run(command, env=offline, capture_output=True, text=True)
     assert (result.returncode, len(result.stderr.splitlines())) == (1, 1)
     assert "cannot be downloaded" in result.stderr
+
+
+def test_a_cache_that_another_program_filled_is_not_taken_on_trust(tmp_path, monkeypatch):
+    real, downloads = hub_folder(DEFAULT_MODEL), []
+
+    def download(repository, _revision):
+        downloads.append(repository)
+        raise ModelError("offline")
+
+    def cached(repository, weights):
+        home = tmp_path / f"models--{repository.replace('/', '--')}"
+        (folder := home / "snapshots" / real.name).joinpath("onnx").mkdir(parents=True)
+        (home / "refs").mkdir()
+        (home / "refs/main").write_text(real.name)
+        (folder / "tokenizer.json").symlink_to(real / "tokenizer.json")
+        (folder / "onnx" / weights).symlink_to(real / "onnx/model_quantized.onnx")
+        return folder
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(local, "_download", download)
+    cached(DEFAULT_MODEL, "model.onnx")
+    with pytest.raises(ModelError, match="offline"):
+        hub_folder(DEFAULT_MODEL)
+    other = cached("some/other", "model.onnx")
+    assert model._load("some/other").name == f"some/other@{real.name[:12]}/model"
+    (other / "1_Pooling").mkdir()
+    (other / "1_Pooling/config.json").write_text("{}")
+    assert hub_folder("some/other") == other
+    assert downloads == [DEFAULT_MODEL, "some/other"]
 
 
 def test_every_release_of_tokenizers_reads_a_text_alike():
