@@ -16,6 +16,7 @@ from afterword.retrieval.embedding.model import Model, OverQuota
 _BATCH = 32  # the least that common servers accept by default
 _TIMEOUT = httpx2.Timeout(120, connect=10)
 _ABOUT_THE_INPUT = (400, 413, 422, 500)  # llama.cpp answers 500 to a text that is longer than its batch
+_SHORTEST = 20  # characters, which no model refuses for their length
 _BUSY = (429, 503)
 _PAUSES = (0.5, 2.0)  # before the second and third tries, unless the endpoint names its own
 _LONGEST_PAUSE = 5.0
@@ -57,6 +58,13 @@ class EndpointModel(Model):
 
     def embed_accepted(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return np.concatenate([self._sift(batch) for batch in _batches(texts)])
+
+    def embed_or_shorten(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        vectors = self.embed_accepted(texts)
+        for row in np.isnan(vectors[:, 0]).nonzero()[0].tolist():
+            opening = texts[row][: len(texts[row]) // 2]
+            vectors[row] = (self.embed_or_shorten if len(opening) > _SHORTEST else self.embed)([opening])[0]
+        return vectors
 
     def _sift(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A text is at fault only if it is refused alone, both before and after a harmless one is taken."""

@@ -18,7 +18,6 @@ from afterword.ledger.turns import out_of_turn
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_REVISION = "751bff37182d3f1213fa05d7196b954e230abad9"
 
-_SHORTEST = 20  # characters, which no model refuses for their length
 _UNRELATED = (
     "The invoice was paid twice in the second quarter.",
     "Knead the dough until it stops sticking.",
@@ -59,11 +58,7 @@ class Model(ABC):
 
     def embed_or_shorten(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """`embed`, for a query: the opening of a text that the model refuses stands for it."""
-        vectors = self.embed_accepted(texts)
-        for row in np.isnan(vectors[:, 0]).nonzero()[0].tolist():
-            opening = texts[row][: len(texts[row]) // 2]
-            vectors[row] = (self.embed_or_shorten if len(opening) > _SHORTEST else self.embed)([opening])[0]
-        return vectors
+        return self.embed(texts)
 
     @cached_property
     def width(self) -> int:
