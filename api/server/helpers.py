@@ -31,19 +31,20 @@ PASSWORD = b"x-afterword-helper"
 IS_LARGE, OUTGROWN = b"x-afterword-large", 507
 _IDLE_SECONDS = {"busy": 600, "writes": 30, "bulk": 30}  # for which each kind waits for another request
 _KEPT_AFTER = 16 * 2**20  # bytes in a body. After a larger one its helper ends, to give its memory back
-_NICENESS = 5
+_NICENESS = 5  # no more, since it too takes locks
 _OF_ONE_HOP = {b"connection", b"content-length", b"transfer-encoding", b"expect", b"upgrade", IS_LARGE}
 _ADDED_HERE = {"connection", "transfer-encoding", "date", "server", "x-request-id"}
 
 Gone = Callable[[], "asyncio.Future[Message]"]
 
 
-def _leave_a_core(child: int) -> None:
-    """At once, since its imports are work too. A low priority is second best: it could starve with a lock held."""
+def _leave_a_core(child: int, kind: str) -> None:
+    """At once, since its imports are work too. The other kinds hold locks that all need, and go before the busy."""
     with suppress(OSError):
-        if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) > 1:
+        cores = os.sched_getaffinity(0) if sys.platform == "linux" else set()
+        if len(cores) > 1:
             os.sched_setaffinity(child, cores - {min(cores)})
-        elif sys.platform != "win32":
+        if sys.platform != "win32" and (kind == "busy" or len(cores) < 2):
             os.setpriority(os.PRIO_PROCESS, child, os.nice(0) + _NICENESS)
 
 
@@ -69,8 +70,7 @@ class _Helper:
                 env={name: value for name, value in os.environ.items() if name != "PROMETHEUS_MULTIPROC_DIR"},
                 process_group=0 if os.name == "posix" else None,
             )
-            if self._kind != "writes":  # that one holds a lock that all need, so it may use any core
-                _leave_a_core(child.pid)
+            _leave_a_core(child.pid, self._kind)
             assert child.stdin
             assert child.stdout
             child.stdin.write(json.dumps(self._given).encode() + b"\n")

@@ -66,10 +66,11 @@ def call(connection, secret, path, body=None):
 def press(name, port, secret, seconds, started, statuses):
     """In a process of its own. Once the time is over and one answer has come, its clients hang up.
 
-    They would be on another machine, so they are kept off the core that the server keeps for itself.
+    They would be on another machine, so they keep off the core that the server keeps for itself, at a low priority.
     """
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, cores - {min(cores)} or cores)
+    os.nice(10)
     clients, path, make = LOADS[name]
     made, seen = make(), set()
     body = made if isinstance(made, bytes) else json.dumps(made).encode()
