@@ -19,7 +19,7 @@ from timing import filler, megabytes, percentiles, print_figures, queries_about,
 
 from afterword import Memory
 from afterword.retrieval.embedding.model import DEFAULT_MODEL, Model
-from afterword.retrieval.index.searchable import passages_of
+from afterword.retrieval.index.searchable import passages_of, sentences_of
 
 REAL = 100_000
 STEP = 20_000
@@ -39,7 +39,9 @@ class Derived(Model):
             " ".join(f"{self.texts[a]:.200} {' '.join(self.texts[b].split()[:4]):.40}".split()) for a, b in pairs
         ]
         self.made_from = {
-            part: pair for text, pair in zip(made, pairs, strict=True) for part in passages_of({"text": text})
+            part: pair
+            for text, pair in zip(made, pairs, strict=True)
+            for part in (*passages_of({"text": text}), *sentences_of({"text": text}).embedded)
         }
         return made
 

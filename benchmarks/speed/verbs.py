@@ -44,11 +44,10 @@ USUAL = """observe get recall learn briefing prepare profile volunteer withheld 
 
 
 def median_ms(work, arguments) -> float:
-    """Of up to 15 calls, as many as fit in a tenth of a second. The first only warms up, unless it is very slow."""
-    times = [seconds(work, **arguments())]
-    if times[0] < 3:
-        times = [seconds(work, **arguments())]
-    while len(times) < 15 and sum(times) < 0.1:
+    """Of 3 to 15 calls, as many as fit in a tenth of a second, after one that warms up."""
+    work(**arguments())
+    times = []
+    while len(times) < 3 or (len(times) < 15 and sum(times) < 0.1):
         times.append(seconds(work, **arguments()))
     return 1000 * statistics.median(times)
 
