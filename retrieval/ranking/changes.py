@@ -120,7 +120,7 @@ class Changes:
             rows = self.snapshot.contents.rows.values.take(owners)
             is_near = from_baseline(np.vecdot(said, said[first]), self.baseline) >= _IN_SERIES
             members = owners[is_near & _of_one_thing(rows, rows[first])].tolist()
-            if end := self._end_of_series(owners[first], said[first]):
+            if end := self._end_of_series(owners[first], said[first], pool):
                 found |= {one: [end] for one in members if one != end}
         return found
 
@@ -142,11 +142,12 @@ class Changes:
                 )
         return self._changing
 
-    def _end_of_series(self, old: Positions, said: Scores) -> int | None:
-        """Each search past the newest so far leaves a small share of the rest."""
+    def _end_of_series(self, old: Positions, said: Scores, pool: Positions) -> int | None:
+        """From the newest in `pool` on, each search past the newest so far leaves a small share of the rest."""
         contents, vectors = self.snapshot
         times, traits = (column.values[: len(self.current)] for column in (contents.at, contents.traits))
-        left, newest = self.current & (traits & CLAIM > 0), int(old[0])
+        known = self._pairs(old, said, pool, in_series=True)[0]
+        left, newest = self.current & (traits & CLAIM > 0), _newest(known) if known else int(old[0])
         while True:
             is_later = times > times[newest]
             is_later[newest + 1 :] |= times[newest + 1 :] == times[newest]
