@@ -201,12 +201,17 @@ def _in_place_of(person: Person, reader: Reader, said: Said, later: int) -> Said
     return (row is not None and reader.said(row)) or whole
 
 
+def asked_about(query: str) -> str | None:
+    """Whom it asks about as a whole, if anyone."""
+    asked = _ASKS_FOR_A_PROFILE.search(query[-_LONGEST_QUESTION:])
+    return (asked["who"] or asked["own"]) if asked else None
+
+
 def with_profile(
     index: Index, view: View, request: Request, hits: list[Hit], without: Sequence[int] = ()
 ) -> list[Hit]:
     """A question about a person as a whole resembles nothing that they said, so their profile answers it."""
-    asked = _ASKS_FOR_A_PROFILE.search(request.query[-_LONGEST_QUESTION:])
-    who = (asked["who"] or asked["own"]) if asked else None
+    who = asked_about(request.query)
     if who is None or not view.position:
         return hits
     contents, is_oneself = index.snapshot.contents, who.casefold() in _ONESELF

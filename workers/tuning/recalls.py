@@ -10,6 +10,7 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.policy import Policy
+from afterword.retrieval.profile.listing import asked_about
 from afterword.retrieval.ranking.pipeline import live_policy, rank
 from afterword.retrieval.recall import find
 from afterword.retrieval.receipts import Receipt, of_this_ledger
@@ -75,7 +76,8 @@ def why_skipped(receipt: Receipt, view: View) -> str | None:
 
 def shown_again(index: Index, view: View, receipt: Receipt, policy: Policy) -> list[int]:
     then = view.at(receipt.position)
-    if receipt.budget is None:  # bundles take longer than ranking, and matter only for their size
+    # Bundles take longer than ranking, and matter only for their size.
+    if receipt.budget is None and asked_about(receipt.query) is None:
         return [hit.position for hit in rank(index, then, receipt, policy).hits]
     return [hit.position for hit in find(index, then, receipt, policy)]
 

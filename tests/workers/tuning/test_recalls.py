@@ -97,3 +97,10 @@ def test_the_command_reports_wins_losses_and_the_caveat(local, cases, cli):
     assert "is worse" in printed
     assert "10 losses" in printed
     assert "Only what was shown could be labelled" in printed
+
+
+def test_a_recall_that_the_profile_answered_is_reproduced(local):
+    local.observe("I am allergic to peanuts.", speaker="user", session="mon")
+    local.observe("I live in Porto.", speaker="user", session="mon")
+    assert local.recall("What do you know about me?")
+    assert local.replay().reproduced == 1
