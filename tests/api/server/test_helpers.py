@@ -47,7 +47,7 @@ def aside(monkeypatch):
 
 def test_only_a_scope_that_stays_busy_among_others_is_set_aside(monkeypatch):
     clock = [1e6]
-    monkeypatch.setattr(scheduler.time, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(scheduler, "time", SimpleNamespace(monotonic=lambda: clock[0]))
     queues = scheduler.Scheduler(sets_aside=True)
 
     def is_aside_after(scope, calls, seconds, at_once=1):
