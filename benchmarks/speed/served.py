@@ -100,13 +100,14 @@ def main():
     parser.add_argument("--processes", type=int, nargs="+", default=[1, 2])
     parser.add_argument("--chroma", default=shutil.which("chroma"), help="its command")
     given = parser.parse_args()
+    work = given.work / f"served-{given.records}"
     with ExitStack() as stack:
-        memory = stack.enter_context(Memory.open(store := given.work / "afterword"))
+        memory = stack.enter_context(Memory.open(store := work / "afterword"))
         if not memory.position:
             memory.observe_many({"text": text} for text in filler(given.data)[: given.records])
         memory.index()
         records, secret = memory.records(), memory.keys.create("timer", scopes=["default"]).secret
-        chroma, port = stack.enter_context(serving(given.chroma, "run", "--path", given.work / "chroma"))
+        chroma, port = stack.enter_context(serving(given.chroma, "run", "--path", work / "chroma"))
         servers = chroma_calls(port, memory, records)
         pids = dict.fromkeys(servers, chroma.pid)
         for count in given.processes:
