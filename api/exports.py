@@ -127,7 +127,7 @@ def restore(memory: "Memory", path: _File, progress: log.Progress | None = None)
     finish_erasures(scope.store)
 
     # An erasure since the export may have had reason to blank any of its receipts.
-    outdated = bool(scope.view().select(kinds=["erasure"], after=header.position, limit=1))
+    outdated = scope.view().has_erasure_after(header.position)
     arriving, added = _receipts(path, lines, scope.name), 0
     while page := list(islice(arriving, log.PAGE)):
         receipts.blank(scope, (one for one in page if one.erased))

@@ -276,6 +276,9 @@ class View:
                 found[target].append(position)
         return found
 
+    def has_erasure_after(self, position: int) -> bool:
+        return self.position > position and bool(self.positions(kinds=["erasure"], after=position))
+
     def rules(self) -> list[Entry]:
         """Those that are pinned and in use, oldest first."""
         ever = self.entries(self.linked([REGISTER], "pinned")[REGISTER])

@@ -159,10 +159,9 @@ def unread_profile(scope: Scope, as_of: AsOf | None, subject: str | None, at: ob
 
 
 def catch_up(scope: Scope, progress: Progress | None) -> Indexed:
-    from afterword.retrieval.index.index import index_of
+    from afterword.retrieval.index.index import caught_up_in_time
 
-    index = index_of(scope)
-    view = index.catch_up_in_time(progress)
+    index, view = caught_up_in_time(scope, progress)
     contents, vectors = index.snapshot
     records = int(contents.records_up_to.values[-1])
     return Indexed(position=view.position, records=records, passages=len(vectors), model=index.model.name)

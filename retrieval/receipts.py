@@ -154,7 +154,7 @@ def issue(
 def _blank_if_overtaken(scope: Scope, receipt: Receipt, began_at: int) -> None:
     """An erasure that came during the recall may have read the receipts before this one was among them."""
     view = scope.view()
-    if view.position > began_at and view.select(kinds=["erasure"], after=began_at, limit=1):
+    if view.has_erasure_after(began_at):
         if view.head.name == scope.name:
             blank(scope, [receipt])
         else:

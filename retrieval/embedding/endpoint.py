@@ -59,12 +59,11 @@ class EndpointModel(Model):
     def embed_accepted(self, texts: Sequence[str]) -> NDArray[np.float32]:
         return np.concatenate([self._sift(batch) for batch in _batches(texts)])
 
-    def embed_or_shorten(self, texts: Sequence[str]) -> NDArray[np.float32]:
-        vectors = self.embed_accepted(texts)
-        for row in np.isnan(vectors[:, 0]).nonzero()[0].tolist():
+    def with_openings(self, texts: Sequence[str], accepted: NDArray[np.float32]) -> NDArray[np.float32]:
+        for row in np.isnan(accepted[:, 0]).nonzero()[0].tolist():
             opening = texts[row][: len(texts[row]) // 2]
-            vectors[row] = (self.embed_or_shorten if len(opening) > _SHORTEST else self.embed)([opening])[0]
-        return vectors
+            accepted[row] = (self.embed_or_shorten if len(opening) > _SHORTEST else self.embed)([opening])[0]
+        return accepted
 
     def _sift(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """A text is at fault only if it is refused alone, both before and after a harmless one is taken."""

@@ -29,6 +29,7 @@ _WEIGHTS = [
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _MOST_TOKENS = 512
+_HUB_SECONDS = 10  # for its first answer. Left to itself, its client would wait for ever
 _INPUTS = ("input_ids", "attention_mask", "token_type_ids")
 
 
@@ -112,7 +113,7 @@ def hub_folder(repository: str) -> Path:
         return folder
     try:
         with _without_hub_telemetry():
-            return _download(repository, pinned)
+            return _download(repository, revision if pinned or weights else None)
     except ModelError:
         if weights and not pinned:  # offline, what there is has to do
             return folder
@@ -141,11 +142,12 @@ def _without_hub_telemetry() -> Iterator[None]:
 
 
 def _download(repository: str, revision: str | None) -> Path:
-    from huggingface_hub import hf_hub_download, list_repo_files
+    from huggingface_hub import hf_hub_download, model_info
 
     _log.info("downloading the embedding model", model=repository)
     try:
-        offered = set(list_repo_files(repository, revision=revision))
+        listed = model_info(repository, revision=revision, timeout=_HUB_SECONDS).siblings
+        offered = {file.rfilename for file in listed or ()}
         weights = next((file for file in _WEIGHTS if file in offered), None)
         if weights is None:
             raise ValueError("it has no ONNX file")

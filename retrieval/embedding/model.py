@@ -58,7 +58,11 @@ class Model(ABC):
 
     def embed_or_shorten(self, texts: Sequence[str]) -> NDArray[np.float32]:
         """`embed`, for a query: the opening of a text that the model refuses stands for it."""
-        return self.embed(texts)
+        return self.with_openings(texts, self.embed_accepted(texts))
+
+    def with_openings(self, texts: Sequence[str], accepted: NDArray[np.float32]) -> NDArray[np.float32]:
+        """Fills in the rows that `embed_accepted` could not give."""
+        return accepted
 
     @cached_property
     def width(self) -> int:

@@ -107,18 +107,10 @@ class Index:
                 if self.vectors is vectors:
                     return view
 
-    def catch_up_in_time(self, progress: log.Progress | None = None) -> View:
-        """As `catch_up`, but it waits out the model's rate limit for as long as each wait gets it further."""
-        reached = None
-        while True:
-            try:
-                return self.catch_up(progress=progress)
-            except OverQuota as error:
-                if reached == (self._rows_stored, len(self._unstored)) or error.seconds > _LONGEST_WAIT:
-                    raise
-                reached = self._rows_stored, len(self._unstored)
-                _log.warning("waiting for the embedding model's rate limit", seconds=error.seconds)
-                time.sleep(error.seconds)
+    @property
+    def paid_for(self) -> tuple[int, int]:
+        """It changes whenever the model has given something that need not be asked for again."""
+        return self._rows_stored, len(self._unstored)
 
     def covers(self, view: View) -> bool:
         """Whether there is nothing to catch up with. It takes no lock."""
@@ -200,16 +192,11 @@ class Index:
                     return
                 first, last = next(stored.spans(vectors.position + 1, view.position))
                 block, missing = self._stored(view, first, last)
-            blocks, entries = [block], (entry for entry in view.entries(missing).values() if entry.body)
-            for new in filter(len, stored.embed(self.model, entries, self._unstored)):
-                self._store(view).write(new)
-                self._rows_stored += len(new)
-                blocks.append(new)
-            block = stored.joined(blocks, block.dtype)
+            if (made := self._make_vectors(view, missing)) is None:
+                continue
+            block = stored.joined([block, *made], block.dtype)
             with self.lock:
-                if self.vectors is not vectors:  # an erasure came meanwhile, and may have cleared the store first
-                    latest = self.scope.view().entries(missing)
-                    drop_from_index(self.scope, [position for position, one in latest.items() if not one.body])
+                if self.vectors is not vectors:
                     return
                 if vectors.position < first:
                     vectors.extend(block, last)
@@ -217,6 +204,22 @@ class Index:
                 done = total - self._pending(view.position)
             if progress:
                 progress(done, total)
+
+    def _make_vectors(self, view: View, positions: list[int]) -> list[stored.Block] | None:
+        """Stores and gives them. It gives up at an erasure, since the texts that it has read may be erased."""
+        read_at, made = self.scope.view().position, []
+        entries = (entry for entry in view.entries(positions).values() if entry.body)
+        for new in stored.embed(self.model, entries, self._unstored):
+            if len(new):
+                self._store(view).write(new)
+                self._rows_stored += len(new)
+                made.append(new)
+            if self.scope.view().has_erasure_after(read_at):
+                # It may have cleared the store before that write.
+                if erased := [n for n, one in view.entries(new["position"].tolist()).items() if not one.body]:
+                    drop_from_index(self.scope, erased)
+                return None
+        return made
 
     def _embed_in_background(self) -> None:
         try:
@@ -267,6 +270,22 @@ def index_of(scope: Scope, latest: View | None = None) -> Index:
         while len(_kept) > 1 and (size > _MOST_BYTES or len(_kept) > _MOST_INDEXES):
             size -= _kept.popitem(last=False)[1].size
         return index
+
+
+def caught_up_in_time(scope: Scope, progress: log.Progress | None) -> tuple[Index, View]:
+    """It waits out the model's rate limit for as long as each wait gets it further."""
+    index, stopped_at = None, None
+    while True:
+        try:
+            index = index_of(scope)
+            return index, index.catch_up(progress=progress)
+        except OverQuota as error:
+            reached = index.paid_for if index else ()
+            if reached == stopped_at or error.seconds > _LONGEST_WAIT:
+                raise
+            stopped_at = reached
+            _log.warning("waiting for the embedding model's rate limit", seconds=error.seconds)
+            time.sleep(error.seconds)
 
 
 def forget_all() -> None:

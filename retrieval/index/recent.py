@@ -1,5 +1,6 @@
 """Vectors of the latest turns, which `prepare` meets three times: as a query, as a record and as context."""
 
+import math
 from collections.abc import Callable, Sequence
 from hashlib import blake2b
 
@@ -14,12 +15,14 @@ _kept: dict[bytes, Scores] = {}  # by a digest, so that no words stay here. The 
 
 
 def embed_turn(model: Model, session: str, texts: Sequence[str]) -> Scores:
-    """As `model.embed_or_shorten`, and keeps the vectors. `session` is its token, which no other scope shares."""
-    vectors = reusing(model, [(session, text) for text in texts], model.embed_or_shorten)
-    _kept.update({_key(model, session, text): one.copy() for text, one in zip(texts, vectors, strict=True)})
+    """As `model.embed_or_shorten`, and keeps the vectors of whole texts. `session` is one scope's token."""
+    vectors = reusing(model, [(session, text) for text in texts], model.embed_accepted)
+    for text, one in zip(texts, vectors, strict=True):
+        if not math.isnan(one[0]):
+            _kept[_key(model, session, text)] = one.copy()
     for key in list(_kept)[:-_MOST]:
         _kept.pop(key, None)  # another thread may have been first
-    return vectors
+    return model.with_openings(texts, vectors)
 
 
 def reusing(

@@ -52,7 +52,7 @@ class Hub(BaseHTTPRequestHandler):
         if resolved:
             body = files[name].read_bytes()
         else:
-            body = json.dumps([{"type": "file", "path": path, "size": 1, "oid": COMMIT} for path in files]).encode()
+            body = json.dumps({"id": DEFAULT_MODEL, "siblings": [{"rfilename": path} for path in files]}).encode()
         self.send_response(200)
         digest = sha256(body).hexdigest()
         headers = {"Content-Length": len(body), "ETag": digest, "X-Repo-Commit": COMMIT, "X-Xet-Hash": digest}
@@ -96,7 +96,7 @@ def run(hub, tmp_path, pytestconfig):
 def test_a_first_run_fetches_only_the_model_and_leaves_only_that_and_our_folders(run, hub, tmp_path):
     run("import huggingface_hub.constants as theirs" + USE + "assert not theirs.HF_HUB_DISABLE_XET")
     assert {path.partition(f"{DEFAULT_MODEL}/")[2].partition("?")[0] for path, _ in hub.seen} == {
-        f"tree/{COMMIT}",
+        f"revision/{COMMIT}",
         *(f"resolve/{COMMIT}/{name}" for name in hub.files),
     }
     assert not [agent for _, agent in hub.seen if "agent/" in agent]

@@ -1,4 +1,5 @@
 import json
+import subprocess
 import threading
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -8,9 +9,11 @@ import numpy as np
 import pytest
 
 from afterword import Memory, ModelError
+from afterword.memory import scope_behind
 from afterword.retrieval.embedding.model import DEFAULT_MODEL, load_model
-from afterword.retrieval.index import index
+from afterword.retrieval.index import index, stored
 from afterword.retrieval.index.index import forget_all
+from tests.support.serving import AFTERWORD
 
 TEXTS = ["The kayak is in the shed.", "Invoices are paid monthly.", "The cat needs her pills."]
 
@@ -160,6 +163,47 @@ def test_indexing_waits_out_a_quota_however_long_the_records_are(tmp_path, endpo
         with pytest.raises(ModelError, match="429"):
             memory.index()
         assert waits == [30]  # which got it no further
+
+
+def test_indexing_waits_if_the_quota_is_spent_before_it_starts(tmp_path, endpoint, monkeypatch):
+    waits = []
+    monkeypatch.setattr(index, "time", SimpleNamespace(sleep=waits.append))
+    endpoint.status, endpoint.retry_after = lambda texts: 200 if waits else 429, "30"
+    with Memory.open(tmp_path, model=f"{endpoint.url}/v1#wide") as memory:
+        memory.observe(TEXTS[0])
+        assert (memory.index().passages, waits) == (1, [30])
+
+
+@pytest.mark.parametrize("place", [0, 40])
+def test_what_another_process_erases_meanwhile_is_not_sent_again_nor_kept(tmp_path, endpoint, place):
+    calls, name = [], f"{endpoint.url}/v1#wide"
+
+    def erasing_in_the_first_of_two_calls(texts):
+        calls.append(texts)
+        if len(calls) == 1:
+            subprocess.run([AFTERWORD, "--store", tmp_path, "erase", gone.id, "--reason=x", "--yes"], check=True)
+        return 200 if len(calls) <= 2 else 429
+
+    with Memory.open(tmp_path, model=name) as memory:
+        memory.index()
+        gone = memory.observe_many({"text": f"Crate {number} holds apples."} for number in range(100))[place]
+        endpoint.status, endpoint.retry_after = erasing_in_the_first_of_two_calls, "60"
+        with pytest.raises(ModelError, match="429"):
+            memory.recall("apples")
+        blocks = scope_behind(memory).store.vectors.run_sql("SELECT block FROM vectors", ())
+    kept = np.frombuffer(b"".join(block for (block,) in blocks), stored.block_type(load_model(name).width))
+    assert not [texts for texts in calls[1:] if gone.text in texts]
+    assert gone.position not in kept["position"]
+    assert len(kept) >= 63
+
+
+def test_a_turn_that_was_shortened_as_a_query_is_not_stored_so(tmp_path, endpoint):
+    endpoint.status = lambda texts: 500 if max(map(len, texts)) > 60 else 200
+    said = "Look at the long report about the depot roof and the broken gutters by the north gate"
+    with Memory.open(tmp_path, model=f"{endpoint.url}/v1#wide") as memory:
+        memory.observe(TEXTS[0])
+        memory.prepare(said, session="mon")
+        assert memory.index().passages == 1
 
 
 def test_a_query_that_is_too_long_for_the_endpoint_is_read_by_its_opening(tmp_path, endpoint):

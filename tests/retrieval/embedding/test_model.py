@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 
@@ -31,33 +32,46 @@ def test_a_model_that_cannot_be_downloaded_gets_one_clear_line(tmp_path):
     assert "cannot be downloaded" in result.stderr
 
 
-def test_a_cache_that_another_program_filled_is_not_taken_on_trust(tmp_path, monkeypatch):
-    real, downloads = hub_folder(DEFAULT_MODEL), []
+def cached(cache, repository, weights):
+    real, home = hub_folder(DEFAULT_MODEL), cache / f"models--{repository.replace('/', '--')}"
+    (folder := home / "snapshots" / real.name).joinpath("onnx").mkdir(parents=True)
+    (home / "refs").mkdir()
+    (home / "refs/main").write_text(real.name)
+    (folder / "tokenizer.json").symlink_to(real / "tokenizer.json")
+    (folder / "onnx" / weights).symlink_to(real / "onnx/model_quantized.onnx")
+    return folder
 
-    def download(repository, _revision):
-        downloads.append(repository)
+
+def test_a_cache_that_another_program_filled_is_not_taken_on_trust(tmp_path, monkeypatch):
+    downloads = []
+
+    def download(repository, revision):
+        downloads.append((repository, revision))
         raise ModelError("offline")
 
-    def cached(repository, weights):
-        home = tmp_path / f"models--{repository.replace('/', '--')}"
-        (folder := home / "snapshots" / real.name).joinpath("onnx").mkdir(parents=True)
-        (home / "refs").mkdir()
-        (home / "refs/main").write_text(real.name)
-        (folder / "tokenizer.json").symlink_to(real / "tokenizer.json")
-        (folder / "onnx" / weights).symlink_to(real / "onnx/model_quantized.onnx")
-        return folder
-
+    revision = cached(tmp_path, DEFAULT_MODEL, "model.onnx").name
+    other = cached(tmp_path, "some/other", "model.onnx")
     monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(local, "_download", download)
-    cached(DEFAULT_MODEL, "model.onnx")
     with pytest.raises(ModelError, match="offline"):
         hub_folder(DEFAULT_MODEL)
-    other = cached("some/other", "model.onnx")
-    assert model._load("some/other").name == f"some/other@{real.name[:12]}/model"
+    assert model._load("some/other").name == f"some/other@{revision[:12]}/model"
     (other / "1_Pooling").mkdir()
     (other / "1_Pooling/config.json").write_text("{}")
     assert hub_folder("some/other") == other
-    assert downloads == [DEFAULT_MODEL, "some/other"]
+    assert downloads == [(DEFAULT_MODEL, revision), ("some/other", revision)]
+
+
+def test_a_cached_model_loads_though_the_hub_never_answers(tmp_path):
+    folder = cached(tmp_path, "some/other", "model.onnx")
+    program = (
+        "import afterword.retrieval.embedding.local as l; l._HUB_SECONDS = 0.1; print(l.hub_folder('some/other'))"
+    )
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        settings = {"HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
+        settings["HF_ENDPOINT"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        done = subprocess.run([sys.executable, "-c", program], env=settings, capture_output=True, timeout=60)
+    assert done.stdout.decode().strip() == str(folder)
 
 
 def test_every_release_of_tokenizers_reads_a_text_alike():
