@@ -50,8 +50,9 @@ from afterword.projections.write.intake import Intake, Step
 from afterword.projections.write.transaction import Author
 from afterword.registry import VERBS, Verb, verb
 from afterword.retrieval import receipts
+from afterword.retrieval.exposures import Exposure, exposures
 from afterword.retrieval.follow_up import FollowUp, follow_up
-from afterword.retrieval.receipts import Exposure, Receipt, exposures
+from afterword.retrieval.receipts import Receipt
 from afterword.retrieval.results import (
     Budget,
     Citations,

@@ -12,7 +12,8 @@ from afterword.projections.scope import Scope
 from afterword.projections.search import responses_holding
 from afterword.projections.state import Entry, Status
 from afterword.projections.view import AsOf, View, moment_of
-from afterword.retrieval.receipts import Receipt, doubts_of
+from afterword.retrieval.exposures import doubts_of
+from afterword.retrieval.receipts import Receipt
 
 
 class Followed(Record):

@@ -19,9 +19,7 @@ from afterword.ledger.kinds.fields import Model
 from afterword.ledger.statements import among, for_each
 from afterword.ledger.tables import events
 from afterword.ledger.times import from_micros, now, to_micros
-from afterword.projections import lineage
 from afterword.projections.scope import Scope
-from afterword.projections.state import Entry, State, Status
 from afterword.projections.view import View
 from afterword.projections.write.transaction import Author
 from afterword.retrieval.results import Part, Request, Span
@@ -355,7 +353,7 @@ def showing_any(scope: Scope, positions: Collection[int]) -> list[int]:
     return [number for number, shown in _summaries(scope) if not wanted.isdisjoint(_hits(shown))]
 
 
-def _holding_any(scope: Scope, positions: Collection[int]) -> dict[int, list[int]]:
+def holding_any(scope: Scope, positions: Collection[int]) -> dict[int, list[int]]:
     """By number, which of them each prompt held, as a hit or in a bundle."""
     wanted, unkept = set(map(str, positions)), _note_bundles(scope)
     return {
@@ -468,45 +466,3 @@ def _first_number(micros: int) -> int:
 def _digest(session: str | None) -> str | None:
     """Any name can be filed this way, even one that holds NUL."""
     return None if session is None else sha256(session.encode()).hexdigest()[:24]
-
-
-class Exposure(Model):
-    """One recall that showed one record with no warning of what is now known."""
-
-    receipt: str
-    at: datetime
-    actor: str
-    session: str | None
-    record: str
-    status: Status  # the record's, now
-
-
-def doubts_of(state: State) -> list[int]:
-    """The events by which it stands withdrawn as wrong, or disputed."""
-    by_verdict = state.verdict_event if state.verdict == "disputed" else None
-    return list(filter(None, (*state.disputes, state.wrong and state.withdrawn, by_verdict)))
-
-
-def found_wrong_at(entry: Entry) -> int | None:
-    return min(doubts_of(entry.state), default=None)
-
-
-def exposures(scope: Scope, view: View, record: Entry) -> list[Exposure]:
-    """Of the record and of all that rests on it, oldest first."""
-    wrong = {
-        one.position: (one, at) for one in (record, *lineage.impact(view, record)) if (at := found_wrong_at(one))
-    }
-    held = _holding_any(scope, wrong) if wrong else {}
-    return [
-        Exposure(
-            receipt=receipt.id,
-            at=receipt.recorded_at,
-            actor=receipt.actor,
-            session=receipt.session,
-            record=wrong[position][0].id,
-            status=wrong[position][0].status,
-        )
-        for receipt in of_this_ledger(view, numbered(scope, list(held)))
-        for position in held[receipt.number]
-        if not receipt.audit and receipt.position < wrong[position][1]
-    ]

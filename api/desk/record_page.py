@@ -22,8 +22,8 @@ from afterword.projections.records import record_of, text_of
 from afterword.projections.state import Entry
 from afterword.projections.trials import TRIED
 from afterword.projections.view import View
+from afterword.retrieval.exposures import found_wrong_at
 from afterword.retrieval.policy import policy_in
-from afterword.retrieval.receipts import found_wrong_at
 from afterword.workers.review import betting
 from afterword.workers.review.queue import concerns_of
 from afterword.workers.review.sources import Source, evidence_of
