@@ -28,7 +28,8 @@ CODE_OF = {kind: code for code, kind in enumerate(KINDS)}
 USER = -1  # in place of a speaker's code, as 0 is for no speaker
 
 # Traits, as bits. A claim is a person's statement, a fact or a preference: what a later one can change.
-CLAIM, CHANGE, STANCE, HOLLOW = 1, 2, 4, 8
+# A note is a claim in which nobody speaks of themselves.
+CLAIM, CHANGE, STANCE, HOLLOW, NOTE = 1, 2, 4, 8, 16
 _CLAIMS = ("message", "fact", "preference")
 _DIGESTS = ("capsule", "fact", "preference", "cause")  # as the night writes them, they repeat its turns
 _ONLY_ASKS = 0.8
@@ -172,7 +173,7 @@ class Contents:
         wording, self.shapes.values[position] = digests_of(event.kind, payload)
         self.traits.values[position] = (
             CLAIM * claim | CHANGE * bool(change.changes) | STANCE * bool(stances or event.kind == "preference")
-        ) | HOLLOW * hollow
+        ) | (HOLLOW * hollow | NOTE * (claim and not statements))
         ending = to_micros(parse_time(until)) if (until := payload.get("valid_until")) else 0
         quotes = event.evidence[0] if event.kind in _DIGESTS and event.method and event.evidence else 0
         self.rows.values[position] = (

@@ -5,9 +5,10 @@ from functools import cache
 from typing import NamedTuple
 from zlib import crc32
 
+from afterword.retrieval.text.notes import TIMES, name_in
 from afterword.retrieval.text.sentences import LONGEST, sentences
 from afterword.retrieval.text.terms import terms, tokens
-from afterword.retrieval.text.vocabulary import MONTHS, NUMBER_WORDS, WEEKDAYS, role_of
+from afterword.retrieval.text.vocabulary import NUMBER_WORDS, role_of
 
 OPENING = 2_000  # characters that show a text's manner
 SHORT = 240  # characters that one vector can stand for
@@ -15,10 +16,6 @@ MOST_STATEMENTS = 8
 WHOLE = 1 << MOST_STATEMENTS
 
 _SECOND_PERSON = frozenset({"you", "your"})
-_TIMES = frozenset(
-    ("yesterday", "today", "tonight", "tomorrow", "ago", "recently", "days", "weeks", "months", "years")
-).union(WEEKDAYS, MONTHS) - {"may"}
-_TERMS_OF_TIME = frozenset(terms(" ".join(_TIMES)))
 _NUMBERS = frozenset((*NUMBER_WORDS[2:11], "twice"))
 _NAME = re.compile(r" (?<=[a-z] )[\"“]?[A-Z][A-Za-z]")
 _CALLED, _CALLED_FIRST = re.compile(r", [A-Z][a-z]+[.!?,]"), re.compile(r"(?:\w+ )?[A-Z][a-z]+[,!]")
@@ -97,8 +94,6 @@ _WHOSE = (
 )
 _MOST_SUBJECTS = 2**16 - 1
 _DOTTED_I = "İ"  # whose small form is two characters, and so would end a word
-_NAMING = 60  # characters
-_VERB = r"[:=.] | (?i:is|are|was|were|ha[sd]|have|will|must|should|can)\b"
 _SAME_KIN = {"mum": "mother", "mom": "mother", "dad": "father"}
 _KNOWING = frozenset(
     ("know", "information", "record", "records", "memory", "access", "idea", "recall", "remember", "find", "sure")
@@ -146,7 +141,7 @@ def manner_of(text: str) -> Manner:
         brevity=0.5 ** (len(text.encode()) / 55),  # a Chinese character says about as much as three letters
         asking=asked / max(len(text), 1),
         addresses=not distinct.isdisjoint(_SECOND_PERSON) or spoken != text,
-        has_time=not distinct.isdisjoint(_TIMES) or (may_have_time and _has(_TIME, text)),
+        has_time=not distinct.isdisjoint(TIMES) or (may_have_time and _has(_TIME, text)),
         has_name=bool(_NAME.search(spoken)),
         has_number=not distinct.isdisjoint(_NUMBERS) or has_digits,
         shrugs=may_shrug and _has(_SHRUG, text[: SHORT // 2]) and not _has(_BUT, text),
@@ -202,17 +197,9 @@ def change_in(text: str, statements: list[str], speaker: str, subject: str) -> C
     if not subject and len(statements) == 1 and (whose := _compiled(_WHOSE).match(said)):
         subject = speaker if whose[1] else _SAME_KIN.get(whose[2].lower(), whose[2])
     whom = crc32((role_of(subject) or subject).casefold().encode())
-    thing = [] if statements else sorted(set(_thing_in(text)))
+    thing = [] if statements else sorted(name_in(text))
     named = crc32(" ".join(thing).encode()), _bits(thing), _bits(terms(text)) if changes and not statements else 0
     return Change(changes, bool(ending), spheres, whom and 1 + whom % _MOST_SUBJECTS, *named)
-
-
-def _thing_in(text: str) -> list[str]:
-    """What a sentence is about comes before its verb or colon. A date or a figure there is no part of its name."""
-    verb = _compiled(_VERB).search(text, 1, 2 * _NAMING)
-    end = verb.start() if verb and verb.start() <= _NAMING and "\n" not in text[: verb.start()] else 0
-    named = [one for one in terms(text[: end or _NAMING]) if not (one[0].isdigit() or one in _TERMS_OF_TIME)]
-    return named if end else named[:2]
 
 
 def _bits(words: list[str]) -> int:

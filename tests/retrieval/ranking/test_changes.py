@@ -78,6 +78,68 @@ def test_a_note_is_restated_only_by_one_on_the_same_thing(local):
     assert (later_than(old, found), later_than(sibling, found)) == ([new.id], [])
 
 
+def noted(memory, *texts):
+    return memory.observe_many({"text": text, "at": date(2030, 1, day)} for day, text in enumerate(texts, 1))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "query"),
+    [
+        ("Lunch 12:15, canteen", "Lunch 13:00, canteen", "When is lunch?"),
+        ("Guests can book the sauna.", "Guests cannot book the sauna.", "Can guests book the sauna?"),
+        ("Fire warden: Odile Marsh", "Fire warden: Kwame Tull", "Who is the fire warden?"),
+    ],
+)
+def test_a_note_with_another_value_comes_first(local, old, new, query):
+    old, new = noted(local, old, new)
+    found = local.recall(query, at=NOW)
+    assert ([hit.id for hit in found], later_than(old, found)) == ([new.id, old.id], [new.id])
+
+
+def test_a_note_that_answers_in_other_words_comes_with_the_old(local):
+    old, new = noted(
+        local,
+        "The ferry does not carry bicycles.",
+        "On the ferry, bicycles travel free on the lower deck, in racks by the ramp.",
+    )
+    assert later_than(old, local.recall("Can bicycles go on the ferry?", at=NOW)) == [new.id]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "query"),
+    [
+        ("Norwood Dairy is paid in euros.", "Norwood Dairy is twenty miles away.", "Norwood Dairy"),
+        ("Odile likes rowing.", "Odile likes jazz.", "What does Odile like?"),
+        ("Gate 4: ferries to the islands", "Gate 7: ferries to the mainland", "Which gates have ferries?"),
+        ("Terms: a berth is a ship's place", "Terms: a quay is a ship's landing", "terms for a ship"),
+    ],
+)
+def test_notes_that_are_both_true_are_not_linked(local, old, new, query):
+    noted(local, old, new)
+    found = local.recall(query, at=NOW)
+    assert [hit.bundle.later for hit in found] == [(), ()]
+
+
+@pytest.mark.parametrize("shape", ["loaded", "very many"])
+def test_in_a_catalogue_only_plain_changes_are_linked(local, monkeypatch, shape):
+    monkeypatch.setattr("afterword.retrieval.ranking.notes._LOAD", 8)
+    if shape == "very many":
+        monkeypatch.setattr("afterword.retrieval.ranking.notes._VERY_MANY", 8)
+    texts = [
+        "mooring: a place where a boat can be tied up in a harbour",
+        "The harbour office opens at 8.",
+        "The fuel dock is on the north pier.",
+        *(f"Locker {number} holds ropes." for number in range(8)),
+        "mooring: the ropes and anchors that keep boats tied up in harbours",
+        "The harbour office opens at 9.",
+        "The fuel dock has moved to the south pier.",
+    ]
+    records = noted(local, *texts) if shape == "very many" else local.observe_many({"text": one} for one in texts)
+    queries = ("mooring a boat in a harbour", "When does the harbour office open?", "Where is the fuel dock?")
+    links = [later_than(old, local.recall(query)) for old, query in zip(records, queries, strict=False)]
+    assert links == [[], [records[-2].id], [records[-1].id]]
+
+
 @pytest.mark.parametrize(
     "wordings", [["My resting pulse is {}."], ["Resting pulse today: {}", "I measured a resting pulse of {} bpm."]]
 )
