@@ -29,9 +29,11 @@ _TIME = (
 )
 _OF_ONESELF = (
     r"i|im|ive|my|we|our|ich|mir|mich|meine?[mnr]?|wir|unsere?[mnrs]?|je|j(?=['’])|mes|nous|notre|yo"
-    r"|mis?(?!-)|soy|tengo|estoy|vivo|somos|hemos|nuestr[oa]s?|sono|mio|abbiamo|meu|minha|sou|estou|tenho"
+    r"|mis?|soy|tengo|estoy|vivo|somos|hemos|nuestr[oa]s?|sono|mio|abbiamo|meu|minha|sou|estou|tenho"
     r"|ik|mijn|wij|onze|я|мо[йяи]|(?:call|address|for|to|gives?|makes?) me"
 )
+# As a word of its own, and not as a piece of `I/O`, `i.e.`, `my.cnf`, `-i` or `items[i]`.
+_PRONOUN = rf"(?<![/\\`$@#=<\[{{])(?<![^-]-)(?<!\w\()(?<!\b\w\.)(?:{_OF_ONESELF})(?![-/.]\w|[`=(\[\]])"
 # People who chat leave out the question mark.
 _ASKS = (
     r"\W*(?:(?:what|where|when|who|which|why|how(?: \w+)?)(?:['’]s| (?:is|are|was"
@@ -156,7 +158,7 @@ def statement_in(sentence: str) -> str | None:
 
 
 def is_of_oneself(text: str) -> bool:
-    return _has(_OF_ONESELF, text) or "我" in text or "私" in text
+    return _has(_PRONOUN, text) or "我" in text or "私" in text
 
 
 def tells_of_an_end(sentence: str) -> bool:

@@ -21,3 +21,19 @@ ACCOUNT = "The pump failed. It was replaced. The tank was drained. All of it too
 )
 def test_which_sentences_get_a_vector_of_their_own(text, speaker, embedded):
     assert sentences_of({"text": text, "speaker": speaker}).embedded == embedded
+
+
+@pytest.mark.parametrize(
+    ("text", "is_own"),
+    [
+        ("The export is I/O bound.", False),
+        ("It runs twice, i.e. once too often.", False),
+        ("Edit my.cnf with sed -i first.", False),
+        ("The loop reads rows[i] and calls emit(i) on it.", False),
+        ("Good news--I passed.", True),
+        ("ok,i moved (we both did)", True),
+        ("That was Ines and I.", True),
+    ],
+)
+def test_only_a_whole_word_is_the_writers_own_i(text, is_own):
+    assert sentences_of({"text": text}).statements == [text] * is_own
