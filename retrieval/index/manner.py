@@ -32,8 +32,8 @@ _OF_ONESELF = (
     r"|mis?|soy|tengo|estoy|vivo|somos|hemos|nuestr[oa]s?|sono|mio|abbiamo|meu|minha|sou|estou|tenho"
     r"|ik|mijn|wij|onze|я|мо[йяи]|(?:call|address|for|to|gives?|makes?) me"
 )
-# As a word of its own, and not as a piece of `I/O`, `i.e.`, `my.cnf`, `-i` or `items[i]`.
-_PRONOUN = rf"(?<![/\\`$@#=<\[{{])(?<![^-]-)(?<!\w\()(?<!\b\w\.)(?:{_OF_ONESELF})(?![-/.]\w|[`=(\[\]])"
+# As a word of its own, and not as a piece of `I/O`, `i.e.`, `my.cnf` or `items[i]`.
+_PRONOUN = rf"(?:{_OF_ONESELF})(?![-/.]\w|[`=(\[\]])"
 # People who chat leave out the question mark.
 _ASKS = (
     r"\W*(?:(?:what|where|when|who|which|why|how(?: \w+)?)(?:['’]s| (?:is|are|was"

@@ -206,11 +206,11 @@ class Changes:
     ) -> Scores:
         """By pair: how much more alike it must be than the least. `told` says that the later tells of a change."""
         was, now = (self.snapshot.contents.rows.values.take(one) for one in (old, new))
-        one_sitting = in_one_sitting(was, now, gaps)
+        one_sitting = (was["session"] > 0) & (was["session"] == now["session"]) & (gaps < _HOUR)
         of_the_world = was["statements"] == 0
         impersonal = of_the_world & (now["statements"] == 0)
         # Anyone can change what was said of the world, but only the speaker what they said of themselves.
-        may = (agree(was["speaker"], now["speaker"]) | of_the_world) & agree(was["subject"], now["subject"])
+        may = (_agree(was["speaker"], now["speaker"]) | of_the_world) & _agree(was["subject"], now["subject"])
         may &= in_series | (was["wording"] != now["wording"])
         # With no word of change, it must say something else of the same thing. Else the two are only siblings.
         may &= told | ((~one_sitting | (was["has_number"] & now["has_number"])) & _of_one_thing(was, now))
@@ -247,11 +247,7 @@ def _of_one_thing(was: NDArray[np.void], now: NDArray[np.void]) -> Mask:
     return np.asarray((was["name"] == now["name"]) | is_shortened | (was["statements"] + now["statements"] > 0))
 
 
-def in_one_sitting(was: NDArray[np.void], now: NDArray[np.void], gaps: Positions) -> Mask:
-    return np.asarray((was["session"] > 0) & (was["session"] == now["session"]) & (gaps < _HOUR))
-
-
-def agree(one: Positions, other: Positions) -> Mask:
+def _agree(one: Positions, other: Positions) -> Mask:
     """0 is for unknown."""
     return np.asarray((one == other) | (one == 0) | (other == 0))
 

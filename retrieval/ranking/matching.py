@@ -34,7 +34,7 @@ class Matcher:
         self, contents: Contents, vectors: Vectors, question: Question, baseline: float, as_of: int
     ) -> None:
         self.contents, self.vectors, self.question, self.as_of = contents, vectors, question, as_of
-        self.baseline = baseline
+        self._baseline = baseline
         self.periods = question.periods
         self.anchor = 0  # the record of the event that the question looks before or after
         real = int(contents.records_up_to.values[as_of])
@@ -62,7 +62,7 @@ class Matcher:
     def similarities(self, positions: Positions, last: Positions | None) -> Scores:
         """As the vectors give them, but 0 for unrelated texts and 1 for the same."""
         cosines = self.vectors.similarities(self.vector, positions, last)
-        return np.asarray(np.maximum(from_baseline(cosines, self.baseline), 0))
+        return np.asarray(np.maximum(from_baseline(cosines, self._baseline), 0))
 
     def place_event(self, among: Positions, now: int) -> None:
         """Dates the event in "before the move" by the record among these that best holds its words."""

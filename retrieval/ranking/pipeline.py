@@ -22,11 +22,11 @@ from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, 
 from afterword.retrieval.index.contents import CHANGE, CLAIM, KINDS
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.policy import FEATURES, Policy, default_policy, policy_set_by
+from afterword.retrieval.ranking.catalogues import are_only_entries
 from afterword.retrieval.ranking.changes import Changes
 from afterword.retrieval.ranking.diversity import choose, without_repeats
 from afterword.retrieval.ranking.eligibility import Eligibility, eligibility, follow_leads
 from afterword.retrieval.ranking.matching import Matcher, candidates
-from afterword.retrieval.ranking.notes import Notes
 from afterword.retrieval.ranking.question import Parted, Question, part, read_question
 from afterword.retrieval.ranking.relevance import (
     Candidates,
@@ -284,35 +284,30 @@ def _add_changes(ranking: Ranking, changes: Changes, matcher: Matcher, shown: Ma
     meaning = ranking.candidates.feature("meaning")
     as_good = int(np.count_nonzero(meaning >= _AS_GOOD * meaning.max()))
     near = ranking.candidates.positions.take(largest(meaning, as_good))
-    notes = Notes(matcher, changes.view, changes.current)
     links: dict[int, dict[int, bool]] = {}
     for brings_in in (True, True, False):
         if not (unread := [hit.position for hit in ranking.hits if hit.position not in links]):
             return
-        links |= {one: {} for one in unread} | _links(changes, notes, matcher, np.array(unread), near)
+        links |= {one: {} for one in unread} | _links(changes, matcher, unread, near)
         if any(links.values()):
             ranking.hits = _in_order_of_change(ranking.hits, links, matcher, shown if brings_in else None)[:k]
 
 
-def _links(
-    changes: Changes, notes: Notes, matcher: Matcher, hits: Positions, near: Positions
-) -> dict[int, dict[int, bool]]:
-    """For each hit, its later statements, oldest first, and whether each is sure enough to be put ahead of it."""
-    alike = {(old, one): True for old, new in changes.of(hits, near).items() for one in new}
-    if not (found := notes.reworded(hits, near) | alike):
+def _links(changes: Changes, matcher: Matcher, hits: list[int], near: Positions) -> dict[int, dict[int, bool]]:
+    """For each hit, its later statements, and whether each is sure enough to be put ahead of it."""
+    if not (later := changes.of(np.array(hits), near)):
         return {}
-    pairs = sorted(found, key=lambda pair: (matcher.contents.at.values[pair[1]], pair))
-    old, new = np.array(pairs).T
+    old, new = np.array([(old, one) for old, new in later.items() for one in new]).T
     kept, same_figures = matcher.terms_kept(old, new)
     # What is said of room 12, or of billing, is not changed by a like sentence on room 14, or on payroll.
     restates = matcher.contents.traits.values[new] & (CLAIM | CHANGE) == CLAIM
-    holds = same_figures & ((kept > _MOST_TERMS) | (~restates & [pair in alike for pair in pairs]))
-    holds[holds] = ~notes.are_only_entries(old[holds], new[holds])
+    holds = same_figures & ((kept > _MOST_TERMS) | ~restates)
+    holds[holds] = ~are_only_entries(matcher.contents, changes.view, changes.current, old[holds], new[holds])
     holds |= changes.are_revisions(old, new)
     sure = (kept >= 0.5) | (kept < 1e-6)  # it has the query's words, or is all in other words
     links: dict[int, dict[int, bool]] = {}
-    for (earlier, one), is_sure in compress(zip(pairs, sure.tolist(), strict=True), holds):
-        links.setdefault(earlier, {})[one] = is_sure and found[earlier, one]
+    for earlier, one, is_sure in compress(zip(old.tolist(), new.tolist(), sure.tolist(), strict=True), holds):
+        links.setdefault(earlier, {})[one] = is_sure
     return links
 
 

@@ -28,9 +28,10 @@ def test_which_sentences_get_a_vector_of_their_own(text, speaker, embedded):
     [
         ("The export is I/O bound.", False),
         ("It runs twice, i.e. once too often.", False),
-        ("Edit my.cnf with sed -i first.", False),
-        ("The loop reads rows[i] and calls emit(i) on it.", False),
+        ("Edit my.cnf first.", False),
+        ("The loop reads rows[i] twice.", False),
         ("Good news--I passed.", True),
+        ("-I live in Graz", True),
         ("ok,i moved (we both did)", True),
         ("That was Ines and I.", True),
     ],

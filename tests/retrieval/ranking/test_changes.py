@@ -85,9 +85,9 @@ def noted(memory, *texts):
 @pytest.mark.parametrize(
     ("old", "new", "query"),
     [
+        ("12 berths are free.", "7 berths are free.", "How many berths are free?"),
         ("Lunch 12:15, canteen", "Lunch 13:00, canteen", "When is lunch?"),
-        ("Guests can book the sauna.", "Guests cannot book the sauna.", "Can guests book the sauna?"),
-        ("Fire warden: Odile Marsh", "Fire warden: Kwame Tull", "Who is the fire warden?"),
+        ("Crew can use the club showers.", "Crew cannot use the club showers.", "Can crew use the showers?"),
     ],
 )
 def test_a_note_with_another_value_comes_first(local, old, new, query):
@@ -96,21 +96,13 @@ def test_a_note_with_another_value_comes_first(local, old, new, query):
     assert ([hit.id for hit in found], later_than(old, found)) == ([new.id, old.id], [new.id])
 
 
-def test_a_note_that_answers_in_other_words_comes_with_the_old(local):
-    old, new = noted(
-        local,
-        "The ferry does not carry bicycles.",
-        "On the ferry, bicycles travel free on the lower deck, in racks by the ramp.",
-    )
-    assert later_than(old, local.recall("Can bicycles go on the ferry?", at=NOW)) == [new.id]
-
-
 @pytest.mark.parametrize(
     ("old", "new", "query"),
     [
         ("Norwood Dairy is paid in euros.", "Norwood Dairy is twenty miles away.", "Norwood Dairy"),
         ("Odile likes rowing.", "Odile likes jazz.", "What does Odile like?"),
-        ("Gate 4: ferries to the islands", "Gate 7: ferries to the mainland", "Which gates have ferries?"),
+        ("Ines is allergic to peanuts.", "Ines is allergic to penicillin.", "What is Ines allergic to?"),
+        ("TODO: fix the login bug", "TODO: fix the export bug", "Which bugs are to be fixed?"),
         ("Terms: a berth is a ship's place", "Terms: a quay is a ship's landing", "terms for a ship"),
     ],
 )
@@ -122,32 +114,46 @@ def test_notes_that_are_both_true_are_not_linked(local, old, new, query):
 
 @pytest.mark.parametrize("shape", ["loaded", "very many"])
 def test_in_a_catalogue_only_plain_changes_are_linked(local, monkeypatch, shape):
-    monkeypatch.setattr("afterword.retrieval.ranking.notes._LOAD", 8)
+    monkeypatch.setattr("afterword.retrieval.ranking.catalogues._LOAD", 8)
     if shape == "very many":
-        monkeypatch.setattr("afterword.retrieval.ranking.notes._VERY_MANY", 8)
+        monkeypatch.setattr("afterword.retrieval.ranking.catalogues._VERY_MANY", 8)
     texts = [
         "mooring: a place where a boat can be tied up in a harbour",
         "The harbour office opens at 8.",
         "The fuel dock is on the north pier.",
+        "Chandler: Rope Street",
         *(f"Locker {number} holds ropes." for number in range(8)),
         "mooring: the ropes and anchors that keep boats tied up in harbours",
-        "The harbour office opens at 9.",
+        "Harbour office opens at 9.",
         "The fuel dock has moved to the south pier.",
+        "Chandler: moved to Tar Lane",
     ]
     records = noted(local, *texts) if shape == "very many" else local.observe_many({"text": one} for one in texts)
-    queries = ("mooring a boat in a harbour", "When does the harbour office open?", "Where is the fuel dock?")
+    queries = (
+        "mooring a boat in a harbour",
+        "When does the harbour office open?",
+        "Where is the fuel dock?",
+        "Where is the chandler?",
+    )
     links = [later_than(old, local.recall(query)) for old, query in zip(records, queries, strict=False)]
-    assert links == [[], [records[-2].id], [records[-1].id]]
+    assert links == [[], *([one.id] for one in records[-3:])]
 
 
 @pytest.mark.parametrize(
-    "wordings", [["My resting pulse is {}."], ["Resting pulse today: {}", "I measured a resting pulse of {} bpm."]]
+    "wordings",
+    [
+        ["My resting pulse is {}."],
+        ["{} is the resting pulse."],
+        ["Resting pulse today: {}", "I measured a resting pulse of {} bpm."],
+    ],
 )
 def test_the_newest_of_a_long_series_is_found(local, wordings):
     chance, days = random.Random(0), [date(2030, 1, 1) + timedelta(days=n) for n in range(300)]
     told = [{"text": chance.choice(wordings).format(chance.randrange(50, 200)), "at": day} for day in days]
     records = local.observe_many(one | {"speaker": "user", "session": str(one["at"])} for one in told)
-    assert local.recall("What is my resting pulse?", at=NOW)[0].id == records[-1].id
+    found = local.recall("What is my resting pulse?", at=NOW)
+    assert found[0].id == records[-1].id
+    assert max(len(hit.bundle.later) for hit in found) <= 2
     assert local.recall("What was my resting pulse on 3 March 2030?", at=NOW)[0].at.date() == date(2030, 3, 3)
 
 
