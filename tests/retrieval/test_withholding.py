@@ -106,7 +106,7 @@ def test_what_a_person_said_or_vouched_for_is_never_withheld(local, cli, tmp_pat
 def test_a_session_keeps_its_side_through_new_odds_a_revision_and_the_loss_of_receipts(tmp_path):
     with Memory.open(tmp_path) as memory:
         # The scope's secret decides the draws. One in fifty splits the open sessions too unevenly for a verdict.
-        with patch("os.urandom", random.Random(0).randbytes):
+        with patch("os.urandom", random.Random(1).randbytes):
             lesson = memory.interpret(LESSON)
         memory.start_trials()
         shown, without = sides(memory, lesson)
