@@ -52,13 +52,14 @@ def recall(scope: Scope, author: Author, as_of: AsOf | None, **asked: Any) -> Re
 
 
 def ready(scope: Scope, as_of: AsOf | None = None, *, patient: bool = False) -> tuple["Index", View]:
-    """The scope's index, caught up with the ledger, and the view to rank in."""
+    """The view to rank in, and the scope's index by the model of that time, caught up with it."""
     from afterword.retrieval.index.index import SERVER_BACKLOG, index_of
 
-    index = index_of(scope, view := scope.view())
+    index = index_of(scope, view := scope.view(as_of))
     if not index.covers(view):
-        view = index.catch_up(most_pending=SERVER_BACKLOG if scope.store.serving and not patient else None)
-    return index, view if as_of is None else view.at(as_of)
+        most_pending = SERVER_BACKLOG if scope.store.serving and not patient else None
+        view = index.catch_up(None if as_of is None else view.position, most_pending=most_pending)
+    return index, view
 
 
 def request_in(view: View, **asked: Any) -> Request:

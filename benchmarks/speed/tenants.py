@@ -30,7 +30,8 @@ HEADERS = {"Accept": "application/json", "Content-Type": "application/json"}
 
 
 def observations(count, lines):
-    return [{"text": f"{number}. {LINE * lines}"} for number in range(count)]
+    """Each line is numbered, since a passage that is repeated would be embedded only once."""
+    return [{"text": f"{number}: {LINE}" * lines} for number in range(count)]
 
 
 def tool_call(name, **arguments):
@@ -47,7 +48,7 @@ LOADS = {
     "2 tool calls of 15 MiB": (2, "/mcp", lambda: tool_call("recall", query=LINE * 170_000)),
     "8 reads of 50 MB": (8, "/v1/recall", lambda: {"query": "Dump", "k": 1000, "where": {"dump": True}}),
     "126 MiB of {}": (2, "/v1/get", lambda: b'{"record":[' + b"{}," * 44_000_000 + b"{}]}"),
-    "100,000 records": (1, "/v1/observe_many", lambda: {"observations": observations(100_000, 13)}),
+    "100,000 records": (1, "/v1/observe_many", lambda: {"observations": observations(100_000, 12)}),
 }
 # By name: the loads that run together. The last meets the batch's records, which nothing has indexed yet.
 ROUNDS = {name: [name] for name in LOADS if name != "100,000 records"}
@@ -146,7 +147,8 @@ def fill(busy, calm):
     busy.observe_many(observations(300, 1))
     busy.observe_many({"text": f"Dump {n}", "meta": {"dump": True, "all": "x" * 10**6}} for n in range(50))
     busy.index()
-    busy.observe(LINE * 3_000, speaker="tool")  # a long log, which nothing has embedded yet
+    log = "".join(one["text"] for one in observations(3_000, 1))
+    busy.observe(log, speaker="tool")  # which nothing has embedded yet
     record = calm.observe_many(observations(300, 1))[0]
     calm.index()
     return record.id

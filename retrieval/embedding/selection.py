@@ -29,26 +29,26 @@ _FOREIGN_SHARE = 0.25
 _PIECES_IN_ENGLISH = 1.4  # for each word; the English model cuts other languages' words into two or more
 _ODDS = 20  # of the likeliest language against English
 _RETRY_SECONDS = 600
-_MOST_SCOPES = 10_000
+_MOST_JUDGED = 20_000
 
 
-_languages: dict[bytes, tuple[int, bool]] = {}  # by the scope's secret: where it was judged, and if it is foreign
+_foreign: dict[tuple[bytes, int], bool] = {}  # by the scope's secret, and the position where it was judged
 _failures: dict[str, tuple[float, str]] = {}
 
 
-def model_for(scope: Scope, latest: View | None = None) -> Model:
-    """It depends on the ledger alone, so that every process chooses alike."""
+def model_for(scope: Scope, view: View | None = None) -> Model:
+    """It depends on the ledger alone, as it stood in `view`, so that every process and every replay chooses alike."""
     if named := scope.store.model or os.environ.get("AFTERWORD_MODEL"):
         return load_model(named)
-    view = latest or scope.view()
+    view = view or scope.view()
     # Only the position's first three bits count, so a scope is judged again when it has grown by about a fifth.
     spare = max(view.position.bit_length() - 3, 0) if view.position > _SAMPLE / 3 else 0
-    position, known = view.position >> spare << spare, _languages.get(view.head.secret)
-    if not known or known[0] != position:
-        if len(_languages) >= _MOST_SCOPES:
-            _languages.clear()
-        known = _languages[view.head.secret] = position, _is_foreign(view, position)
-    return (_available(_multilingual()) or _KEYWORDS) if known[1] else load_model()
+    position = view.position >> spare << spare
+    if (is_foreign := _foreign.get((view.head.secret, position))) is None:
+        if len(_foreign) >= _MOST_JUDGED:
+            _foreign.clear()
+        is_foreign = _foreign[view.head.secret, position] = _is_foreign(view, position)
+    return (_available(_multilingual()) or _KEYWORDS) if is_foreign else load_model()
 
 
 def notice_of(scope: Scope, model: Model) -> str | None:

@@ -70,8 +70,10 @@ class Index:
         self._saved_at = self.contents.position
         self._restorable = saved
 
-    def catch_up(self, *, most_pending: int | None = None, progress: log.Progress | None = None) -> View:
-        """Gives a view of the ledger, all of which keywords now cover.
+    def catch_up(
+        self, as_of: int | None = None, *, most_pending: int | None = None, progress: log.Progress | None = None
+    ) -> View:
+        """Gives a view of the ledger, now or `as_of` a position, all of which keywords now cover.
 
         Vectors cover it too, unless more than `most_pending` records wait: those are left to a thread.
         """
@@ -80,10 +82,9 @@ class Index:
                 if not self._opened:
                     self._start_from(self._file.read())
                     self._opened = True
-                view = self.scope.view()
-                self._follow(view)
-                vectors = self.vectors
-                if vectors.position == view.position:
+                self._follow(view := self.scope.view())  # to its end, since an erasure reaches into the past
+                view, vectors = view if as_of is None else view.at(as_of), self.vectors
+                if vectors.position >= view.position:
                     self._publish()
                     return view
                 self._read_vectors(view)
@@ -93,7 +94,7 @@ class Index:
                     hand_over()
                 if most_pending is not None and self._is_backlog_over(view, most_pending):
                     if not self._embedding.locked():
-                        threading.Thread(target=self._embed_in_background, daemon=True).start()
+                        threading.Thread(target=self._embed_in_background, args=(as_of,), daemon=True).start()
                     return view
             with self._embedding:
                 within_allowance(None, self._embed, view, progress)
@@ -115,7 +116,7 @@ class Index:
     def covers(self, view: View) -> bool:
         """Whether there is nothing to catch up with. It takes no lock."""
         contents, vectors = self.snapshot
-        return self._opened and contents.head == view.head.hash and vectors.position == view.head.position
+        return self._opened and contents.head == view.head.hash and vectors.position >= view.position
 
     def _is_backlog_over(self, view: View, records: int) -> bool:
         """One long record takes as long to embed as many short ones."""
@@ -221,9 +222,9 @@ class Index:
                 return None
         return made
 
-    def _embed_in_background(self) -> None:
+    def _embed_in_background(self, as_of: int | None) -> None:
         try:
-            self.catch_up()
+            self.catch_up(as_of)
         except AfterwordError as error:
             _log.warning("cannot embed the backlog", scope=self.scope.name, cause=str(error))
 
@@ -257,9 +258,9 @@ _kept: OrderedDict[tuple[str, str, str], Index] = OrderedDict()
 _keeping = threading.Lock()
 
 
-def index_of(scope: Scope, latest: View | None = None) -> Index:
+def index_of(scope: Scope, view: View | None = None) -> Index:
     """It outlives the `Memory`, so that opening a store again costs nothing. Call `catch_up` before use."""
-    model = model_for(scope, latest)
+    model = model_for(scope, view)
     key = (scope.store.location, scope.name, model.name)
     _ = model.width  # may ask an endpoint, so not under the lock
     with _keeping:

@@ -28,11 +28,11 @@ def embed_turn(model: Model, session: str, texts: Sequence[str]) -> Scores:
 def reusing(
     model: Model, texts: Sequence[tuple[str | None, str]], embed: Callable[[Sequence[str]], Scores]
 ) -> Scores:
-    """A row for each session's text. `embed` gets only those that are not kept."""
+    """A row for each session's text. `embed` gets only those that are not kept, and each of them once."""
     known = [_kept.get(_key(model, session, text)) if session and _kept else None for session, text in texts]
-    unknown = [text for (_, text), one in zip(texts, known, strict=True) if one is None]
-    made = iter(embed(unknown) if unknown else ())
-    return np.array([next(made) if one is None else one for one in known])
+    unknown = list(dict.fromkeys(text for (_, text), one in zip(texts, known, strict=True) if one is None))
+    made = dict(zip(unknown, embed(unknown), strict=True)) if unknown else {}
+    return np.array([made[text] if one is None else one for (_, text), one in zip(texts, known, strict=True)])
 
 
 def forget() -> None:

@@ -12,7 +12,7 @@ from afterword.retrieval.index.index import Index
 from afterword.retrieval.policy import Policy
 from afterword.retrieval.profile.listing import asked_about
 from afterword.retrieval.ranking.pipeline import live_policy, rank
-from afterword.retrieval.recall import find
+from afterword.retrieval.recall import find, ready
 from afterword.retrieval.receipts import Receipt, of_this_ledger
 from afterword.retrieval.text.equivalence import folded
 from afterword.workers.tuning.reports import Difference, Moved, Replayed, difference
@@ -109,14 +109,16 @@ def replay(
     for done, receipt in enumerate(usable, start=1):
         own = live_policy(index, view.at(receipt.position))
         policies = {policy.version: policy for policy in (own, live, candidate)}
-        orders = {version: shown_again(index, view, receipt, policy) for version, policy in policies.items()}
+        same_model = receipt.model == index.model.name
+        then = index if same_model else ready(index.scope, receipt.position, patient=True)[0]
+        orders = {version: shown_again(then, view, receipt, policy) for version, policy in policies.items()}
         logged, before, after = (
             [one.position for one in receipt.shown],
             orders[live.version],
             orders[candidate.version],
         )
         if orders[own.version] != logged:
-            not_reproduced[_why_different(receipt, index, own, last_erasure)] += 1
+            not_reproduced[_why_different(receipt, then, own, last_erasure)] += 1
         changed += after != before
         if labels := labels_of(receipt, signals):
             gains.append((receipt, agreement(after, labels) - agreement(before, labels)))

@@ -1,10 +1,12 @@
 import shutil
+from unittest.mock import Mock
 
 import pytest
 
 from afterword import Memory
 from afterword.retrieval.embedding.local import hub_folder
-from afterword.retrieval.embedding.model import DEFAULT_MODEL
+from afterword.retrieval.embedding.model import DEFAULT_MODEL, load_model
+from afterword.retrieval.index.index import forget_all
 
 GERMAN = [
     "Meine Tochter hat am Dienstag einen Termin beim Zahnarzt.",
@@ -71,3 +73,19 @@ def test_with_no_multilingual_model_keywords_decide_and_it_says_so(local, cli, m
     assert "keywords alone decide" in found.notice
     assert not local.recall("Wie entstehen schwarze Löcher?")
     assert "keywords alone decide" in cli("recall", "Heizung")
+
+
+def test_the_past_is_recalled_with_the_model_of_its_time(local, monkeypatch):
+    monkeypatch.setenv("AFTERWORD_MULTILINGUAL_MODEL", "not a model")
+    local.observe_many({"text": text} for text in ENGLISH)
+    before = local.recall("Where is my canoe?")
+    local.observe_many({"text": text} for text in GERMAN)
+    assert not local.recall("Where is my canoe?")  # keywords alone decide now
+
+    forget_all()
+    monkeypatch.setattr(load_model(), "encode", encode := Mock(wraps=load_model().encode))
+    again = local.recall("Where is my canoe?", as_of=before.position)
+    assert [(hit.text, hit.score) for hit in again] == [(ENGLISH[0], pytest.approx(before.hits[0].score))]
+    assert (again.notice, again.pending) == (None, 0)
+    assert local.replay().not_reproduced == {}
+    assert {text for call in encode.call_args_list for text in call.args[0]}.isdisjoint(GERMAN)

@@ -67,6 +67,15 @@ def test_a_restart_embeds_nothing_and_answers_the_same_whatever_befell_the_file(
     assert embedded == ["Where is the kayak?"]
 
 
+def test_what_is_repeated_is_embedded_once_and_each_record_keeps_its_own_vector(local, embedded):
+    local.index()
+    embedded.clear()
+    local.observe_many({"text": text, "meta": {"n": n}} for n, text in enumerate([*TEXTS, *TEXTS, "-" * 128 * 50]))
+    local.index()
+    assert embedded == [*TEXTS, "-" * 128]
+    assert local.recall("Where is my canoe?", where={"n": {">": 5}}).hits[0].text in TEXTS[4:]
+
+
 def test_a_number_of_any_size_is_saved_with_the_index(local):
     kayak = local.observe("The kayak is in the shed.", meta={"serial": 2**70 + 1})
     fill(local)
