@@ -33,6 +33,7 @@ _SILENCE_SECONDS = 300  # for PostgreSQL to answer one statement
 _IDLE_CONNECTIONS = 6
 _SCRUB_SECONDS = 2  # how long an erasure waits for readers, before it leaves the rest for later
 _SCRUB_RETRY_SECONDS = 1
+_LOG_PAGES, _FEW_LOG_PAGES = 1_000, 250  # at which a commit copies the log into the file. The first is SQLite's own
 _REWRITTEN_BYTES = 2 * 2**20  # a file this small is written again sooner than a process starts
 # The URL's own settings come first. Without the encoding, a SQL_ASCII database would give bytes for text.
 _LIBPQ_DEFAULTS = {
@@ -112,6 +113,10 @@ class Database(ABC):
     def for_quick_reads(self, connections: int, seconds: float) -> "Database":
         """The same database, where a read never waits for a connection that other work has."""
         return self
+
+    def keep_commits_short(self) -> None:
+        """For a process that writes much, while others wait for the same lock."""
+        return
 
     def failure(self, error: BaseException) -> StoreError:
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
@@ -208,6 +213,7 @@ class Sqlite(Database):
     def __init__(self, path: Path, *, durable: bool, if_damaged: str = "") -> None:
         self.path = path
         self._durable = durable
+        self._log_pages = _LOG_PAGES
         self._if_damaged = if_damaged
         self._lock_file = f"{path}.lock"
         self._scrub_file = f"{path}.scrub"  # exists while the files may hold erased text
@@ -256,6 +262,11 @@ class Sqlite(Database):
                 yield connection
         finally:
             self._resume_scrub()
+
+    def keep_commits_short(self) -> None:
+        """It then copies the log in small steps, and never leaves that work to another process's commit."""
+        self._log_pages = _FEW_LOG_PAGES
+        self._close_idle()
 
     def failure(self, error: BaseException) -> StoreError:
         failure = super().failure(error)
@@ -329,7 +340,7 @@ class Sqlite(Database):
                 f"PRAGMA synchronous = {'FULL' if self._durable else 'NORMAL'};"
                 # On macOS a plain fsync leaves the data in the drive's cache.
                 "PRAGMA fullfsync = ON; PRAGMA checkpoint_fullfsync = ON;"
-                "PRAGMA secure_delete = ON;"
+                f"PRAGMA secure_delete = ON; PRAGMA wal_autocheckpoint = {self._log_pages};"
                 # The log grows during a long read, and would otherwise keep that size.
                 f"PRAGMA journal_size_limit = {16 * 2**20};"
             )

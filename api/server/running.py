@@ -154,6 +154,7 @@ def help_parent() -> None:
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     memory, settings = Memory.open(location, model=model), Settings(max_body=max_body, password=password)
+    scope_behind(memory).store.ledger.keep_commits_short()
     app = _verbs_alone(memory, settings) if only_verbs else _app_of_this_process(memory, settings)
     with socket.create_server(("127.0.0.1", 0), backlog=1024) as listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

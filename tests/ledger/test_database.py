@@ -103,3 +103,15 @@ def test_a_batch_leaves_the_garbage_collector_as_it_was_even_if_it_fails(local, 
         assert gc.isenabled() == enabled
     finally:
         gc.enable()
+
+
+def test_a_process_that_keeps_its_commits_short_lets_the_log_grow_less(tmp_path):
+    def largest_log(folder, is_short):
+        with Memory.open(folder) as memory:
+            if is_short:
+                memory._scope.store.ledger.keep_commits_short()
+            for _ in range(60):
+                memory.observe("The pump is loud. " * 5_000)
+            return (folder / "ledger.db-wal").stat().st_size
+
+    assert largest_log(tmp_path / "short", True) * 3 < largest_log(tmp_path / "usual", False)
