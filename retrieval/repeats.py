@@ -1,5 +1,7 @@
 """The messages that would give a statement away once it is erased, such as "Congratulations on your pregnancy!"."""
 
+import re
+from collections.abc import Sequence
 from itertools import compress
 from typing import NamedTuple
 
@@ -13,12 +15,15 @@ from afterword.projections.view import View
 from afterword.retrieval.embedding.model import Model
 from afterword.retrieval.text.sentences import sentences
 from afterword.retrieval.text.terms import sieve, terms, tokens
-from afterword.retrieval.text.vocabulary import role_of
+from afterword.retrieval.text.vocabulary import is_negative, role_of
 
 # The similarity at which a sentence repeats the statement. The nearer its place, the less it takes.
 _IN_ITS_REPLY, _WITH_ITS_WORDS, _BY_MEANING, _SAID_AGAIN = 0.3, 0.4, 0.55, 0.8
 _NEARLY_AS_TELLING = 0.8
 _OPENING = 6  # letters, which `pregnant` and `pregnancy` share though their stems differ
+
+_CLAUSE_END = re.compile(r"[,;] | (?:so|because|but) ")
+_PERSON = re.compile(r"\b(?:i|my|we|our|you|your|he|his|she|her|they|their)\b")
 
 
 class Repeats(NamedTuple):
@@ -38,19 +43,31 @@ def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Re
     replies = _replies(view, statement)
 
     found = Repeats([], [])
+    kept: list[str] = []  # what people have said on the topic so far, and is not the statement again
     for entry in view.entries(sorted((worded | near | replies) - {statement.position})).values():
         parts = sentences(text_of(entry))
         if entry.position not in near | replies:
             parts = [part for part in parts if telling & _words(part)]
-        similarity = float((model.embed_or_shorten(parts) @ meaning.T).max()) if parts else 0.0
-        if entry.position in replies:
-            repeats = entry.position in worded or similarity >= _IN_ITS_REPLY
+        nearness = (model.embed_or_shorten(parts) @ meaning.T).max(axis=1) if parts else np.zeros(0)
+        is_worded, is_reply = entry.position in worded, entry.position in replies
+        enough = _IN_ITS_REPLY if is_reply else _WITH_ITS_WORDS if is_worded else _BY_MEANING
+        alike = list(compress(parts, nearness >= enough))
+        if entry.event.subject and statement.event.subject not in (None, entry.event.subject):
+            is_echo = False
+        elif is_reply:
+            is_echo = is_worded or bool(alike)
+        elif _is_an_agents(entry):
+            # What an assistant says later has it from the statement, unless it has it from something that stays.
+            is_echo = entry.position > statement.position and not all(_rests_on(kept, one, said) for one in alike)
         else:
-            repeats = similarity >= (_WITH_ITS_WORDS if entry.position in worded else _BY_MEANING)
-        if repeats and _is_echo(entry, statement, similarity):
+            speakers = {one.payload["speaker"] for one in (entry, statement) if "speaker" in one.payload}
+            again = compress(parts, nearness >= _SAID_AGAIN)
+            is_echo = len(speakers) < 2 and any(_says_again(one, sentence) for one in again for sentence in said)
+        if is_echo:
             found.sure.append(entry)
-        elif repeats or entry.position in worded:
+        elif alike or is_worded:
             found.related.append(entry)
+            kept += () if _is_an_agents(entry) else alike
     return found
 
 
@@ -65,14 +82,33 @@ def _telling(model: Model, sentence: str, meaning: NDArray[np.float32]) -> set[s
     return _words(" ".join(compress(words, nearness >= needed)))
 
 
-def _is_echo(entry: Entry, statement: Entry, similarity: float) -> bool:
-    """What an assistant says later has it from the statement. What a person says must be the same thing again."""
-    if entry.event.subject and statement.event.subject not in (None, entry.event.subject):
-        return False
-    if _is_an_agents(entry):
-        return entry.position > statement.position
-    speakers = {one.payload["speaker"] for one in (entry, statement) if "speaker" in one.payload}
-    return len(speakers) < 2 and similarity >= _SAID_AGAIN
+def _says_again(one: str, other: str) -> bool:
+    """An embedding puts "my son" beside "I", and type 1 beside type 2. An erasure is final, so the words decide."""
+    return any(
+        _gist(whole) in map(_gist, [longer, *_CLAUSE_END.split(longer)])
+        for whole, longer in ((one, other), (other, one))
+    )
+
+
+def _gist(text: str) -> tuple[set[str], set[str], bool]:
+    figures = {term for term in terms(text) if not term.isalpha()}
+    return _words(text) | figures, _persons(text), is_negative(text)
+
+
+def _rests_on(kept: Sequence[str], sentence: str, said: Sequence[str]) -> bool:
+    """Whether an agent's sentence is about what one of the kept sentences adds, and gives away no more than it."""
+    secret, words = _words(" ".join(said)), _words(sentence)
+    theirs = _words(" ".join(re.findall(r"(?i)\byour (\w+)", sentence)))
+    for one in kept:
+        added = _words(one) - secret
+        is_of_the_speaker = "you" in _persons(sentence) or not theirs <= added
+        if words & added and words & secret <= _words(one) and ("i" in _persons(one) or not is_of_the_speaker):
+            return True
+    return False
+
+
+def _persons(text: str) -> set[str]:
+    return set(_PERSON.findall(text.lower()))
 
 
 def _replies(view: View, statement: Entry) -> set[int]:

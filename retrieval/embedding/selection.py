@@ -37,7 +37,7 @@ _failures: dict[str, tuple[float, str]] = {}
 
 
 def model_for(scope: Scope, view: View | None = None) -> Model:
-    """It depends on the ledger alone, as it stood in `view`, so that every process and every replay chooses alike."""
+    """It depends on the ledger alone, as it stood in `view`, so that every process and replay chooses alike."""
     if named := scope.store.model or os.environ.get("AFTERWORD_MODEL"):
         return load_model(named)
     view = view or scope.view()

@@ -52,3 +52,34 @@ def test_only_an_admin_may_forget(local):
     agent = local.with_key(local.keys.create("bot", scopes=["default"]).secret)
     with pytest.raises(Forbidden):
         agent.forget(local.observe("I'm pregnant."))
+
+
+@pytest.mark.parametrize(
+    ("statement", "other", "reply"),
+    [
+        ("I'm allergic to peanuts.", "My son is allergic to peanuts.", "Noted, your son is allergic to peanuts."),
+        ("My dog is allergic to peanuts.", "I'm allergic to peanuts.", "Fine."),
+        ("I'm allergic to peanuts.", "She is allergic to peanuts.", "Fine."),
+        ("I'm allergic to peanuts.", "I'm allergic to walnuts.", "So you are allergic to walnuts."),
+        ("I'm allergic to peanuts.", "I'm not allergic to peanuts.", "Fine."),
+        ("I have type 2 diabetes.", "I have type 1 diabetes.", "Since you have type 1 diabetes, carry insulin."),
+        ("My card ends in 44710923.", "My card ends in 44710988.", "Fine."),
+        ("I was diagnosed with lupus.", "My sister was diagnosed with lupus.", "Sorry that your sister has lupus."),
+    ],
+)
+def test_the_same_of_somebody_else_or_with_other_figures_is_kept_with_its_reply(local, statement, other, reply):
+    [said] = talk(local, "mon", statement)
+    kept = talk(local, "tue", other, reply)
+    forgotten = local.forget(said)
+    assert [one.id for one in forgotten.erased] == [said.id]
+    assert kept[0].id in [one.id for one in forgotten.related]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["Like you, your son is allergic to peanuts.", "Given your peanut allergy, cook for your son yourself."],
+)
+def test_a_reply_about_somebody_else_goes_if_it_tells_of_the_speaker_too(local, reply):
+    [said] = talk(local, "mon", "I'm allergic to peanuts.")
+    later = talk(local, "tue", "My son is allergic to peanuts.", reply, "I have a peanut allergy.")
+    assert {one.id for one in local.forget(said).erased} == {said.id, later[1].id, later[2].id}
