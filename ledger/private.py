@@ -16,7 +16,7 @@ def without_private(value: Any) -> Any:
     if isinstance(value, str):
         return covered(value, private_spans(value))[0] if "</" in value else value
     if type(value) is dict:
-        return {name: without_private(item) for name, item in value.items()}
+        return {without_private(name): without_private(item) for name, item in value.items()}
     return type(value)(map(without_private, value)) if type(value) in (list, tuple) else value
 
 

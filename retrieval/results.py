@@ -27,8 +27,9 @@ def _times_as_text(where: object) -> object:
     }
 
 
-Where = Annotated[Tests, BeforeValidator(_times_as_text)]
-Query = Annotated[str, StringConstraints(max_length=limits.QUERY), AfterValidator(without_private)]
+_Masked = AfterValidator(without_private)  # since a receipt keeps it
+Where = Annotated[Tests, BeforeValidator(_times_as_text), _Masked]
+Query = Annotated[str, StringConstraints(max_length=limits.QUERY), _Masked]
 HitCount = Annotated[int, Field(ge=1, le=limits.HITS)]
 Kinds = Annotated[tuple[str, ...], AfterValidator(partial(named, known=RECORDS)), Listed]
 Budget = Annotated[int, Field(ge=1, le=limits.COUNT)]
@@ -44,7 +45,7 @@ class Request(Model):
     at: LocalTime = Field(description='The query\'s "now".')
     k: HitCount = 10
     session: Name | None = None
-    context: Context = Field(default_factory=dict)
+    context: Annotated[Context, _Masked] = Field(default_factory=dict)
     kinds: Kinds = ()
     where: Where = Field(default_factory=dict)
     budget: Budget | None = None

@@ -200,7 +200,9 @@ def test_private_text_reaches_no_record_or_receipt_whoever_writes_it(local, tmp_
     assert local.observe(text, speaker="user").text == f"Book the harbour room before noon. {MASK}"
     local.revise(local.interpret(text, trigger=text), f"Now: {text}", reason=text)
     local.learn(text, outcome="success", lessons=[text], steps=[text])
-    local.recall(text)
+    local.recall(text, context={"note": text, text: 1}, where={"note": [text], "other": {"!=": text}})
+    local.briefing(subject=text, context={"note": text})
+    local.prepare([{"role": "user", "content": text}], session="one", context={"note": text})
     assert not any(b"Locker" in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 
