@@ -2,13 +2,17 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from afterword.ledger.kinds.interpretations import Lesson
 from afterword.projections.state import Entry
+from afterword.retrieval.reminders.breaches import broken_by
+from afterword.retrieval.reminders.lessons import Lessons
+from afterword.retrieval.reminders.matching import Action, bearing, rules_out
+from afterword.retrieval.reminders.rules import RuleInForce
 from afterword.retrieval.text.sentences import excerpt
-from afterword.workers.consolidation.derived import draw, name_for, resting_on, versions
+from afterword.workers.consolidation.derived import draw, name_for, resting_on, retire, versions
 from afterword.workers.consolidation.transcript import Turn, in_order, is_quotable
 from afterword.workers.night.context import Job, JobContext
 
@@ -20,6 +24,13 @@ _HIDES_FAILURE = re.compile(
 )
 _UNKNOWN_WORD = re.compile(
     r"unknown|unrecognized|invalid|missing script|no rule|no such|not found|not a ", re.IGNORECASE
+)
+# A fault that passes by itself, so whatever was done before the next try gets undue credit.
+_PASSING = re.compile(
+    r"\b(?:service unavailable|bad gateway|gateway time.?out|too many requests|rate.?limit\w*|connection reset"
+    r"|temporar(?:y failure|ily)|try again later|econnreset|etimedout|eai_again"
+    r"|(?:http\S*|status|code|error):? e?(?:429|50[234]))\b",
+    re.IGNORECASE,
 )
 _PARTICULAR = re.compile(r"[\d/.\"']")
 _SETTINGS = re.compile(
@@ -75,8 +86,8 @@ def fix_ending_in(success: Turn, before: Sequence[Turn]) -> Fix | None:
                 break  # it worked then already
             if not result.only_reads:
                 between.insert(0, result)
-        elif result.is_finding:
-            break  # whatever worked next was everyday work, or a narrower check
+        elif result.is_finding or _PASSING.search(result.fault):
+            break  # whatever worked next was everyday work, a narrower check, or luck
         elif _is_worth_keeping(result):
             if result.bare_command == success.bare_command:
                 return found or (Fix(result, success, tuple(between)) if _are_remedies(between) else None)
@@ -130,6 +141,8 @@ def _is_repair(failure: Turn, success: Turn) -> bool:
 
 
 def quote_fixes(night: JobContext) -> None:
+    rules = Lessons(night.scope.store.ledger.run_sql, night.scope.name, night.view.position, now=night.now).rules()
+    _retire_forbidden(night, rules)
     new: defaultdict[str | None, list[int]] = defaultdict(list)
     for entry in night.new():
         if entry.kind == "message" and is_quotable(entry) and Turn.of(entry).role == "tool":
@@ -138,8 +151,31 @@ def quote_fixes(night: JobContext) -> None:
         turns = [Turn.of(entry) for entry in _conversation(night, session, positions[0])]
         for index, turn in enumerate(turns):
             before = turns[max(0, index - _LOOK_BACK) : index]
-            if turn.entry.position > night.cursor and (fix := fix_ending_in(turn, before)):
+            fix = fix_ending_in(turn, before) if turn.entry.position > night.cursor else None
+            if fix and not _is_forbidden([*fix.remedies, fix.success], rules):
                 _quote_fix(night, fix)
+
+
+def _is_forbidden(steps: Iterable[Turn], rules: Sequence[RuleInForce]) -> bool:
+    actions = (Action(command=step.command, file=step.file) for step in steps)
+    return any(broken_by(rules, one) or any(_frowns_on(rule.text, one) for rule in rules) for one in actions)
+
+
+def _frowns_on(rule: str, action: Action) -> bool:
+    """As "Never force push" does on `git push --force`. It takes less to drop a fix than to stop a call."""
+    flags = (flag for step in action.steps for flag in step.flags if flag.startswith("--"))
+    return any(rules_out(rule.lower(), flag) and (flag in rule or bearing(action, rule)) for flag in flags)
+
+
+def _retire_forbidden(night: JobContext, rules: Sequence[RuleInForce]) -> None:
+    """A rule is often given just because of what the agent did to get past an error."""
+    changed = {entry.position for entry in night.changed()} if rules else ()
+    if new := [rule for rule in rules if rule.position > night.cursor or rule.position in changed]:
+        for lesson in night.view.select(kinds=["lesson"], actor=night.author.actor, statuses=["provisional"]):
+            if lesson.payload.get("meta", {}).get("quoted") == "fix":
+                steps = map(Turn.of, night.view.entries(lesson.event.evidence).values())
+                if _is_forbidden((step for step in steps if not step.failed), new):
+                    retire(night, lesson, "A rule forbids what it advises.")
 
 
 def _conversation(night: JobContext, session: str | None, first: int) -> list[Entry]:

@@ -102,3 +102,26 @@ def test_what_a_user_took_back_is_not_written_again(local, verb):
     getattr(local, verb)(drawn(local)[0], reason="No longer so.")
     converse(local, *FIXED, session="tue")
     assert [lesson.status for lesson in drawn(local)] == ["withdrawn"]
+
+
+FORCED = (failed("git push", "error: failed to push some refs"), ran("git push --force"))
+
+
+def test_what_a_rule_forbids_is_no_fix(local):
+    local.interpret("Never run `git push --force`.", pinned=True)
+    converse(local, *FORCED, *FIXED)
+    assert [one.trigger for one in drawn(local) if not one.pinned] == ["Running `pytest`"]
+
+
+def test_a_later_rule_retires_the_fix_that_it_forbids(local):
+    converse(local, *FORCED, *FIXED)
+    assert [one.status for one in drawn(local)] == ["provisional", "provisional"]
+    local.interpret("Never force push.", pinned=True)
+    assert [one.status for one in drawn(local)] == ["withdrawn", "provisional", "provisional"]
+
+
+@pytest.mark.parametrize("fault", ["npm error 503 Service Unavailable", "error: read ECONNRESET", "HTTP Error 429"])
+def test_what_was_done_while_a_server_was_down_is_no_fix(local, fault):
+    converse(local, failed("npm ci", fault), ran("npm cache verify"), ran("npm ci"))
+    converse(local, failed("npm ci", fault), ran("npm ci --verbose"), session="tue")
+    assert drawn(local) == []
