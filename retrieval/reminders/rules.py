@@ -1,11 +1,14 @@
 """A rule and its one line. Light to import, for the hooks."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple
 
 from afterword.retrieval.prompts.markers import defuse
 
 HEADING = "Follow the user's rules:"
+
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 class BoundTo(NamedTuple):
@@ -31,7 +34,15 @@ def line_of(fields: Mapping[str, Any], conditions: Iterable[str] = ()) -> str:
     topics = "".join(f"{one.rstrip(':.')}: " for one in (fields.get("subject"), trigger) if one)
     steps = "".join(f" ({n}) {step}" for n, step in enumerate(fields.get("steps", ()), 1))
     limits = "".join(f" Only if: {condition}" for condition in conditions)
-    return "- " + defuse(" ".join(f"{topics}{fields['text']}{steps}{limits}".split()))
+    return "- " + defuse(" ".join(f"{topics}{fields['text']}{steps}{limits}{_when_said(fields)}".split()))
+
+
+def _when_said(fields: Mapping[str, Any]) -> str:
+    """A fact can go out of date, "Friday" is one day, and of two rivals a reader must know the later."""
+    meta = fields.get("meta", {})
+    if not _DAY.fullmatch(day := str(meta.get("said"))) or fields["text"] not in (fields.get("quote") or ""):
+        return ""  # other words may have been written since
+    return f" (said {day}{'; it holds over any earlier rule that conflicts' * bool(meta.get('rival'))})"
 
 
 def file_of(fields: Mapping[str, Any]) -> str | None:

@@ -2,7 +2,7 @@
 
 import re
 
-from afterword.retrieval.text.vocabulary import DO_NOT
+from afterword.retrieval.text.vocabulary import DO_NOT, is_negative
 
 HENCEFORTH = r"(?:from (?:now|here) on(?: out)?|going forward|henceforth|in (?:the )?future)"
 
@@ -22,6 +22,19 @@ ORDER = rf"(?:{'|'.join(_VERBS.split())})(?! \w+ (?:is|are|lives?|looks|seems|wi
 def same_order(one: str, other: str) -> bool:
     """Whether two rules differ at most in emphasis and punctuation, as "Don't push" and "Never push!" do."""
     return _bare(one) == _bare(other)
+
+
+def differ_in_one_thing(one: str, other: str) -> bool:
+    """As "Answer in French" and "Answer in German" do. Both may hold, and two prohibitions always can."""
+    ours, theirs = ([word for word in _bare(text) if word not in ("a", "an", "the")] for text in (one, other))
+    if len(ours) != len(theirs) or len(ours) < 3 or is_negative(f"{one} {other}"):
+        return False
+    differing = [place for place, word in enumerate(ours) if word.casefold() != theirs[place].casefold()]
+    return len(differing) == 1 and differing[0] > 0
+
+
+def is_order(text: str) -> bool:
+    return bool(re.match(rf"(?i)(?:never|{DO_NOT}|{ORDER})\b", " ".join(_bare(text))))
 
 
 def _bare(order: str) -> list[str]:

@@ -3,12 +3,15 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
+from afterword.ledger.kinds.responses import Defeater
 from afterword.projections.state import Entry
 from afterword.projections.view import View
+from afterword.projections.write import commands
 from afterword.projections.write.transaction import Author, Transaction
-from afterword.retrieval.text.imperatives import HENCEFORTH, ORDER
+from afterword.retrieval.text.imperatives import HENCEFORTH, ORDER, differ_in_one_thing, is_order, same_order
 from afterword.retrieval.text.sentences import quotable_sentences
 from afterword.retrieval.text.shell import acting_part
 from afterword.retrieval.text.specificity import particulars
@@ -88,11 +91,32 @@ def keep_quoted(tx: Transaction, author: Author, found: Sequence[Found]) -> rule
     for passage, proposal, trigger in found:
         if not rules.is_users_turn(tx.entries.get(passage.entry.position)):
             continue  # it was corrected or erased meanwhile
-        if opposed := [one for one in rules.rules_held(tx.view()) if _opposes(proposal.text, one.payload["text"])]:
+        held, before = rules.rules_held(tx.view()), len(kept.written)
+        if opposed := [one for one in held if _opposes(proposal.text, one.payload["text"])]:
             is_sure = proposal.sure or bool(_NO_MORE.search(proposal.text))
             proposal = proposal.model_copy(update={"replaces": opposed[0].payload["text"], "sure": is_sure})
-        rules.keep_one(tx, author, proposal, [passage], QUOTED_RULES.method, kept, trigger)
+        rival = None if opposed else _rival(proposal.text, passage.entry, held)
+        mark: rules.Mark | None = "rival" if rival else "fact" if _is_a_fact(proposal) else None
+        rules.keep_one(tx, author, proposal, [passage], QUOTED_RULES.method, kept, trigger, mark)
+        for rule in kept.written[before:]:
+            if rival and rule.is_rule:  # words cannot tell a change from an addition, so a person is asked
+                doubt = Defeater(text=f"The later rule {rule.id} differs in one word, and may replace it.")
+                commands.respond(tx, author, rival, doubt, method=QUOTED_RULES.method)
     return kept
+
+
+def _rival(text: str, turn: Entry, held: Sequence[Entry]) -> Entry | None:
+    """The latest earlier rule that differs in one word, unless this very rule was given after it."""
+    for rule in reversed([one for one in held if one.is_rule and one.event.at <= turn.event.at]):
+        if same_order(text, rule.payload["text"]):
+            break
+        if differ_in_one_thing(text, rule.payload["text"]):
+            return rule
+    return None
+
+
+def _is_a_fact(proposal: RuleProposal) -> bool:
+    return bool(_ANNOUNCED.match(proposal.quotes[0])) and not is_order(proposal.text)
 
 
 def _cued(typed: str) -> list[tuple[str, bool]]:
@@ -193,7 +217,8 @@ def _stances(text: str) -> tuple[set[str], set[str]]:
 
 
 def _quote_rules(night: JobContext) -> None:
-    if found := likely_rules(night.view, night.new()):
+    again = night.view.entries(rules.to_read_again(night.view, night.cursor)).values()
+    if found := likely_rules(night.view, chain(again, night.new())):
         night.write(lambda tx: keep_quoted(tx, night.author, found), "The user's words give a rule, or seem to.")
 
 

@@ -32,7 +32,8 @@ _PASSING = ("stated", "doubtful")
 
 
 def read_turns(night: JobContext) -> None:
-    touched = (*night.due(), *night.new())
+    again = night.view.entries(rules.to_read_again(night.view, night.cursor)).values()
+    touched = (*again, *night.due(), *night.new())
     turns = rules.unread(night.view, {one.position: one for one in touched if rules.is_users_turn(one)}.values())
     sessions: dict[str | None, list[Entry]] = {}
     for turn in turns:

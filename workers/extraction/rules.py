@@ -1,10 +1,12 @@
 """Drawing rules from what people say: what a model is shown of their turns, and what becomes of its proposals."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime, timedelta, timezone
 from itertools import islice
-from typing import Any
+from typing import Any, Literal
 
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.fields import Ref
@@ -16,6 +18,7 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write import commands, pinning
 from afterword.projections.write.transaction import Author, Transaction
+from afterword.retrieval.profile.expiry import Expiry, expiry_of, is_only_about_then
 from afterword.retrieval.text.imperatives import same_order
 from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.terms import terms
@@ -30,7 +33,12 @@ from afterword.workers.extraction.proposals import MOST_TURNS, RuleProposal, Unr
 # It names no model, since reading the same turns again would spend a person's quota for little.
 BY_A_MODEL = "capture/1"
 
+Mark = Literal["fact", "rival"]
+
 _STEP_LENGTH = 240  # characters
+# "On Friday" and "in an hour" may be meant of every week and every task, so they end no rule.
+_ONCE = re.compile(r"(?i)until|till|through|tomorrow|tonight|(?:the )?day after|this|next|for the next|the rest")
+_LAST_ZONE = timezone(timedelta(hours=-12))  # a turn does not say where its day ends
 
 
 @dataclass
@@ -48,23 +56,42 @@ def unread(view: View, entries: Iterable[Entry], *, trusted: bool = True) -> lis
     """The user's turns among them that no model has read. An agent's word for that binds only other agents."""
     turns = list(filter(is_users_turn, entries))
     read: set[int] = set()
+    again = to_read_again(view) if turns else {}
     start = min((one.position for one in turns), default=0)
     for token in {one.event.session for one in turns}:
-        read |= _read_in(view.select(kinds=["extraction"], session_token=token, after=start), trusted)
+        read |= _read_in(view.select(kinds=["extraction"], session_token=token, after=start), trusted, again)
     return [one for one in turns if one.position not in read]
 
 
 def next_unread(view: View, session: str | None, *, trusted: bool) -> list[Entry]:
     """The first of them in a session, or in the whole scope: enough for one request."""
-    read = _read_in(view.select(kinds=["extraction"], session=session), trusted)
+    read = _read_in(view.select(kinds=["extraction"], session=session), trusted, to_read_again(view))
     waiting = [one for one in view.positions(kinds=["message"], session=session) if one not in read]
     pages = (view.entries(waiting[start : start + MOST_TURNS]) for start in range(0, len(waiting), MOST_TURNS))
     return list(islice((one for page in pages for one in page.values() if is_users_turn(one)), MOST_TURNS))
 
 
-def _read_in(passes: Iterable[Entry], trusted: bool) -> set[int]:
+def _read_in(passes: Iterable[Entry], trusted: bool, again: dict[int, int]) -> set[int]:
     events = (one.event for one in passes if one.event.method == BY_A_MODEL)
-    return {turn for event in events if not (trusted and event.self_reported) for turn in event.inputs}
+    binding = (event for event in events if not (trusted and event.self_reported))
+    return {turn for event in binding for turn in event.inputs if event.position > again.get(turn, 0)}
+
+
+def to_read_again(view: View, after: int = 0) -> dict[int, int]:
+    """The turns that restated a rule which was then erased along with another turn, each with that erasure."""
+    ever = view.entries(view.linked([REGISTER], "pinned")[REGISTER]).values()
+    lost = {
+        one.position: erasure
+        for one in ever
+        if (erasure := one.state.erased or 0) > after
+        and not (one.state.withdrawn or one.state.successors)
+        and any(turn.state.erased == erasure for turn in view.entries(one.event.evidence).values())
+    }
+    responses = (one for rule in view.linked(lost, "about").values() for one in view.entries(rule).values())
+    said = sorted(responses, key=lambda one: one.position)
+    unpinned = {one.event.about[0]: one.kind == "unpin" for one in said if one.kind in ("pin", "unpin")}
+    restated = (one.event for one in said if one.kind == "restatement" and not unpinned.get(one.event.about[0]))
+    return {event.inputs[0]: lost[event.about[0]] for event in restated}
 
 
 def rules_held(view: View) -> list[Entry]:
@@ -165,7 +192,9 @@ def keep_one(
     method: str,
     kept: Kept,
     trigger: str | None = None,
+    mark: Mark | None = None,
 ) -> None:
+    """A rule that has a `mark`, or that names a time, notes the day when it was said."""
     held = rules_held(tx.view())
     changed = named(proposal.replaces, held)
     # Its own text is not matched loosely, since one word more may be all that the person added.
@@ -186,7 +215,10 @@ def keep_one(
     imposes = is_personal and (not author.may_rule or bool(changed and not _is_personal(changed)))
     may_be_pasted = turn.payload.get("meta", {}).get("may_be_pasted")  # some clients mark no paste
     is_sure = proposal.sure and not (imposes or may_be_pasted) and _is_in_their_words(proposal.text, quote, earlier)
-    if same and (same.is_rule or not is_sure):
+    expiry = _expiry(proposal.text, said_at := from_micros(turn.event.at))
+    # "Tomorrow" is another day by now, and a rule that is said again after its rival is the later of the two.
+    is_renewed = same and (expiry or mark == "rival") and same.event.at <= turn.event.at
+    if same and ((same.is_rule and not is_renewed) or not is_sure):
         if pinning.is_quoted(quote.text, turn):
             same = pinning.restate(tx, author, same, turn, quote.text, method=method)
         kept.restated += [same] if tx.position > start else []
@@ -195,6 +227,8 @@ def keep_one(
     # A suggestion that is now said for sure gives way to the rule, which takes over what it was to replace.
     replaced = [one for one in held if one in earlier or (changed and _are_twins(one, changed))]
     replaced += [tx.entries.get(n) for one in replaced if not one.is_rule for n in one.event.replaces]
+    meta: dict[str, Any] = {"personal": is_personal, "rival": mark == "rival"}
+    meta["said"] = (mark or expiry) and said_at.date().isoformat()
     lesson = Lesson(
         text=proposal.text,
         trigger=trigger,
@@ -203,13 +237,26 @@ def keep_one(
         quote=quote.text,
         evidence=(*_borrowed_from(tx.view(), quote.passage, earlier, f"{proposal.text} {trigger or ''}"), turn.id),
         supersedes=tuple({one.id: None for one in replaced if one.is_current or one.status == "suggested"}),
-        at=from_micros(turn.event.at),
+        at=said_at,
+        valid_until=expiry.end(_LAST_ZONE) if expiry and is_only_about_then(_for_now(proposal.text)) else None,
         **_circumstances(turn),
-        meta={"quoted": "correction"} | ({"personal": True} if is_personal else {}),
+        meta={"quoted": "correction"} | {name: value for name, value in meta.items() if value},
     )
     entry = commands.record(tx, author, lesson, method=method)
     kept.written += [entry] if entry.position > start else []
     kept.fates["already dealt with" if entry.position <= start else "pinned" if entry.is_rule else "suggested"] += 1
+
+
+def _expiry(text: str, said: datetime) -> Expiry | None:
+    """As of "Staging is frozen until Friday", and not of "Put next week's tasks first"."""
+    expiry = expiry_of(_for_now(text), said)
+    is_once = expiry and _ONCE.match(expiry.phrase) and not re.search(rf"{re.escape(expiry.phrase)}['’]s", text)
+    return expiry if is_once else None
+
+
+def _for_now(text: str) -> str:
+    """A statement with "never" has no end, but an order may have."""
+    return re.sub(r"(?i)^never\b", "Don't", text)
 
 
 def _is_personal(rule: Entry) -> bool:

@@ -155,3 +155,85 @@ def test_a_rule_that_is_said_again_is_counted_and_once_retired_stays_so(local):
     assert rule.restated == 1
     local.withdraw(rule, reason="Not now.")
     assert [status for _, status in drawn(local)] == ["withdrawn"]
+
+
+def rules_on(memory, day):
+    known = memory.prepare([{"role": "user", "content": "Hello"}], session="now", at=f"2031-03-{day}T13:00:00Z")
+    return "".join(part for part in known.prompt().split("\n\n") if part.startswith("Follow"))
+
+
+def say(memory, day, text):
+    converse(memory, user(text), session=day, at=f"2031-03-{day}T10:00:00Z")
+    return drawn(memory)
+
+
+@pytest.mark.parametrize(
+    "said", ["Remember: staging is frozen until Friday.", "Never deploy to staging until Friday."]
+)
+def test_a_rule_until_a_day_ends_with_it_and_holds_again_when_it_is_said_again(local, said):
+    say(local, "03", said)  # a Monday
+    assert "until Friday. (said 2031-03-03)" in rules_on(local, "07")
+    assert "staging" not in rules_on(local, "08")
+    say(local, "10", said)
+    assert rules_on(local, "11").count("staging") == 1
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "Remember: don't deploy on Friday.",
+        "Remember: put next week's tasks first.",
+        "Remember: the backup runs in an hour or less.",
+        "Remember: when I say tomorrow, I mean the next working day.",
+    ],
+)
+def test_a_time_that_comes_round_again_ends_no_rule(local, said):
+    say(local, "03", said)
+    assert said.removeprefix("Remember: ") in rules_on(local, "28")
+
+
+def test_a_pinned_fact_has_its_date_and_comes_with_what_may_have_changed_it(local):
+    say(local, "03", "Remember: I live in Berlin.")
+    say(local, "20", "I moved to Munich last week.")
+    prompt = local.prepare([{"role": "user", "content": "Hello"}], session="now", at="2031-04-01").prompt()
+    assert "- I live in Berlin. (said 2031-03-03)" in prompt
+    assert prompt.index("Munich") < prompt.index("(but see 2031-03-20)")
+
+
+def test_of_two_rules_that_differ_in_one_word_the_later_is_marked_and_a_person_is_asked(local):
+    for day, units in (("03", "metric"), ("04", "imperial"), ("05", "metric"), ("06", "metric")):
+        say(local, day, f"Always answer in {units} units.")
+    earlier, later = rules_on(local, "07").splitlines()[1:3]
+    assert "imperial units. (said 2031-03-04" in earlier
+    assert "metric units. (said 2031-03-05; it holds over any earlier rule that conflicts)" in later
+    assert [one.text for one in local.review_queue()] == ["Always answer in imperial units."]
+
+
+def test_two_prohibitions_are_no_rivals(local):
+    say(local, "03", "Never edit the schema by hand.")
+    say(local, "04", "Never edit the lockfile by hand.")
+    assert (len(local.rules()), list(local.review_queue())) == (2, [])
+
+
+def test_a_rule_that_was_also_said_elsewhere_outlives_the_erasure_of_its_first_session(local):
+    for day in ("03", "04", "05"):
+        say(local, day, "Always use pnpm.")
+    local.erase(session="03", reason="Asked.")
+    drawn(local)
+    assert [(one.text, one.session) for one in local.rules()] == [("Always use pnpm.", "04")]
+
+
+@pytest.mark.parametrize("end", ["erase", "unpin", "withdraw"])
+def test_a_rule_that_a_person_ended_does_not_come_back_by_an_erasure(local, end):
+    for day in ("03", "04"):
+        say(local, day, "Always use pnpm.")
+    getattr(local, end)(local.rules()[0], **({} if end == "unpin" else {"reason": "Over."}))
+    local.erase(session="03", reason="Asked.")
+    drawn(local)
+    assert not local.rules()
+
+
+def test_a_revised_fact_loses_the_date_of_the_old_words(local):
+    say(local, "03", "Remember: our Python is 3.12.")
+    local.revise(local.rules()[0], "Our Python is 3.13.", reason="Upgraded.")
+    assert "- Our Python is 3.13.\n" in local.briefing().prompt()

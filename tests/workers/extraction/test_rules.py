@@ -235,3 +235,13 @@ def test_the_next_turns_are_found_past_any_number_that_are_not_the_users_or_have
     local.take_rules([said[2], said[4]], [])
     assert local.unread_turns().turns == (said[5],)
     assert local.unread_turns("s0").turns == ()
+
+
+def test_a_turn_that_restated_a_rule_is_read_again_once_the_rules_own_turn_is_erased(local, endpoint):
+    said(local, endpoint, *SAID, proposing=[UV])
+    assert said(local, endpoint, *SAID, proposing=[UV], session="tue").restated
+    local.erase(session="mon", reason="Asked.")
+    endpoint.rules = [[UV]]
+    assert [one.session for one in capture(local, "tue").pinned] == ["tue"]
+    capture(local, "tue")
+    assert len(endpoint.rule_requests) == 3
