@@ -162,7 +162,7 @@ class Candidates:
         hit = said and self.reader.hit(said.entry, f"in the profile: {said.topic}")
         if not said or not hit or hit.position in self._withheld or self._is_stale(said):
             return None
-        if (hit.id, _bare(said.text)) in self._ruled:
+        if (hit.id, _bare(said.text)) in self._ruled and not self._later_than(row):
             return None
         if self._is_bare_reply(hit.position):
             unit = self._with_later(self._quoted(hit, _EXCERPT), self._later_than(row), None)
@@ -182,7 +182,7 @@ class Candidates:
         return unit
 
     def _hit(self, hit: Hit, place: int, spare: int) -> Unit | None:
-        if (hit.id, _bare(hit.text)) in self._ruled or self._says_nothing(hit):
+        if ((hit.id, _bare(hit.text)) in self._ruled and not hit.bundle.later) or self._says_nothing(hit):
             return None
         if later := [one.position for one in hit.bundle.later]:  # they become items of their own
             hit = hit.model_copy(update={"bundle": hit.bundle.model_copy(update={"later": ()})})
@@ -256,12 +256,8 @@ class Candidates:
                 ids.append(entry.id)
                 is_in_profile = item.part == "profile" and self._person.is_theirs(hit.position)
                 items.append(self._in_profile(hit, row) if is_in_profile else self._quoted(hit, _GIST))
-        return Unit(
-            [
-                *reversed(items),
-                Item(item.record, item.part, item.spans, tuple(ids), tuple(start for start, _ in item.spans)),
-            ]
-        )
+        links = tuple(sorted((start, one) for start, _ in item.spans for one in ids))
+        return Unit([*reversed(items), Item(item.record, item.part, item.spans, tuple(ids), links)])
 
     def _in_profile(self, hit: Hit, earlier: int | None) -> Item:
         """Of a longer message, the sentence that is most like the earlier statement."""

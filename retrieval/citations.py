@@ -1,6 +1,7 @@
 """Makes a receipt's prompt again, and records which of its records an answer cited."""
 
 from collections.abc import Iterable
+from itertools import product
 
 from afterword.ledger.errors import NotFound
 from afterword.ledger.kinds.catalogue import RECORDS
@@ -85,10 +86,11 @@ def _packed(receipt: Receipt, hits: list[Bundled], moment: Moment) -> Packed[Bun
 def _laid_out(receipt: Receipt, arranged: Arrangement, hits: list[Bundled], moment: Moment) -> Packed[Bundled]:
     places = {shown.id: place for place, shown in enumerate(receipt.shown)}
     changed = arranged.changed or [()] * len(places)
+    links = arranged.links or [tuple(product(changed[n], one.later)) for n, one in enumerate(receipt.shown)]
     layout = Layout(moment, arranged.citations, None if hits else receipt.budget, arranged.compact)
     layout.take(
         [
-            Item(hit, arranged.parts[n], arranged.spans[n], receipt.shown[n].later, changed[n])
+            Item(hit, arranged.parts[n], arranged.spans[n], receipt.shown[n].later, links[n])
             for hit in hits
             for n in [places[hit.id]]
         ]

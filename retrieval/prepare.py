@@ -146,7 +146,7 @@ def prepare(
         prepared={
             "parts": [item.part for item in items],
             "spans": [item.spans for item in items],
-            "changed": [item.changed for item in items],
+            "links": [item.links for item in items],
             "citations": citations,
             "compact": True,
         },

@@ -84,9 +84,10 @@ class Arrangement(Model):
 
     parts: tuple[Part, ...] = Field(description="For each that was shown, its part of the prompt.")
     spans: tuple[tuple[Span, ...], ...] = Field(description="For each, the stretches of its text. None means all.")
-    changed: tuple[tuple[int, ...], ...] = Field(
-        (), description="For each, where the spans start that `later` is about."
+    links: tuple[tuple[tuple[int, str], ...], ...] = Field(
+        (), description="For each, pairs of a span's start and the id among `later` that is about that span."
     )
+    changed: tuple[tuple[int, ...], ...] = Field((), description="Older receipts have only the starts of those.")
     citations: bool
     compact: bool = Field(
         False, description="It had short headings, and no mark for sentences left out at a quote's ends."

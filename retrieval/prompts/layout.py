@@ -29,7 +29,7 @@ class Item(NamedTuple):
     part: Part
     spans: tuple[Span, ...] = ()  # of its text, in order. With none, all of it is shown
     later: tuple[str, ...] = ()  # the ids of what may have changed it: other items, or the caller's own messages
-    changed: tuple[int, ...] = ()  # the starts of the spans that those are about
+    links: tuple[tuple[int, str], ...] = ()  # the start of a span, with one of those that is about it
 
     def joined(self, other: "Item") -> "Item":
         """All that either shows of one record."""
@@ -39,9 +39,17 @@ class Item(NamedTuple):
                 spans[-1] = spans[-1][0], max(end, spans[-1][1])
             else:
                 spans.append((start, end))
-        changed = [start for start, end in spans if any(start <= at < end for at in self.changed + other.changed)]
+        links = tuple(sorted({*self.links, *other.links}))
         later = tuple(dict.fromkeys(self.later + other.later))
-        return self._replace(spans=tuple(spans), later=later, changed=tuple(changed))
+        return self._replace(spans=tuple(spans), later=later, links=links)
+
+    def changes(self, start: int, end: int) -> list[Sequence[str]]:
+        """For each statement in this stretch, what may have changed it. And what is about no particular one."""
+        about: dict[int, list[str]] = {}
+        for at, one in self.links:
+            about.setdefault(at, []).append(one)
+        unplaced = [one for one in self.later if all(one not in ids for ids in about.values())]
+        return [*(ids for at, ids in about.items() if start <= at < end), unplaced]
 
 
 class Layout:
@@ -133,41 +141,43 @@ class Layout:
         if item.part == "rule":
             return rule_line(record)
         tag = f"{tag_of(record)} " if self._citations else ""
-        pointer = self._pointer(item, every)
         if item.part == "record":
             clip = item.spans[0][1] if item.spans else None
             first, *rest = describe_hit(record, record.bundle, clip=clip, moment=self._moment)
-            first += pointer
+            first += self._pointer(item, [item.later], every)
         else:
-            said = self._stated(item, pointer) if item.part == "profile" else self._spoken(item) + pointer
+            said = self._stated(item, every) if item.part == "profile" else self._spoken(item, every)
             first, rest = tag + said, qualifications(record, record.bundle, self._moment)
         text = "\n".join([f"- {first}", *rest])
         return text if self._citations or "·" not in text else _TAG.sub(lambda tag: f"({tag[1]})", text)
 
-    def _pointer(self, item: Item, every: Mapping[str, Item]) -> str:
-        """To what may have changed it, unless that comes further down the same conversation."""
-        if not item.later:
+    def _pointer(self, item: Item, changes: Sequence[Sequence[str]], every: Mapping[str, Item]) -> str:
+        """To the last of each statement's changes, unless that comes further down the same conversation."""
+        if not any(changes):
             return ""
-        if not all(one in every for one in item.later):
+        if not all(one in every for later in changes for one in later):
             return " (but see this conversation)"
-        last = max((every[one] for one in item.later), key=_in_time)
-        if item.part == "conversation" and self._group(last) == self._group(item):
+        lasts = sorted(
+            (max((every[one] for one in later), key=_in_time) for later in changes if later), key=_in_time
+        )
+        if item.part == "conversation" and self._group(lasts[-1]) == self._group(item):
             return ""
-        if self._compact and item.part == last.part == "conversation":
+        if self._compact and item.part == lasts[-1].part == "conversation":
             return " (but see below)"
-        day = self._day(last.record.at)
-        return f" (but see {'later that day' if day == self._day(item.record.at) else day})"
+        days = dict.fromkeys(self._day(last.record.at) for last in lasts)
+        named = ("later that day" if day == self._day(item.record.at) else str(day) for day in days)
+        return f" (but see {' and '.join(named)})"
 
-    def _stated(self, item: Item, pointer: str) -> str:
+    def _stated(self, item: Item, every: Mapping[str, Item]) -> str:
         """Each sentence has its own notes, or a move would seem to end the allergy that was told with it."""
         record, parts = item.record, []
         for start, end in item.spans or [(0, len(item.record.text))]:
             text = record.text[start:end]
-            notes = passed(record, [text], self._moment) + pointer * (not item.changed or start in item.changed)
+            notes = passed(record, [text], self._moment) + self._pointer(item, item.changes(start, end), every)
             parts.append((f'"{quote(text)}"' if record.kind == "message" else quote(text)) + notes)
         return f"{self._day(record.at)}: {' '.join(parts)}"
 
-    def _spoken(self, item: Item) -> str:
+    def _spoken(self, item: Item, every: Mapping[str, Item]) -> str:
         record = item.record
         parts = [record.text[start:end].strip() for start, end in item.spans] or [record.text]
         before, after = (
@@ -177,6 +187,7 @@ class Layout:
             before, after = before * _is_cut(before), after * _is_cut(record.text.removesuffix(after))
         opening, ending = "… " * bool(before), " …" * bool(after.strip())
         text = f'"{opening}{quote(" … ".join(parts))}{ending}"{passed(record, parts, self._moment)}'
+        text += self._pointer(item, [item.later], every)
         return f"{quote(record.details.get('speaker') or 'Observed')}: {text}"
 
 

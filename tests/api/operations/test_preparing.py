@@ -355,3 +355,19 @@ def test_a_change_does_not_end_with_the_day_on_which_it_was_told(local):
     said(local, "01-10", "My commute is 50 minutes.")
     said(local, "03-10", "Down to 20 minutes this morning.")
     assert "Down to 20" in ask(local, "When should I set off?").prompt()
+
+
+@pytest.mark.parametrize(
+    ("turn", "pointers"),
+    [
+        ("Hello", ['cats." (but see 2031-03-10)', 'shifts." (but see 2031-05-10)']),
+        ("Where do I live, and what is my job?", ['shifts." (but see 2031-03-10 and 2031-05-10)']),
+    ],
+)
+def test_each_sentence_of_a_message_points_to_its_own_change(local, turn, pointers):
+    said(local, "01-10", "I live in Turin with my two cats. I work as a nurse at the hospital on night shifts.")
+    said(local, "03-10", "We moved to Bergen in February.")
+    said(local, "05-10", "I quit nursing and started a new job as a teacher.")
+    known = ask(local, turn)
+    assert all(pointer in known.prompt() for pointer in pointers), known.prompt()
+    assert local.prompt(known.receipt) == known.prompt()
