@@ -33,6 +33,7 @@ from afterword.masking import Masker
 from afterword.projections import lineage
 from afterword.projections.records import Record
 from afterword.projections.write.intake import Step
+from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.terms import tokens
 
 _DECISION = r"(?:the )?decisions?(?: outcome| made| and \w+)?|outcome|chosen (?:option|solution)|proposal"
@@ -40,6 +41,7 @@ _OPTIONS = r"(?:considered|other|rejected) (?:options|alternatives)|(?:options|a
 _PROS_AND_CONS = r"pros and cons.*"
 _NUMBER = re.compile(r"(?:\w{0,3}dr[-_ ]?)?#?(\d+)\b[.:)]?\s*[-–—:]?\s*", re.IGNORECASE)
 _BOLD_LABEL = re.compile(r"^\*\*(\w+):?\*\*:?\n+", re.MULTILINE)
+_BOX = re.compile(r"(?:[-*+] +)?\[([ xX])\] +((?:(?! \[[ xX]\] ).)*)")
 # A table with the fields' names across its top. It takes both of these to tell it from one with them down its side.
 _ROW_OF_FIELDS = re.compile(
     r"^(?=.*\bstatus\b)(?=.*\bdate\b)\|(.+)\n\|[-:| ]+\n\|(.+)", re.IGNORECASE | re.MULTILINE
@@ -86,7 +88,7 @@ def read(path: Path, document: Document) -> DecisionRecord:
     if numbered and (not numbered[0].strip().isdigit() or int(numbered[1]) == number_of(path)):
         title = title[numbered.end() :] or title
 
-    status = _field(document, "status")
+    status = _as_it_stands(_field(document, "status"))
     consequences = _under(document, r"(?:\w+ )?consequences|confirmation|validation")
     decided = [one for one in _under(document, _DECISION) if one not in consequences]
     told = [one for one in document.sections if one not in _under(document, "status|date") and _prose(one)]
@@ -111,6 +113,13 @@ def read(path: Path, document: Document) -> DecisionRecord:
         supersedes=[target for by, target in found if not by],
         superseded_by=[target for by, target in found if by],
     )
+
+
+def _as_it_stands(status: str) -> str:
+    """Less what is struck through, and of a checklist only the last that is ticked."""
+    boxes = _BOX.findall(status)
+    ticked = [label for tick, label in boxes if tick != " "] or ["Draft"]
+    return markdown.unstruck("\n".join([ticked[-1], _BOX.sub("", status)]) if boxes else status).strip()
 
 
 def _under(document: Document, heading: str) -> list[Section]:
@@ -246,12 +255,19 @@ def _target(link: re.Match[str]) -> str:
 
 # A folder of records, as chains of versions
 
-_UNDECIDED = re.compile(r"\W*(proposed|pending|draft|open|in review|under review)", re.IGNORECASE)
-_OUT_OF_FORCE = re.compile(
-    r"[\W\d]*(?:accepted[\W\d]*)?"
-    r"(rejected|declined|deprecated|obsolete|withdrawn|abandoned|retired|super[sc]e+ded|replaced)",
+_REFUSED = r"rejected|declined|cancell?ed|not (?:accepted|approved|adopted)|won['’]?t ?(?:do|fix)"
+_UNDECIDED = re.compile(r"\W*(proposed|pending|draft|open|in review|under review|deferred|on hold)", re.IGNORECASE)
+_NEVER_TAKEN = re.compile(rf"[\W\d]*(?:{_REFUSED})", re.IGNORECASE)
+_IN_FORCE = re.compile(
+    r"[\W\d]*(?:accepted|approved|adopted|agreed|decided|active|final|implemented|done|amend|super[sc]e+des)",
     re.IGNORECASE,
 )
+_OUT_OF_FORCE = re.compile(
+    rf"[\W\d]*(?:accepted[\W\d]*)?(?:{_REFUSED}|deprecated|obsolete|withdrawn|abandoned|retired|reverted"
+    r"|super[sc]e+ded|replaced)",
+    re.IGNORECASE,
+)
+_LONGEST_STATUS = 60  # characters
 
 
 class Folder:
@@ -273,7 +289,7 @@ class Folder:
         """Pairs of earlier and later. Of a circle, the link that would close it is left out."""
         links: set[tuple[str, str]] = set()
         for name, record in self.records.items():
-            never_in_force = _UNDECIDED.match(record.status) or record.status.lower().startswith("rejected")
+            never_in_force = _UNDECIDED.match(record.status) or _NEVER_TAKEN.match(record.status)
             declared = [] if never_in_force else [(self.find(one), name) for one in record.supersedes]
             for earlier, later in [*declared, *((name, self.find(one)) for one in record.superseded_by)]:
                 if earlier and later and later not in _ancestors(earlier, links):
@@ -337,8 +353,11 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
 
 
 def _fields(record: DecisionRecord) -> Fields:
-    undecided = _UNDECIDED.match(record.status)
-    caveat = f" ({undecided[1].lower()}, not yet accepted)" if undecided else ""
+    caveat = ""
+    if undecided := _UNDECIDED.match(record.status):
+        caveat = f" ({undecided[1].lower()}, not yet accepted)"
+    elif record.status and not (_IN_FORCE.match(record.status) or _OUT_OF_FORCE.match(record.status)):
+        caveat = f" (status: {excerpt(record.status, _LONGEST_STATUS)})"  # a reader may know what it means
     return {
         "text": f"{record.title}{caveat}\n\n{record.decision}".strip(),
         "rationale": record.rationale or None,

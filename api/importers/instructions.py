@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from afterword.hooks.git import root_of
 from afterword.importers.markdown import Section, plain
 from afterword.importers.reading import Reading
 from afterword.retrieval.text.imperatives import ORDER
@@ -77,11 +78,12 @@ def is_rule(text: str, headings: Sequence[str]) -> bool:
 
 
 def topic_of(section: Section, text: str, reading: Reading) -> str | None:
-    """What a rule needs of its place to stand alone: its heading, and the folder of a file below the top one."""
+    """What a rule needs of its place to stand alone: its heading, and its folder within the project."""
     heading = plain(section.headings[-1]).rstrip(":") if section.level > 1 else ""
     says_nothing = _GENERAL.fullmatch(heading) or text.startswith(heading)
     folder = Path(reading.name).parent
     tops = [one.parent for one in reading.others if _FILE.fullmatch(one.name) and one.parent in folder.parents]
-    below = folder.relative_to(min(tops)).as_posix() if tops else "."
+    top = min(tops, default=None) or root_of(folder) or reading.folder or folder
+    below = folder.relative_to(top).as_posix() if top in folder.parents else "."
     place = "" if below.startswith(".") else f"In {below}/"
     return ", ".join(filter(None, (place, "" if says_nothing else heading))) or None

@@ -13,7 +13,7 @@ from itertools import pairwise
 from typing import Any
 
 from afterword.importers.instructions import holds_instructions, is_rule, topic_of
-from afterword.importers.markdown import DATE, UNCLEAR_DATES, Block, Document, Section, parse, plain
+from afterword.importers.markdown import DATE, UNCLEAR_DATES, Block, Document, Section, parse, plain, unstruck
 from afterword.importers.reading import (
     OVERRULED,
     Reading,
@@ -45,6 +45,7 @@ _LABEL = re.compile(
 # Under such a heading a bullet says the opposite of what it seems to.
 _NEGATIVE = re.compile(rf"\b(?:{DO_NOT}s?|not|never|avoid|anti-?patterns?|forbidden|prohibited)\b", re.IGNORECASE)
 _SAYS_NOTHING = re.compile(r"(?:lessons?(?: learn(?:ed|t))?|memory|notes|\w+\.md)$", re.IGNORECASE)
+_NOTHING_LEFT = re.compile(r"(?:[^:\n]*:)?[^\w(]*+(?:\([^)]*+\)\W*)?")  # but a lead-in, and an aside on why
 _ONLY_A_POINTER = re.compile(r"(?:@\S++|!?\[[^\]]*\]\([^)]*\)|\s)+$")
 
 
@@ -171,10 +172,13 @@ def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
             if _ONLY_A_POINTER.match(text):
                 reading.skipped["lines that only link to another file"] += 1
                 continue
+            if (left := unstruck(text)) != text and _NOTHING_LEFT.fullmatch(left):
+                reading.skipped["lines that are struck through"] += 1
+                continue
             text = reading.masker(text)
             name = occurrences.name(identity_of(text))
             opening = [found[0] for found in DATE.finditer(text[:30]) if found.start() < 5]
-            day, pinned = _date_in(opening, reading) or at, instructs and is_rule(text, headings)
+            day, pinned = _date_in(opening, reading) or at, instructs and is_rule(unstruck(text), headings)
             topic = reading.masker(topic_of(section, text, reading)) if pinned else None
             yield Lesson(name, text, reading.masker(trigger) or None, day, line, pinned, topic)
 

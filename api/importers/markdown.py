@@ -100,6 +100,11 @@ def _without_private_blocks(text: str) -> str:
     return "".join(kept) + text[end:]
 
 
+def unstruck(text: str) -> str:
+    """Less what is `~~struck through~~`."""
+    return re.sub(r"(?<![~`])~~(?![~\s])[^~]*+~~(?!~)", "", text)
+
+
 def plain(text: str) -> str:
     """Less emphasis, and with links as their words."""
     # Each bracket is passed once, whether or not it opens a link, and none after the last parenthesis can.

@@ -42,6 +42,7 @@ class Reading:
     others: set[Path]  # the files of the same import
     records: Callable[[str], list[Record]]  # those of a kind that the scope holds
     reached: Callable[[int], None]  # called with an offset in bytes
+    folder: Path | None = None  # that was named, if the file was found in one
     format: str = ""
     skipped: Counter[str] = field(default_factory=Counter)
     named: list[tuple[str, str]] = field(

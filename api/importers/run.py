@@ -110,6 +110,7 @@ class _Run:
         self._files = self._formats.in_order([file for _, files in self._found for file in files])
         self._passed_over: dict[File, str] = {}  # each with why
         self._paths = {file.path for file in self._files if file.path}
+        self._folders = sorted(path.resolve() for path in paths if path.is_dir())
         self.done, self.total = 0, sum(file.size for file in self._files)
 
     def finish(self) -> ImportReport:
@@ -151,6 +152,7 @@ class _Run:
                 path,
                 Masker(self._mask),
                 others=self._paths,
+                folder=next((one for one in self._folders if one in path.parents), None),
                 records=self._records,
                 reached=lambda offset: self._reached(file, offset),
             )

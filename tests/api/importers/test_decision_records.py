@@ -166,3 +166,22 @@ def test_a_gzipped_copy_does_not_make_a_records_number_ambiguous(local, adr):
     import_paths(local, folder)
     assert statuses(local) == {"Lambda": "superseded", "Cron": "provisional"}
     assert len(local.records()) == 2
+
+
+@pytest.mark.parametrize(
+    ("status", "title", "standing"),
+    [
+        ("Not accepted", "Use Kafka", "withdrawn"),
+        ("Won’t do", "Use Kafka", "withdrawn"),
+        ("Accepted, reverted in May", "Use Kafka", "withdrawn"),
+        ("~~Accepted~~ Deprecated", "Use Kafka", "withdrawn"),
+        ("- [ ] Proposed\n- [ ] Accepted\n- [x] Rejected", "Use Kafka", "withdrawn"),
+        ("[x] Proposed [x] Accepted [ ] Rejected", "Use Kafka", "provisional"),
+        ("- [ ] Accepted\n- [ ] Rejected", "Use Kafka (draft, not yet accepted)", "provisional"),
+        ("Deferred", "Use Kafka (deferred, not yet accepted)", "provisional"),
+        ("Abgelehnt", "Use Kafka (status: Abgelehnt)", "provisional"),
+    ],
+)
+def test_only_a_known_status_passes_for_accepted(local, adr, status, title, standing):
+    import_paths(local, adr(1, "Use Kafka", status))
+    assert statuses(local) == {title: standing}

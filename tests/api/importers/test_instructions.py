@@ -98,3 +98,20 @@ def test_a_tight_budget_keeps_a_rule_that_is_in_no_file(local, save):
     assert briefing.rules_left_out
     assert briefing[-1].id == said.id
     assert local.prompt(briefing.receipt) == briefing.prompt()
+
+
+@pytest.mark.parametrize("is_checkout", [True, False])
+def test_so_does_one_with_no_file_above_it(local, save, is_checkout):
+    file = save("web/AGENTS.md", "Use tabs.")
+    if is_checkout:
+        save(".git/HEAD", "")
+    import_paths(local, file if is_checkout else file.parent.parent)
+    assert lines(local) == ["- In web/: Use tabs."]
+
+
+def test_a_rule_that_is_struck_through_is_withdrawn(local, save):
+    import_paths(local, save("AGENTS.md", bullets("Rules", "Always use npm.", "Use tabs.")))
+    struck = ("~~Always use npm.~~", "Use tabs.", "~~Never mock.~~ (dropped in May)", "Use ~~pip~~ uv.")
+    report = import_paths(local, save("AGENTS.md", bullets("Rules", *struck)))
+    assert lines(local) == ["- Use tabs.", "- Use ~~pip~~ uv."]
+    assert report.skipped["lines that are struck through"] == 2
