@@ -211,8 +211,10 @@ def _caveats(caveats: Caveats, moment: Moment | None) -> Iterator[str]:
 
 
 def _label_of_later(later: Member) -> str:
-    if later.kind != "withdrawal":
-        return "Said later, and may change it"
+    if later.kind == "correction":
+        return "It answers a message that was found wrong"
+    if later.kind != "withdrawal":  # a corrected message keeps the time of the wrong one
+        return f"{'Corrected' if later.kind == 'message' and later.supersedes else 'Said'} later, and may change it"
     if (retired := later.details.get("sentences")) is None:
         return "Retired since"
     words = quote(" ".join(retired)[:_LATER_WORDS])

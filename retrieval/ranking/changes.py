@@ -1,7 +1,7 @@
 """Which later statements may have changed an earlier one. They are shown with it, and never in its place."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import groupby
 from operator import attrgetter
@@ -62,8 +62,8 @@ class Changes:
         contents = self.snapshot.contents
         claims = positions[contents.traits.values.take(positions) & CLAIM > 0]
         found = self._by_likeness(claims, others) if len(claims) else {}
-        for position in contents.drawn.keys() & positions.tolist():
-            revisions = self._by_revision(position)
+        revised = {position: self._by_revision(position) for position in contents.drawn.keys() & positions.tolist()}
+        for position, revisions in (*revised.items(), *self._by_correction(positions)):
             self._revisions.update((position, one) for one in revisions)
             found[position] = [*found.get(position, ()), *revisions]
         times = contents.at.values
@@ -98,6 +98,16 @@ class Changes:
                 elif self.current[version.position] and not renewed:
                     found.append(version.position)
         return found
+
+    def _by_correction(self, positions: Positions) -> Iterator[tuple[int, list[int]]]:
+        """An agent's reply repeats what it answers. If that was found wrong, the reply comes with what is right."""
+        contents, view = self.snapshot.contents, self.view
+        traits, answered = contents.traits.values, contents.rows.values["previous"][positions]
+        is_orphan = (traits.take(answered) & ~traits.take(positions) & CLAIM > 0) & ~self.current.take(answered)
+        for reply, turn in zip(positions[is_orphan].tolist(), answered[is_orphan].tolist(), strict=True):
+            if (state := (entry := view.entry(turn)).state).wrong and state.withdrawn:
+                versions = lineage.later(view.entry, [view.entry(state.replacement or entry.position)])
+                yield reply, [one.position for one in versions if self.current[one.position]] or [state.withdrawn]
 
     def _by_likeness(self, old: Positions, others: Positions) -> dict[int, list[int]]:
         owners, said, _ = self._sentences(old)

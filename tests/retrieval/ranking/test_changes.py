@@ -215,3 +215,19 @@ def test_what_has_ended_ranks_below_what_holds(local):
     local.interpret("We have a desk at the Mill Lane office.", kind="fact")
     assert local.recall("Where is the office?", at="2031-01-01")[0].id == ended.id
     assert "past: it ended on 2031-01-31" in local.recall("Where is the office?", at=NOW)[1].reasons
+
+
+@pytest.mark.parametrize("right", ["My daughter's school is Elm Road.", None])
+def test_a_reply_to_a_corrected_message_does_not_pass_for_the_truth(local, right):
+    said = local.observe("My daughter's school is Oakfield.", speaker="user", session="mon")
+    reply = local.observe("Got it, your daughter goes to Oakfield.", speaker="assistant", session="mon")
+    local.correct(said, reason="Misheard.", **({"text": right} if right else {}))
+    query = "Which school does my daughter go to?"
+
+    recalled = local.recall(query)
+    [later] = next(hit for hit in recalled if hit.id == reply.id).bundle.later
+    assert later.text == right if right else later.kind == "correction"
+    assert local.prompt(recalled.receipt) == recalled.prompt()
+    prompt = local.prepare([{"role": "user", "content": query}], session="tue").prompt()
+    assert 'Oakfield." (but see' in prompt if right else "Oakfield" not in prompt
+    assert not any(hit.bundle.later for hit in local.recall(query, as_of=reply.position))
