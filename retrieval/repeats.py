@@ -13,9 +13,10 @@ from afterword.projections.records import text_of
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.embedding.model import Model
+from afterword.retrieval.text.equivalence import claim_words
 from afterword.retrieval.text.sentences import sentences
 from afterword.retrieval.text.terms import sieve, terms, tokens
-from afterword.retrieval.text.vocabulary import is_negative, role_of
+from afterword.retrieval.text.vocabulary import role_of
 
 # The similarity at which a sentence repeats the statement. The nearer its place, the less it takes.
 _IN_ITS_REPLY, _WITH_ITS_WORDS, _BY_MEANING, _SAID_AGAIN = 0.3, 0.4, 0.55, 0.8
@@ -23,7 +24,8 @@ _NEARLY_AS_TELLING = 0.8
 _OPENING = 6  # letters, which `pregnant` and `pregnancy` share though their stems differ
 
 _CLAUSE_END = re.compile(r"[,;] | (?:so|because|but) ")
-_PERSON = re.compile(r"\b(?:i|my|we|our|you|your|he|his|she|her|they|their)\b")
+_OTHERS = frozenset(("he", "him", "his", "she", "her", "they", "their"))
+_PERSON = re.compile(rf"\b(?:i|my|we|our|you|your|{'|'.join(_OTHERS)})\b")
 
 
 class Repeats(NamedTuple):
@@ -90,21 +92,18 @@ def _says_again(one: str, other: str) -> bool:
     )
 
 
-def _gist(text: str) -> tuple[set[str], set[str], bool]:
-    figures = {term for term in terms(text) if not term.isalpha()}
-    return _words(text) | figures, _persons(text), is_negative(text)
+def _gist(text: str) -> tuple[list[str], set[str]]:
+    return [word for word in claim_words(text) if word != "!was"], _persons(text)  # "I've been" is "I was"
 
 
 def _rests_on(kept: Sequence[str], sentence: str, said: Sequence[str]) -> bool:
-    """Whether an agent's sentence is about what one of the kept sentences adds, and gives away no more than it."""
-    secret, words = _words(" ".join(said)), _words(sentence)
-    theirs = _words(" ".join(re.findall(r"(?i)\byour (\w+)", sentence)))
-    for one in kept:
-        added = _words(one) - secret
-        is_of_the_speaker = "you" in _persons(sentence) or not theirs <= added
-        if words & added and words & secret <= _words(one) and ("i" in _persons(one) or not is_of_the_speaker):
-            return True
-    return False
+    """Whether an agent's sentence is about somebody else in a kept sentence, and gives away no more than that."""
+    secret, words, persons = _words(" ".join(said)), _words(sentence), _persons(sentence)
+    yours = _words(" ".join(re.findall(r"(?i)\byour (\w+)", sentence)))
+    return "you" not in persons and any(
+        yours <= theirs - secret and words & secret <= theirs and (words & theirs - secret or persons & _OTHERS)
+        for theirs in map(_words, kept)
+    )
 
 
 def _persons(text: str) -> set[str]:

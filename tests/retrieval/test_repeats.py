@@ -60,9 +60,14 @@ def test_only_an_admin_may_forget(local):
         ("I'm allergic to peanuts.", "My son is allergic to peanuts.", "Noted, your son is allergic to peanuts."),
         ("My dog is allergic to peanuts.", "I'm allergic to peanuts.", "Fine."),
         ("I'm allergic to peanuts.", "She is allergic to peanuts.", "Fine."),
-        ("I'm allergic to peanuts.", "I'm allergic to walnuts.", "So you are allergic to walnuts."),
+        ("I'm allergic to peanuts.", "I'm allergic to walnuts.", "Noted: an allergy to walnuts."),
         ("I'm allergic to peanuts.", "I'm not allergic to peanuts.", "Fine."),
-        ("I have type 2 diabetes.", "I have type 1 diabetes.", "Since you have type 1 diabetes, carry insulin."),
+        ("I have type 2 diabetes.", "I have type 1 diabetes.", "Type 1 diabetes calls for insulin."),
+        ("I'm allergic to peanuts.", "My son is allergic to peanuts.", "I'll keep peanuts out of his lunches."),
+        ("Alexander is allergic to penicillin.", "Alexandra is allergic to penicillin.", "Fine."),
+        ("Maria owes Peter 500 euros.", "Peter owes Maria 500 euros.", "Fine."),
+        ("I take 5 mg at noon and 10 mg at night.", "I take 10 mg at noon and 5 mg at night.", "Fine."),
+        ("My blood type is A+.", "My blood type is A-.", "Fine."),
         ("My card ends in 44710923.", "My card ends in 44710988.", "Fine."),
         ("I was diagnosed with lupus.", "My sister was diagnosed with lupus.", "Sorry that your sister has lupus."),
     ],
@@ -81,5 +86,5 @@ def test_the_same_of_somebody_else_or_with_other_figures_is_kept_with_its_reply(
 )
 def test_a_reply_about_somebody_else_goes_if_it_tells_of_the_speaker_too(local, reply):
     [said] = talk(local, "mon", "I'm allergic to peanuts.")
-    later = talk(local, "tue", "My son is allergic to peanuts.", reply, "I have a peanut allergy.")
+    later = talk(local, "tue", "I think my son is allergic to peanuts.", reply, "I am allergic to peanuts!")
     assert {one.id for one in local.forget(said).erased} == {said.id, later[1].id, later[2].id}
