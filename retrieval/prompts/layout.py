@@ -160,10 +160,11 @@ class Layout:
         lasts = sorted(
             (max((every[one] for one in later), key=_in_time) for later in changes if later), key=_in_time
         )
+        is_above = _in_time(lasts[-1]) < _in_time(item)  # a corrected message keeps the time of the wrong one
         if item.part == "conversation" and self._group(lasts[-1]) == self._group(item):
-            return ""
+            return " (but see above)" * is_above
         if self._compact and item.part == lasts[-1].part == "conversation":
-            return " (but see below)"
+            return " (but see above)" if is_above else " (but see below)"
         days = dict.fromkeys(self._day(last.record.at) for last in lasts)
         named = ("later that day" if day == self._day(item.record.at) else str(day) for day in days)
         return f" (but see {' and '.join(named)})"

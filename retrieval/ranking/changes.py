@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 from afterword.projections import lineage
 from afterword.projections.view import View
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, starts_of_runs
-from afterword.retrieval.index.contents import CHANGE, CLAIM
+from afterword.retrieval.index.contents import CHANGE, CLAIM, USER
 from afterword.retrieval.index.index import Index, Snapshot
 from afterword.retrieval.index.manner import MOST_STATEMENTS
 from afterword.retrieval.index.states import Offer
 from afterword.retrieval.ranking.eligibility import within_reach
 from afterword.retrieval.ranking.matching import from_baseline
+from afterword.retrieval.text.vocabulary import is_person
 
 # How alike two statements must be, if the later tells of a change. Among many, one is alike by chance.
 _ALIKE, _FOR_EACH_DOUBLING, _MOST_DOUBLINGS = 0.2, 0.03, 7
@@ -31,6 +32,7 @@ _READ_WHOLE = 48  # statements of change. Of more, a recall reads the nearest
 _USUAL = 4  # the place, by likeness, of a sentence that is only on the same topic
 _SERIES = 8  # restatements, beyond which the newest may not be among those found
 _IN_SERIES = 0.6
+_LONGEST_REPLY = 12  # messages, with the tools' results
 _MANY_PAIRS = 200_000
 _HOUR = 3_600 * 10**6
 
@@ -102,10 +104,16 @@ class Changes:
     def _by_correction(self, positions: Positions) -> Iterator[tuple[int, list[int]]]:
         """An agent's reply repeats what it answers. If that was found wrong, the reply comes with what is right."""
         contents, view = self.snapshot.contents, self.view
-        traits, answered = contents.traits.values, contents.rows.values["previous"][positions]
-        is_orphan = (traits.take(answered) & ~traits.take(positions) & CLAIM > 0) & ~self.current.take(answered)
+        rows, traits, answered = contents.rows.values, contents.traits.values, positions
+        for _ in range(_LONGEST_REPLY):
+            goes_on = (answered > 0) & (rows["speaker"][answered] != USER) & (traits.take(answered) & CLAIM == 0)
+            if not goes_on.any():
+                break
+            answered = np.where(goes_on, rows["previous"][answered], answered)
+        is_orphan = (answered > 0) & (answered != positions) & ~self.current.take(answered)
         for reply, turn in zip(positions[is_orphan].tolist(), answered[is_orphan].tolist(), strict=True):
-            if (state := (entry := view.entry(turn)).state).wrong and state.withdrawn:
+            state = (entry := view.entry(turn)).state
+            if state.wrong and state.withdrawn and not is_person(view.entry(reply).payload.get("speaker", "")):
                 versions = lineage.later(view.entry, [view.entry(state.replacement or entry.position)])
                 yield reply, [one.position for one in versions if self.current[one.position]] or [state.withdrawn]
 

@@ -220,6 +220,7 @@ def test_what_has_ended_ranks_below_what_holds(local):
 @pytest.mark.parametrize("right", ["My daughter's school is Elm Road.", None])
 def test_a_reply_to_a_corrected_message_does_not_pass_for_the_truth(local, right):
     said = local.observe("My daughter's school is Oakfield.", speaker="user", session="mon")
+    local.observe("Saved.", speaker="tool", session="mon")
     reply = local.observe("Got it, your daughter goes to Oakfield.", speaker="assistant", session="mon")
     local.correct(said, reason="Misheard.", **({"text": right} if right else {}))
     query = "Which school does my daughter go to?"
@@ -231,3 +232,11 @@ def test_a_reply_to_a_corrected_message_does_not_pass_for_the_truth(local, right
     prompt = local.prepare([{"role": "user", "content": query}], session="tue").prompt()
     assert 'Oakfield." (but see' in prompt if right else "Oakfield" not in prompt
     assert not any(hit.bundle.later for hit in local.recall(query, as_of=reply.position))
+
+
+def test_nor_does_a_reply_to_a_corrected_request(local):
+    said = local.observe("Book the Hilton in Leeds for 12 May.", speaker="user", session="mon")
+    local.observe("Your stay at the Hilton in Leeds is on 12 May.", speaker="assistant", session="mon")
+    local.correct(said, reason="Misheard.", text="Book the Hilton in Leeds for 20 May.")
+    prompt = local.prepare("When is my stay at the Hilton?", session="tue").prompt()
+    assert prompt.index("20 May") < prompt.index('12 May." (but see')
