@@ -35,6 +35,7 @@ from afterword.projections.records import Record
 from afterword.projections.write.intake import Step
 from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.terms import tokens
+from afterword.retrieval.text.vocabulary import MONTH
 
 _DECISION = r"(?:the )?decisions?(?: outcome| made| and \w+)?|outcome|chosen (?:option|solution)|proposal"
 _OPTIONS = r"(?:considered|other|rejected) (?:options|alternatives)|(?:options|alternatives)(?: considered)?"
@@ -119,7 +120,8 @@ def _as_it_stands(status: str) -> str:
     """Less what is struck through, and of a checklist only the last that is ticked."""
     boxes = _BOX.findall(status)
     ticked = [label for tick, label in boxes if tick != " "] or ["Draft"]
-    return markdown.unstruck("\n".join([ticked[-1], _BOX.sub("", status)]) if boxes else status).strip()
+    status = "\n".join([ticked[-1], _BOX.sub("", status)]) if boxes else status.strip()
+    return markdown.unstruck(status).strip() or (status and f"no longer {status.strip('~')}")
 
 
 def _under(document: Document, heading: str) -> list[Section]:
@@ -255,19 +257,28 @@ def _target(link: re.Match[str]) -> str:
 
 # A folder of records, as chains of versions
 
-_REFUSED = r"rejected|declined|cancell?ed|not (?:accepted|approved|adopted)|won['’]?t ?(?:do|fix)"
-_UNDECIDED = re.compile(r"\W*(proposed|pending|draft|open|in review|under review|deferred|on hold)", re.IGNORECASE)
-_NEVER_TAKEN = re.compile(rf"[\W\d]*(?:{_REFUSED})", re.IGNORECASE)
-_IN_FORCE = re.compile(
-    r"[\W\d]*(?:accepted|approved|adopted|agreed|decided|active|final|implemented|done|amend|super[sc]e+des)",
+_STATUSES = {
+    "refused": r"rejected|declined|decided against|not (?:accepted|approved|adopted)|won['’]?t ?(?:do|fix)",
+    "undecided": r"proposed|pending|draft|open|in review|under review|deferred|on hold",
+    "taken": r"accepted|approved|adopted|agreed|decided|active|final|implemented|done|^amend\w+|^super[sc]e+des",
+    "ended": r"(?:deprecated|obsoleted?|withdrawn|abandoned|retired|reverted|cancell?ed|super[sc]e+ded|replaced)"
+    r"(?! (?:the|an?|our|in part)\b)",
+}
+_STATUS = re.compile(
+    rf"(?:[\W\d]|\b(?:on|in|and|but|then|later|now|{MONTH})\b|(?<=\d)(?:st|nd|rd|th))*+"
+    rf"(?:{'|'.join(f'(?P<{name}>{words})' for name, words in _STATUSES.items())})\b",
     re.IGNORECASE,
 )
-_OUT_OF_FORCE = re.compile(
-    rf"[\W\d]*(?:accepted[\W\d]*)?(?:{_REFUSED}|deprecated|obsolete|withdrawn|abandoned|retired|reverted"
-    r"|super[sc]e+ded|replaced)",
-    re.IGNORECASE,
-)
+_OUT_OF_FORCE = ("refused", "ended")
 _LONGEST_STATUS = 60  # characters
+
+
+def _standing(status: str) -> tuple[str | None, str]:
+    """A key of `_STATUSES`, and the word for it. Of a history, such as "Accepted in May, reverted", the last."""
+    name, word, end = None, "", 0
+    while name not in _OUT_OF_FORCE and (found := _STATUS.match(status, end)):
+        name, word, end = found.lastgroup, found[found.lastgroup or 0], found.end()
+    return name, word
 
 
 class Folder:
@@ -289,7 +300,7 @@ class Folder:
         """Pairs of earlier and later. Of a circle, the link that would close it is left out."""
         links: set[tuple[str, str]] = set()
         for name, record in self.records.items():
-            never_in_force = _UNDECIDED.match(record.status) or _NEVER_TAKEN.match(record.status)
+            never_in_force = _standing(record.status)[0] in ("undecided", "refused")
             declared = [] if never_in_force else [(self.find(one), name) for one in record.supersedes]
             for earlier, later in [*declared, *((name, self.find(one)) for one in record.superseded_by)]:
                 if earlier and later and later not in _ancestors(earlier, links):
@@ -348,15 +359,15 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
 
     # A successor that is about to be imported will supersede it. Otherwise it must not stay as advice.
     awaited = [one for one in folder.after(name) if folder.records[one].path in reading.others]
-    if (_OUT_OF_FORCE.match(record.status) or folder.after(name)) and not awaited:
+    if (_standing(record.status)[0] in _OUT_OF_FORCE or folder.after(name)) and not awaited:
         yield withdrawal(key, f"its status is {record.status or 'superseded'}.")
 
 
 def _fields(record: DecisionRecord) -> Fields:
-    caveat = ""
-    if undecided := _UNDECIDED.match(record.status):
-        caveat = f" ({undecided[1].lower()}, not yet accepted)"
-    elif record.status and not (_IN_FORCE.match(record.status) or _OUT_OF_FORCE.match(record.status)):
+    (standing, word), caveat = _standing(record.status), ""
+    if standing == "undecided":
+        caveat = f" ({word.lower()}, not yet accepted)"
+    elif record.status and not standing:
         caveat = f" (status: {excerpt(record.status, _LONGEST_STATUS)})"  # a reader may know what it means
     return {
         "text": f"{record.title}{caveat}\n\n{record.decision}".strip(),
@@ -392,4 +403,5 @@ def _is_edited(earlier: Record, fields: Fields, reading: Reading) -> bool:
     was, now = (earlier.text, earlier.details["rationale"] or ""), (fields["text"], fields["rationale"] or "")
     was = Masker(reading.masker.enabled)(was)  # it may have been stored when less was masked
     is_back = is_retired_by_import(earlier) and earlier.meta["status"] != fields["meta"]["status"]
-    return identity_of(*was) != identity_of(*now) or (is_back and not _OUT_OF_FORCE.match(fields["meta"]["status"]))
+    is_back = is_back and _standing(fields["meta"]["status"])[0] not in _OUT_OF_FORCE
+    return identity_of(*was) != identity_of(*now) or is_back

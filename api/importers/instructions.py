@@ -5,6 +5,7 @@ It goes by grammar, so it errs both ways. A rule that it misses is still a lesso
 
 import re
 from collections.abc import Mapping, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -84,6 +85,7 @@ def topic_of(section: Section, text: str, reading: Reading) -> str | None:
     folder = Path(reading.name).parent
     tops = [one.parent for one in reading.others if _FILE.fullmatch(one.name) and one.parent in folder.parents]
     top = min(tops, default=None) or root_of(folder) or reading.folder or folder
-    below = folder.relative_to(top).as_posix() if top in folder.parents else "."
-    place = "" if below.startswith(".") else f"In {below}/"
+    parts = folder.relative_to(top).parts if top in folder.parents else ()
+    below = "/".join(takewhile(lambda part: not part.startswith("."), parts))  # `.claude/rules` is for its parent
+    place = below and f"In {below}/"
     return ", ".join(filter(None, (place, "" if says_nothing else heading))) or None

@@ -13,7 +13,17 @@ from itertools import pairwise
 from typing import Any
 
 from afterword.importers.instructions import holds_instructions, is_rule, topic_of
-from afterword.importers.markdown import DATE, UNCLEAR_DATES, Block, Document, Section, parse, plain, unstruck
+from afterword.importers.markdown import (
+    DATE,
+    STRUCK,
+    UNCLEAR_DATES,
+    Block,
+    Document,
+    Section,
+    parse,
+    plain,
+    unstruck,
+)
 from afterword.importers.reading import (
     OVERRULED,
     Reading,
@@ -45,7 +55,7 @@ _LABEL = re.compile(
 # Under such a heading a bullet says the opposite of what it seems to.
 _NEGATIVE = re.compile(rf"\b(?:{DO_NOT}s?|not|never|avoid|anti-?patterns?|forbidden|prohibited)\b", re.IGNORECASE)
 _SAYS_NOTHING = re.compile(r"(?:lessons?(?: learn(?:ed|t))?|memory|notes|\w+\.md)$", re.IGNORECASE)
-_NOTHING_LEFT = re.compile(r"(?:[^:\n]*:)?[^\w(]*+(?:\([^)]*+\)\W*)?")  # but a lead-in, and an aside on why
+_ASIDE = re.compile(r"\W*$|\W*[-–—(]")
 _ONLY_A_POINTER = re.compile(r"(?:@\S++|!?\[[^\]]*\]\([^)]*\)|\s)+$")
 
 
@@ -172,7 +182,7 @@ def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
             if _ONLY_A_POINTER.match(text):
                 reading.skipped["lines that only link to another file"] += 1
                 continue
-            if (left := unstruck(text)) != text and _NOTHING_LEFT.fullmatch(left):
+            if _is_struck(text):
                 reading.skipped["lines that are struck through"] += 1
                 continue
             text = reading.masker(text)
@@ -181,6 +191,14 @@ def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
             day, pinned = _date_in(opening, reading) or at, instructs and is_rule(unstruck(text), headings)
             topic = reading.masker(topic_of(section, text, reading)) if pinned else None
             yield Lesson(name, text, reading.masker(trigger) or None, day, line, pinned, topic)
+
+
+def _is_struck(text: str) -> bool:
+    """All of it but for a lead-in and an aside on why, or else the lead-in on which it depends."""
+    found = STRUCK.search(text)
+    if not found or not re.fullmatch(r"(?:.*:)?\W*", text[: found.start()]):
+        return False
+    return bool(_ASIDE.match(text, found.end()) or re.search(r":(?:~~|</\w+>)$", found[0]))
 
 
 def _entries(section: Section) -> Iterator[tuple[int, str]]:
@@ -216,7 +234,7 @@ def _groups(blocks: list[Block]) -> list[list[Block]]:
 
 
 def _is_lead_in(text: str) -> bool:
-    return plain(text).endswith((":", "：")) or bool(re.fullmatch(r"\*\*[^*.]{1,40}\*\*", text))
+    return plain(text).rstrip("~").endswith((":", "：")) or bool(re.fullmatch(r"\*\*[^*.]{1,40}\*\*", text))
 
 
 def _date_in(texts: list[str], reading: Reading) -> date | None:

@@ -27,6 +27,8 @@ DATE = re.compile(
 )
 
 
+STRUCK = re.compile(r"(?<![~`])~~(?![~\s])(?:[^~]|~(?!~))*+~~(?!~)|(?<!`)<(?:del|s)>[^<]*+</(?:del|s)>")
+
 _FRONT_MATTER = re.compile(r"\A\s*---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:[ \t]+|$)")
 _COMMENT = re.compile(r"^<!--.*?-->|(?<= )<!--(?:(?!-->)[^\n`])*-->$", re.DOTALL | re.MULTILINE)
@@ -102,7 +104,7 @@ def _without_private_blocks(text: str) -> str:
 
 def unstruck(text: str) -> str:
     """Less what is `~~struck through~~`."""
-    return re.sub(r"(?<![~`])~~(?![~\s])[^~]*+~~(?!~)", "", text)
+    return STRUCK.sub("", text)
 
 
 def plain(text: str) -> str:

@@ -60,6 +60,8 @@ _SYNONYMS = {
     "avg": "mean",
     "experiment": "source",
 }
+_UNIT = re.compile(r"\([^()]*\)|\[[^\[\]]*\]|%|['’]?000s?")
+_DECIMALS = re.compile(r"([.,])(?:\d{1,2}|\d{4,})$")  # which no thousands could be
 _PLAIN = ("record", "metric", "design", "direction", "text", "at", "source", "session", "subject", "key")
 _FIGURES = tuple(f"{arm}_{part}" for arm in ("treated", "baseline") for part in ("hits", "n", "mean", "sd"))
 _WINDOWS = tuple(f"{window}_{end}" for window in ("window", "baseline_window") for end in ("start", "end"))
@@ -96,9 +98,29 @@ def _is_nearly_header(cells: list[str]) -> bool:
 def _column(heading: str) -> str:
     if found := re.fullmatch(r"\s*context[._: ]+(.+?)\s*", heading, re.IGNORECASE):
         return f"context.{found[1].lower() if heading.isupper() else found[1]}"
+    figure, unit = _figure_and_unit(heading)
+    if figure and unit and _is_count(figure):
+        return heading.strip()  # a share, or so many thousands
+    return figure or _known_name(heading) or heading.strip()
+
+
+def _known_name(heading: str) -> str | None:
     words = re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).lower())
     words = [_SYNONYMS.get(word, word) for word in words if word not in ("id", "name", "sample")]
-    return next((name for name in ("_".join(words), "_".join(reversed(words))) if name in _KNOWN), heading.strip())
+    return next((name for name in ("_".join(words), "_".join(reversed(words))) if name in _KNOWN), None)
+
+
+def _figure_and_unit(heading: str) -> tuple[str | None, str]:
+    """Of "Variant mean (ms)". An arm's letter, as in "Control visitors (A)", is no unit."""
+    names = (_known_name(_UNIT.sub(" ", heading)), _known_name(heading))
+    if (name := names[0] or names[1]) not in _FIGURES:
+        return None, ""
+    units = (found[0].strip("()[] ") for found in _UNIT.finditer(heading) if names[0] or found[0] == "%")
+    return name, " ".join(unit.lower() for unit in units if not re.fullmatch(r"[A-D#nN]|[Cc]ount", unit))
+
+
+def _is_count(column: str) -> bool:
+    return column.endswith(("_hits", "_n"))
 
 
 def _columns(header: list[str]) -> list[str]:
@@ -107,6 +129,12 @@ def _columns(header: list[str]) -> list[str]:
         if columns.count(name) > 1 and (name in _KNOWN or name.startswith("context.")):
             alike = " and ".join(heading for heading, column in zip(header, columns, strict=True) if column == name)
             raise InvalidInput(f"the columns {alike} both mean {name}; rename one")
+    figures = {heading: found for heading in header if (found := _figure_and_unit(heading))[0]}
+    for heading, (figure, _) in figures.items():
+        if figure not in columns:
+            raise InvalidInput(f"the column {heading} is not a plain count; give whole numbers, as {figure}")
+    if len(units := {unit for figure, unit in figures.values() if unit and not _is_count(figure or "")}) > 1:
+        raise InvalidInput(f"the means and deviations are in different units: {', '.join(sorted(units))}")
     if "treated_n" not in columns:
         raise InvalidInput("the column treated_n is missing")
     return [f"{name} (column {at + 1})" if name in columns[:at] else name for at, name in enumerate(columns)]
@@ -114,9 +142,12 @@ def _columns(header: list[str]) -> list[str]:
 
 def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences, reading: Reading) -> Fields:
     fields: Fields = {"kind": "measurement"} | {name: cells[name] for name in _PLAIN if name in cells}
-    for name in filter(cells.__contains__, _FIGURES):
+    figures = {name: cells[name] for name in _FIGURES if name in cells}
+    points = {found[1] for found in map(_DECIMALS.search, figures.values()) if found}
+    usual = points.pop() if len(points) == 1 else "," if delimiter == ";" else "."
+    for name, cell in figures.items():
         arm, part = name.split("_")
-        fields.setdefault(arm, {})[part] = _number(name, cells[name], delimiter)
+        fields.setdefault(arm, {})[part] = _number(name, cell, usual)
     for window in ("window", "baseline_window"):
         if cells.keys() & {f"{window}_start", f"{window}_end"}:
             fields[window] = [cells[f"{window}_start"], cells[f"{window}_end"]]
@@ -139,10 +170,9 @@ def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences
     return fields | {"meta": meta | reading.origin(), "key": key_of("row", occurrences.name(fields))}
 
 
-def _number(column: str, cell: str, delimiter: str) -> float:
-    """Reads 1,234.5 and 1.234,5 alike. Where both ways fit, the file's delimiter may settle it."""
+def _number(column: str, cell: str, usual: str) -> float:
+    """Reads 1,234.5 and 1.234,5 alike. Where both ways fit, the `usual` decimal sign may settle it."""
     text = re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", cell)).replace("−", "-")
-    is_count = column.endswith(("_hits", "_n"))
     readings = {}
     for point, group in (".,", ",."):
         plain, grouped = rf"\d*([{point}]\d*)?([eE][-+]?\d+)?", rf"[1-9]\d{{0,2}}([{group}]\d{{3}})+([{point}]\d*)?"
@@ -150,10 +180,9 @@ def _number(column: str, cell: str, delimiter: str) -> float:
             readings[point] = float(text.replace(group, "").replace(point, "."))
     if not readings:
         raise InvalidInput(f"{column}: {cell!r:.40} is not a number")
-    usual = "," if delimiter == ";" else "."
     if len(set(readings.values())) == 1:
         return next(iter(readings.values()))
-    if (usual in text) != is_count:  # a count with thousands, or a mean with decimals, as usual there
+    if (usual in text) != _is_count(column):  # a count with thousands, or a mean with decimals, as usual there
         return readings[usual]
     low, high = sorted(readings.values(), key=abs)
     raise InvalidInput(f"{column}: {cell!r} could be {low:g} or {high:g}; write {low:.4f} or {high:.0f}")

@@ -100,9 +100,9 @@ def test_a_tight_budget_keeps_a_rule_that_is_in_no_file(local, save):
     assert local.prompt(briefing.receipt) == briefing.prompt()
 
 
-@pytest.mark.parametrize("is_checkout", [True, False])
-def test_so_does_one_with_no_file_above_it(local, save, is_checkout):
-    file = save("web/AGENTS.md", "Use tabs.")
+@pytest.mark.parametrize(("name", "is_checkout"), [("web/.claude/rules/a.md", True), ("web/AGENTS.md", False)])
+def test_so_does_one_with_no_file_above_it(local, save, name, is_checkout):
+    file = save(name, "Use tabs.")
     if is_checkout:
         save(".git/HEAD", "")
     import_paths(local, file if is_checkout else file.parent.parent)
@@ -112,6 +112,8 @@ def test_so_does_one_with_no_file_above_it(local, save, is_checkout):
 def test_a_rule_that_is_struck_through_is_withdrawn(local, save):
     import_paths(local, save("AGENTS.md", bullets("Rules", "Always use npm.", "Use tabs.")))
     struck = ("~~Always use npm.~~", "Use tabs.", "~~Never mock.~~ (dropped in May)", "Use ~~pip~~ uv.")
-    report = import_paths(local, save("AGENTS.md", bullets("Rules", *struck)))
+    struck += ("~~Keep PRs under ~400 lines.~~ - no longer applies", "<del>Always squash.</del>")
+    text = bullets("Rules", *struck) + "\n\n~~Never do these:~~\n- Use async code.\n"
+    report = import_paths(local, save("AGENTS.md", text))
     assert lines(local) == ["- Use tabs.", "- Use ~~pip~~ uv."]
-    assert report.skipped["lines that are struck through"] == 2
+    assert report.skipped["lines that are struck through"] == 5

@@ -78,3 +78,23 @@ def test_a_cell_that_says_there_were_no_concurrent_changes_is_not_one(local, sav
 def test_headings_in_capitals_give_the_same_context_and_a_sum_is_no_measurement(local, save):
     import_paths(local, save("m.csv", "METRIC,TREATED_HITS,TREATED_N,CONTEXT.DEVICE\nc,1,5,phone\nSum,1,5,\n"))
     assert [one.context for one in local.records()] == [{"device": "phone"}]
+
+
+@pytest.mark.parametrize(
+    ("table", "message"),
+    [
+        ("metric,Variant conversions (%),Variant visitors\nsales,13,1000", "is not a plain count"),
+        ("metric,Variant conversions,Variant visitors ('000)\nsales,13,100", "is not a plain count"),
+        ("metric,treated_n,Variant mean (ms),Variant SD (s)\nwait,9,900,0.2", "different units: ms, s"),
+        ("metric\ttreated_mean\ttreated_sd\ttreated_n\nsales\t1.250\t300,5\t9", "could be 1.25 or 1250"),
+    ],
+)
+def test_a_figure_in_doubt_is_refused(local, save, table, message):
+    with pytest.raises(InvalidInput, match=message):
+        import_paths(local, save("m.csv", table))
+
+
+def test_an_arms_letter_and_a_column_of_shares_change_no_figure(local, save):
+    header = "metric,design,Test clicks (B),Test clicks (%),Test users,Control clicks (A),Control users (A)"
+    import_paths(local, save("m.csv", f"{header}\nsales,randomised,130,13,1000,100,1000"))
+    assert [one.text for one in local.records()] == ["sales: 130 of 1000 against 100 of 1000 (randomised)"]
