@@ -40,9 +40,10 @@ def line_of(fields: Mapping[str, Any], conditions: Iterable[str] = ()) -> str:
 def _when_said(fields: Mapping[str, Any]) -> str:
     """A fact can go out of date, "Friday" is one day, and of two rivals a reader must know the later."""
     meta = fields.get("meta", {})
-    if not _DAY.fullmatch(day := str(meta.get("said"))) or fields["text"] not in (fields.get("quote") or ""):
-        return ""  # other words may have been written since
-    return f" (said {day}{'; it holds over any earlier rule that conflicts' * bool(meta.get('rival'))})"
+    is_as_said = _DAY.fullmatch(day := str(meta.get("said"))) and fields["text"] in (fields.get("quote") or "")
+    notes = [f"said {day}"] if is_as_said else []
+    notes += ["it holds over any earlier rule that conflicts"] if meta.get("rival") is True else []
+    return f" ({'; '.join(notes)})" if notes else ""
 
 
 def file_of(fields: Mapping[str, Any]) -> str | None:

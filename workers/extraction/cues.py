@@ -60,6 +60,7 @@ _LIKELY = _cue(
 )
 _FOR_NOW = _cue(r"\b(?:yet|for now|right now|this time|today|for the moment)\b|\?\W*$")
 _A_HOLD = _cue(rf"{DO_NOT} \w+ anything\b")
+_OF_THEMSELVES = _cue(r"\bmy\b|\bcall me\b|^I\b(?!.*\b(?:you|we)\b)")
 _POINTS = _cue(r"\b(?:it|th(?:at|is|ose|ese|em))\b")
 _THE_PROJECT = _cue(r"\b(?:in|for|on) this (?:repo\w*|project|code ?base|team|machine)")
 _IN_QUOTES = re.compile(r""""[^"]*"|“[^“”]*”|„[^“”]*[“”]|«[^«»]*»|(?<!\S)['‘]\S.*?['’](?!\w)""")
@@ -182,7 +183,8 @@ def _found(view: View, entry: Entry, sentence: str, is_sure: bool) -> Found:
         text = f"{_action(call)} was corrected: “{sentence}”"
     action, step = (_action(call), (call.entry,)) if call else ("", ())
     passage = Passage(entry, "user", Turn.of(entry).typed, before=action, step=step)
-    return Found(passage, RuleProposal(quotes=[sentence], text=text, sure=is_sure), action or None)
+    proposal = RuleProposal(quotes=[sentence], text=text, sure=is_sure, personal=bool(_OF_THEMSELVES.search(text)))
+    return Found(passage, proposal, action or None)
 
 
 def _action(call: Turn) -> str:

@@ -12,6 +12,7 @@ from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.fields import Ref
 from afterword.ledger.kinds.housekeeping import Extraction
 from afterword.ledger.kinds.interpretations import Lesson
+from afterword.ledger.kinds.responses import Defeater
 from afterword.ledger.times import from_micros
 from afterword.projections.lineage import REGISTER
 from afterword.projections.state import Entry
@@ -37,7 +38,9 @@ Mark = Literal["fact", "rival"]
 
 _STEP_LENGTH = 240  # characters
 # "On Friday" and "in an hour" may be meant of every week and every task, so they end no rule.
-_ONCE = re.compile(r"(?i)until|till|through|tomorrow|tonight|(?:the )?day after|this|next|for the next|the rest")
+_ONCE = re.compile(r"(?i)until|till|tomorrow|tonight|(?:the )?day after|this|next|for the next|the rest")
+# Nor does a time that recurs, or that is only spoken of: "next week's", "defaults to this month", "after tomorrow".
+_NOT_AN_END = r"(?i)\b(?:each|weekly|monthly|after {0}|(?:to|before|than|of) {0})\b|{0}['’]s"
 _LAST_ZONE = timezone(timedelta(hours=-12))  # a turn does not say where its day ends
 
 
@@ -71,17 +74,18 @@ def next_unread(view: View, session: str | None, *, trusted: bool) -> list[Entry
     return list(islice((one for page in pages for one in page.values() if is_users_turn(one)), MOST_TURNS))
 
 
-def _read_in(passes: Iterable[Entry], trusted: bool, again: dict[int, int]) -> set[int]:
+def _read_in(passes: Iterable[Entry], trusted: bool, again: dict[int, Entry]) -> set[int]:
     events = (one.event for one in passes if one.event.method == BY_A_MODEL)
     binding = (event for event in events if not (trusted and event.self_reported))
-    return {turn for event in binding for turn in event.inputs if event.position > again.get(turn, 0)}
+    since = {turn: rule.state.erased or 0 for turn, rule in again.items()}
+    return {turn for event in binding for turn in event.inputs if event.position > since.get(turn, 0)}
 
 
-def to_read_again(view: View, after: int = 0) -> dict[int, int]:
-    """The turns that restated a rule which was then erased along with another turn, each with that erasure."""
+def to_read_again(view: View, after: int = 0) -> dict[int, Entry]:
+    """The turns that restated a rule which was then erased along with another turn, each with that rule."""
     ever = view.entries(view.linked([REGISTER], "pinned")[REGISTER]).values()
     lost = {
-        one.position: erasure
+        one.position: one
         for one in ever
         if (erasure := one.state.erased or 0) > after
         and not (one.state.withdrawn or one.state.successors)
@@ -227,7 +231,10 @@ def keep_one(
     # A suggestion that is now said for sure gives way to the rule, which takes over what it was to replace.
     replaced = [one for one in held if one in earlier or (changed and _are_twins(one, changed))]
     replaced += [tx.entries.get(n) for one in replaced if not one.is_rule for n in one.event.replaces]
-    meta: dict[str, Any] = {"personal": is_personal, "rival": mark == "rival"}
+    # An exception for some days leaves the lasting rule in place, to hold again afterwards.
+    excepted = [one for one in replaced if expiry and one.is_rule and one is not same]
+    replaced = [one for one in replaced if one not in excepted]
+    meta: dict[str, Any] = {"personal": is_personal, "rival": mark == "rival" or bool(excepted)}
     meta["said"] = (mark or expiry) and said_at.date().isoformat()
     lesson = Lesson(
         text=proposal.text,
@@ -244,13 +251,16 @@ def keep_one(
     )
     entry = commands.record(tx, author, lesson, method=method)
     kept.written += [entry] if entry.position > start else []
+    if entry.position > start and (lost := to_read_again(tx.view()).get(turn.position)) and lost.state.binding:
+        doubt = Defeater(text="It was binding until an erasure took its first wording. Only a person can bind it.")
+        commands.respond(tx, author, entry, doubt, method=method)
     kept.fates["already dealt with" if entry.position <= start else "pinned" if entry.is_rule else "suggested"] += 1
 
 
 def _expiry(text: str, said: datetime) -> Expiry | None:
     """As of "Staging is frozen until Friday", and not of "Put next week's tasks first"."""
     expiry = expiry_of(_for_now(text), said)
-    is_once = expiry and _ONCE.match(expiry.phrase) and not re.search(rf"{re.escape(expiry.phrase)}['’]s", text)
+    is_once = expiry and _ONCE.match(expiry.phrase) and not re.search(_NOT_AN_END.format(expiry.phrase), text)
     return expiry if is_once else None
 
 

@@ -113,8 +113,9 @@ def test_what_a_rule_forbids_is_no_fix(local):
     assert [one.trigger for one in drawn(local) if not one.pinned] == ["Running `pytest`"]
 
 
-def test_a_later_rule_retires_the_fix_that_it_forbids(local):
-    converse(local, *FORCED, *FIXED)
+@pytest.mark.parametrize("flag", ["--force", "-f"])
+def test_a_later_rule_retires_the_fix_that_it_forbids(local, flag):
+    converse(local, FORCED[0], ran(f"git push {flag}"), *FIXED)
     assert [one.status for one in drawn(local)] == ["provisional", "provisional"]
     local.interpret("Never force push.", pinned=True)
     assert [one.status for one in drawn(local)] == ["withdrawn", "provisional", "provisional"]

@@ -182,6 +182,10 @@ def test_a_rule_until_a_day_ends_with_it_and_holds_again_when_it_is_said_again(l
     "said",
     [
         "Remember: don't deploy on Friday.",
+        "Remember: our fiscal year runs April through March.",
+        "Remember: invoices are held until Friday each week.",
+        "Remember: the dashboard defaults to this month.",
+        "Remember: use the v2 endpoint after next week.",
         "Remember: put next week's tasks first.",
         "Remember: the backup runs in an hour or less.",
         "Remember: when I say tomorrow, I mean the next working day.",
@@ -237,3 +241,20 @@ def test_a_revised_fact_loses_the_date_of_the_old_words(local):
     say(local, "03", "Remember: our Python is 3.12.")
     local.revise(local.rules()[0], "Our Python is 3.13.", reason="Upgraded.")
     assert "- Our Python is 3.13.\n" in local.briefing().prompt()
+
+
+def test_a_lasting_rule_holds_again_after_an_exception_for_some_days(local):
+    say(local, "03", "Always use pnpm, not npm.")
+    say(local, "04", "Remember: use npm instead of pnpm until Friday.")
+    assert "until Friday. (said 2031-03-04; it holds over" in rules_on(local, "05")
+    assert rules_on(local, "10").splitlines()[1] == "- Always use pnpm, not npm."
+    assert "Friday" not in rules_on(local, "10")
+
+
+def test_a_person_is_told_when_a_rule_comes_back_without_its_binding(local):
+    for day in ("03", "04"):
+        say(local, day, "Never run `git push --force`.")
+    local.bind(local.rules()[0], decision="deny")
+    local.erase(session="03", reason="Asked.")
+    drawn(local)
+    assert [one.id for one in local.review_queue()] == [one.id for one in local.rules()] != []
