@@ -13,7 +13,12 @@ NAME = "AGENTS.md"
 
 _BEGIN = "<!-- afterword:rules (one rule to a line; Afterword reads your edits) -->"
 _MARKER = re.compile(r"^\ufeff?<!-- (/?)afterword:rules\b *(\w*)[^\n]*?-->[ \t]*(?=\r?$)", re.MULTILINE)
-_ITEM = re.compile(r"^(?:[-*+]|\d+[.)])[ \t]+(\S.*(?:\n[ \t]+\S.*)*)\n", re.MULTILINE)
+# A comment is matched only so that the items in it are passed over.
+_ITEM = re.compile(
+    r"^[ \t]*<!--(?s:.*?)-->|^([ \t]*)(?:[-*+]|\d+[.)])[ \t]+(?P<text>\S.*(?:\n\1[ \t]+\S.*)*)\n", re.MULTILINE
+)
+_STRUCK = re.compile(r"(?:~~.*~~|<(del|s)>.*</\1>)\W*(?:[-–—(].*)?|<!--.*-->")
+_LEAD_IN = re.compile(r"(?im)^.*:\W*$|^[#*_].*\b(?:never|don['’]?ts?|not|avoid|forbidden|prohibited)\b.*")
 _CONFLICT = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -26,14 +31,26 @@ class MarkedPart:
     items: list[str] = field(init=False)
 
     def __post_init__(self) -> None:
-        self.items = [" ".join(text.split()) for text in _ITEM.findall(self.body)]
+        self.items = list(filter(None, map(_rule_in, _ITEM.finditer(self.body))))
+
+    def lead_in(self) -> str | None:
+        """Such as "Never do these:". New rules are added at the end of the list, and would fall under it too."""
+        found = _LEAD_IN.search(_ITEM.sub("", self.body))
+        return found[0].strip() if found else None
 
     def rewritten(self, keeps: Callable[[str], bool], new: Sequence[str], stamp: str) -> str:
         """The whole file. What stays keeps its place and its wrapping, so that a diff shows only the change."""
-        kept = _ITEM.sub(lambda item: item[0] if keeps(" ".join(item[1].split())) else "", self.body).strip("\n")
+        kept = _ITEM.sub(lambda item: "" if (text := _rule_in(item)) and not keeps(text) else item[0], self.body)
+        kept = kept.strip("\n")
         lines = "\n".join(filter(None, (kept, *(f"- {text}" for text in new))))
         part = "\n\n".join(("", *filter(None, [lines]), f"<!-- /afterword:rules {stamp} -->"))
         return self.before + part.replace("\n", _line_end(self.before + self.after)) + self.after
+
+
+def _rule_in(item: re.Match[str]) -> str:
+    """Nothing, if it is commented out or struck through."""
+    text = " ".join((item["text"] or "").split())
+    return "" if _STRUCK.fullmatch(text) else text
 
 
 def marked_part(text: str) -> MarkedPart | None:

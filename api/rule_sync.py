@@ -32,6 +32,9 @@ _MACHINES_PATH = re.compile(
     r"(?<![\w.~/-])(?:(?:file://)?/(?:home|Users|root|tmp|private|var/folders|mnt|media|Volumes|work\w*)/\w"
     r"|[A-Za-z]:[\\/]\w|\\\\\w)|\.claude/projects/"
 )
+# The masker must spare ordinary text. Here a wrong guess only keeps a line out of the file.
+_OF_LOGGING_IN = re.compile(r"\b(?:(?:log|sign)[ -]?(?:in|on)|pass(?:word|code|phrase)|pin|credential)s?\b", re.I)
+_LIKE_A_PASSWORD = re.compile(r"(?<!\S)(?=\S*\d)(?!\d{4}-\d\d-|v?\d+\.\d)\S{4,}")
 
 
 class _Seen(msgspec.Struct):
@@ -187,6 +190,7 @@ class _Merge:
 
     def _is_fit_to_share(self, rule: "Rule") -> bool:
         is_private = rule.meta.get("personal") or Masker()(rule.line) != rule.line
+        is_private = is_private or (_OF_LOGGING_IN.search(rule.line) and _LIKE_A_PASSWORD.search(rule.line))
         return not (is_private or _MACHINES_PATH.search(self._shared(rule.line)))
 
     def _shared(self, text: str) -> str:
@@ -207,6 +211,8 @@ def _read(path: Path, project: Path) -> tuple[str, MarkedPart | None]:
         part = rule_file.marked_part(stored.decode(errors="replace"))
         if not path.is_relative_to(project) and (part or not stored):
             raise InvalidInput("it is a link to somewhere outside the project")
+        if part and (lead_in := part.lead_in()):
+            raise InvalidInput(f'"{lead_in}" changes what the lines below it mean, so write each rule in full')
         return stored.decode(), part
     except (InvalidInput, UnicodeDecodeError) as error:
         raise InvalidInput(f"{NAME} is not synced: {error}") from None

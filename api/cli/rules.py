@@ -152,7 +152,7 @@ def sync_() -> None:
 @rules.result_callback()
 def _keep_the_file_in_step(_result: None, as_json: bool) -> None:
     if click.get_current_context().invoked_subcommand in ("add", "edit", "retire", "accept"):
-        _sync_the_projects_file()
+        sync_the_projects_file()
 
 
 @click.command("capture")
@@ -177,12 +177,12 @@ def capture_(session: str | None, command: str | None, as_json: bool) -> None:
         for line in lines or ["No new rule was found."]:
             print_line(line)
     if done.pinned:
-        _sync_the_projects_file(take=not as_json)
+        sync_the_projects_file(take=not as_json)
     if done.error:
         raise click.ClickException(f"{done.error}. The turns that are left will be read next time.")
 
 
-def _sync_the_projects_file(*, take: bool = True) -> None:
+def sync_the_projects_file(*, take: bool = True) -> None:
     given = click.get_current_context().find_root().params
     if not (given["store"] or given["scope"]):
         told = sync(open_memory(), _project(), take=take)

@@ -146,3 +146,35 @@ def test_a_damaged_file_is_left_as_it_is_and_the_person_is_told(ana, old, new):
     before = ana.file.read_bytes()
     assert "is not synced" in ana.sync()[0]
     assert (ana.file.read_bytes(), ana.rules) == (before, [PUSH, PNPM])
+
+
+def test_indenting_the_list_changes_no_rule(ana):
+    sync_file(ana.memory, ana.folder, start=True)
+    ana.replace("\n- ", "\n  - ")
+    assert (ana.sync(), ana.rules) == ([], [PUSH, PNPM])
+
+
+@pytest.mark.parametrize("line", ["- ~~{}~~", "- ~~{}~~ (dropped)", "<!--\n- {}\n-->", "- <!-- {} -->"])
+def test_a_line_that_is_struck_or_commented_out_retires_its_rule_and_stays(ana, line):
+    sync_file(ana.memory, ana.folder, start=True)
+    ana.replace(f"- {PNPM}", line.format(PNPM))
+    assert "retired" in ana.sync()[0]
+    assert (ana.sync(), ana.rules) == ([], [PUSH])
+    assert line.format(PNPM) in ana.file.read_text()
+
+
+@pytest.mark.parametrize("lead_in", ["Never do these:", "**In the frontend:**", "### Don'ts"])
+def test_a_lead_in_stops_the_sync_and_is_named(ana, lead_in):
+    sync_file(ana.memory, ana.folder, start=True)
+    ana.replace(PUSH, f"{PUSH}\n\n{lead_in}\n- Delete migrations.")
+    assert lead_in in ana.sync()[0]
+    assert ana.rules == [PUSH, PNPM]
+
+
+def test_what_a_person_says_of_themselves_or_of_a_login_stays_out_of_the_file(ana):
+    said = ["I'm on antidepressants.", "my phone is 555-0142.", "log in to staging as admin / Winter2026!"]
+    for text in (*said, "sign in with SSO.", "pin Node to 20.11."):
+        ana.memory.observe(f"Remember: {text}", speaker="user", session="mon")
+    assert len(ana.memory.quote_rules("mon").pinned) == 5
+    sync_file(ana.memory, ana.folder, start=True)
+    assert [line.partition(" (said")[0] for line in ana.lines[2:]] == ["sign in with SSO.", "pin Node to 20.11."]

@@ -43,6 +43,13 @@ def test_a_reversal_that_is_captured_by_hand_reaches_the_file(rules, tmp_path):
     assert ("any more" in written, "Always" in written) == (True, False)
 
 
+def test_an_erased_rule_leaves_the_file_at_once(rules, tmp_path):
+    rule = rules("add", "Ask Dana before a release.").split()[1]
+    rules("sync")
+    assert CliRunner().invoke(afterword, ["forget", rule]).exit_code == 0
+    assert "Dana" not in (tmp_path / "shop" / "AGENTS.md").read_text()
+
+
 def test_a_personal_rule_follows_its_owner_and_stays_out_of_the_file(rules, tmp_path):
     rules("add", "--personal", "Answer in Dutch.")
     rule = rules("add", "Call me Ana.").split()[1]
