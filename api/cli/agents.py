@@ -11,7 +11,8 @@ from urllib.parse import parse_qs, urlsplit
 import click
 from click.core import ParameterSource
 
-from afterword.hooks import client_files, git, installing, projects
+from afterword import git
+from afterword.hooks import client_files, installing, projects
 from afterword.hooks.clients import CLIENTS, DEFAULT
 from afterword.hooks.events import Target
 from afterword.hooks.running import respond

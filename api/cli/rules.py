@@ -7,7 +7,7 @@ import click
 from afterword.cli.options import open_memory, text_argument
 from afterword.cli.output import json_option, print_json, print_line
 from afterword.display import count
-from afterword.hooks.git import root_of
+from afterword.git import root_of
 from afterword.ledger.chain import short_id
 from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.locations import PERSONAL, personal_location

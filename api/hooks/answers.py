@@ -91,7 +91,7 @@ def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
 
 def _sync(event: Event, target: Target) -> list[str]:
     from afterword import last_sync
-    from afterword.hooks.git import root_of
+    from afterword.git import root_of
     from afterword.hooks.reminding import rules_in
 
     folder = Path(event.folder or ".").resolve()

@@ -8,7 +8,7 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from afterword.hooks import git
+from afterword import git
 
 _CODEX_READS = 32 * 1024  # bytes of a project's instructions
 _IMPORT_DEPTH = 4

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from afterword.hooks import git
+from afterword import git
 from afterword.hooks.clients import CLIENTS, DEFAULT, Client, Hook
 from afterword.hooks.events import Target, split_options
 from afterword.ledger.errors import InvalidInput

@@ -11,10 +11,10 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from afterword.capture import capture
+from afterword.git import root_of
 from afterword.hooks import failures, sessions
 from afterword.hooks.client_files import with_subagents
 from afterword.hooks.events import Target
-from afterword.hooks.git import root_of
 from afterword.hooks.projects import options_for
 from afterword.importers import ImportFailed, import_paths
 from afterword.importers.following import Bookmark, import_new

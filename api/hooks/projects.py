@@ -6,7 +6,8 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
-from afterword.hooks import git, installing
+from afterword import git
+from afterword.hooks import installing
 from afterword.hooks.clients import CLIENTS
 from afterword.hooks.events import Target
 from afterword.ledger.errors import InvalidInput

@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from afterword.hooks.git import root_of
+from afterword.git import root_of
 from afterword.importers.markdown import Section, plain
 from afterword.importers.reading import Reading
 from afterword.retrieval.text.imperatives import ORDER
