@@ -8,6 +8,7 @@ from pathlib import Path
 from shutil import copymode
 
 from afterword.ledger.errors import InvalidInput
+from afterword.retrieval.text.markup import heads_prohibitions, is_struck
 
 NAME = "AGENTS.md"
 
@@ -17,8 +18,6 @@ _MARKER = re.compile(r"^\ufeff?<!-- (/?)afterword:rules\b *(\w*)[^\n]*?-->[ \t]*
 _ITEM = re.compile(
     r"^[ \t]*<!--(?s:.*?)-->|^([ \t]*)(?:[-*+]|\d+[.)])[ \t]+(?P<text>\S.*(?:\n\1[ \t]+\S.*)*)\n", re.MULTILINE
 )
-_STRUCK = re.compile(r"(?:~~.*~~|<(del|s)>.*</\1>)\W*(?:[-–—(].*)?|<!--.*-->")
-_LEAD_IN = re.compile(r"(?im)^.*:\W*$|^[#*_].*\b(?:never|don['’]?ts?|not|avoid|forbidden|prohibited)\b.*")
 _CONFLICT = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -35,8 +34,10 @@ class MarkedPart:
 
     def lead_in(self) -> str | None:
         """Such as "Never do these:". New rules are added at the end of the list, and would fall under it too."""
-        found = _LEAD_IN.search(_ITEM.sub("", self.body))
-        return found[0].strip() if found else None
+        for line in map(str.strip, _ITEM.sub("", self.body).splitlines()):
+            if re.search(r":\W*$", line) or (line.startswith(("#", "*", "_")) and heads_prohibitions(line)):
+                return line
+        return None
 
     def rewritten(self, keeps: Callable[[str], bool], new: Sequence[str], stamp: str) -> str:
         """The whole file. What stays keeps its place and its wrapping, so that a diff shows only the change."""
@@ -50,7 +51,7 @@ class MarkedPart:
 def _rule_in(item: re.Match[str]) -> str:
     """Nothing, if it is commented out or struck through."""
     text = " ".join((item["text"] or "").split())
-    return "" if _STRUCK.fullmatch(text) else text
+    return "" if is_struck(text) or re.fullmatch("<!--.*-->", text) else text
 
 
 def marked_part(text: str) -> MarkedPart | None:

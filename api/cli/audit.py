@@ -11,7 +11,6 @@ import click
 from afterword import backups, exports
 from afterword.cli.options import open_memory, store_location
 from afterword.cli.output import json_option, print_json, print_line, print_records, print_table, progress_bar
-from afterword.cli.rules import sync_the_projects_file
 from afterword.display import count
 from afterword.hooks.findings import hook_failures
 from afterword.ledger.chain import short_id
@@ -177,6 +176,8 @@ def _erase(erase: Callable[..., Erased], preview: bool, yes: bool, as_json: bool
     report = erase(preview=preview)
     print_json(report) if as_json else _print(report, preview=preview)
     if report.event:  # a rule's words may be in AGENTS.md too
+        from afterword.cli.rules import sync_the_projects_file
+
         sync_the_projects_file(take=not as_json)
 
 

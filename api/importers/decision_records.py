@@ -12,6 +12,7 @@ from pathlib import Path, PurePosixPath
 
 from afterword.conversations import Fields
 from afterword.importers import markdown
+from afterword.importers.decision_status import as_it_stands, caveat_of, is_out_of_force, was_never_in_force
 from afterword.importers.files import MARKDOWN, unpacked
 from afterword.importers.markdown import DATE, UNCLEAR_DATES, Document, Section, plain
 from afterword.importers.reading import (
@@ -33,16 +34,13 @@ from afterword.masking import Masker
 from afterword.projections import lineage
 from afterword.projections.records import Record
 from afterword.projections.write.intake import Step
-from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.terms import tokens
-from afterword.retrieval.text.vocabulary import MONTH
 
 _DECISION = r"(?:the )?decisions?(?: outcome| made| and \w+)?|outcome|chosen (?:option|solution)|proposal"
 _OPTIONS = r"(?:considered|other|rejected) (?:options|alternatives)|(?:options|alternatives)(?: considered)?"
 _PROS_AND_CONS = r"pros and cons.*"
 _NUMBER = re.compile(r"(?:\w{0,3}dr[-_ ]?)?#?(\d+)\b[.:)]?\s*[-–—:]?\s*", re.IGNORECASE)
 _BOLD_LABEL = re.compile(r"^\*\*(\w+):?\*\*:?\n+", re.MULTILINE)
-_BOX = re.compile(r"(?:[-*+] +)?\[([ xX])\] +((?:(?! \[[ xX]\] ).)*)")
 # A table with the fields' names across its top. It takes both of these to tell it from one with them down its side.
 _ROW_OF_FIELDS = re.compile(
     r"^(?=.*\bstatus\b)(?=.*\bdate\b)\|(.+)\n\|[-:| ]+\n\|(.+)", re.IGNORECASE | re.MULTILINE
@@ -89,7 +87,7 @@ def read(path: Path, document: Document) -> DecisionRecord:
     if numbered and (not numbered[0].strip().isdigit() or int(numbered[1]) == number_of(path)):
         title = title[numbered.end() :] or title
 
-    status = _as_it_stands(_field(document, "status"))
+    status = as_it_stands(_field(document, "status"))
     consequences = _under(document, r"(?:\w+ )?consequences|confirmation|validation")
     decided = [one for one in _under(document, _DECISION) if one not in consequences]
     told = [one for one in document.sections if one not in _under(document, "status|date") and _prose(one)]
@@ -114,14 +112,6 @@ def read(path: Path, document: Document) -> DecisionRecord:
         supersedes=[target for by, target in found if not by],
         superseded_by=[target for by, target in found if by],
     )
-
-
-def _as_it_stands(status: str) -> str:
-    """Less what is struck through, and of a checklist only the last that is ticked."""
-    boxes = _BOX.findall(status)
-    ticked = [label for tick, label in boxes if tick != " "] or ["Draft"]
-    status = "\n".join([ticked[-1], _BOX.sub("", status)]) if boxes else status.strip()
-    return markdown.unstruck(status).strip() or (status and f"no longer {status.strip('~')}")
 
 
 def _under(document: Document, heading: str) -> list[Section]:
@@ -257,29 +247,6 @@ def _target(link: re.Match[str]) -> str:
 
 # A folder of records, as chains of versions
 
-_STATUSES = {
-    "refused": r"rejected|declined|decided against|not (?:accepted|approved|adopted)|won['’]?t ?(?:do|fix)",
-    "undecided": r"proposed|pending|draft|open|in review|under review|deferred|on hold",
-    "taken": r"accepted|approved|adopted|agreed|decided|active|final|implemented|done|^amend\w+|^super[sc]e+des",
-    "ended": r"(?:deprecated|obsoleted?|withdrawn|abandoned|retired|reverted|cancell?ed|super[sc]e+ded|replaced)"
-    r"(?! (?:the|an?|our|in part)\b)",
-}
-_STATUS = re.compile(
-    rf"(?:[\W\d]|\b(?:on|in|and|but|then|later|now|{MONTH})\b|(?<=\d)(?:st|nd|rd|th))*+"
-    rf"(?:{'|'.join(f'(?P<{name}>{words})' for name, words in _STATUSES.items())})\b",
-    re.IGNORECASE,
-)
-_OUT_OF_FORCE = ("refused", "ended")
-_LONGEST_STATUS = 60  # characters
-
-
-def _standing(status: str) -> tuple[str | None, str]:
-    """A key of `_STATUSES`, and the word for it. Of a history, such as "Accepted in May, reverted", the last."""
-    name, word, end = None, "", 0
-    while name not in _OUT_OF_FORCE and (found := _STATUS.match(status, end)):
-        name, word, end = found.lastgroup, found[found.lastgroup or 0], found.end()
-    return name, word
-
 
 class Folder:
     """The decision records that lie together, and which supersedes which. Either side may declare it."""
@@ -300,7 +267,7 @@ class Folder:
         """Pairs of earlier and later. Of a circle, the link that would close it is left out."""
         links: set[tuple[str, str]] = set()
         for name, record in self.records.items():
-            never_in_force = _standing(record.status)[0] in ("undecided", "refused")
+            never_in_force = was_never_in_force(record.status)
             declared = [] if never_in_force else [(self.find(one), name) for one in record.supersedes]
             for earlier, later in [*declared, *((name, self.find(one)) for one in record.superseded_by)]:
                 if earlier and later and later not in _ancestors(earlier, links):
@@ -359,18 +326,13 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
 
     # A successor that is about to be imported will supersede it. Otherwise it must not stay as advice.
     awaited = [one for one in folder.after(name) if folder.records[one].path in reading.others]
-    if (_standing(record.status)[0] in _OUT_OF_FORCE or folder.after(name)) and not awaited:
+    if (is_out_of_force(record.status) or folder.after(name)) and not awaited:
         yield withdrawal(key, f"its status is {record.status or 'superseded'}.")
 
 
 def _fields(record: DecisionRecord) -> Fields:
-    (standing, word), caveat = _standing(record.status), ""
-    if standing == "undecided":
-        caveat = f" ({word.lower()}, not yet accepted)"
-    elif record.status and not standing:
-        caveat = f" (status: {excerpt(record.status, _LONGEST_STATUS)})"  # a reader may know what it means
     return {
-        "text": f"{record.title}{caveat}\n\n{record.decision}".strip(),
+        "text": f"{record.title}{caveat_of(record.status)}\n\n{record.decision}".strip(),
         "rationale": record.rationale or None,
         "rejected": record.rejected,
         "at": record.at,
@@ -403,5 +365,5 @@ def _is_edited(earlier: Record, fields: Fields, reading: Reading) -> bool:
     was, now = (earlier.text, earlier.details["rationale"] or ""), (fields["text"], fields["rationale"] or "")
     was = Masker(reading.masker.enabled)(was)  # it may have been stored when less was masked
     is_back = is_retired_by_import(earlier) and earlier.meta["status"] != fields["meta"]["status"]
-    is_back = is_back and _standing(fields["meta"]["status"])[0] not in _OUT_OF_FORCE
+    is_back = is_back and not is_out_of_force(fields["meta"]["status"])
     return identity_of(*was) != identity_of(*now) or is_back

@@ -15,14 +15,12 @@ from typing import Any
 from afterword.importers.instructions import holds_instructions, is_rule, topic_of
 from afterword.importers.markdown import (
     DATE,
-    STRUCK,
     UNCLEAR_DATES,
     Block,
     Document,
     Section,
     parse,
     plain,
-    unstruck,
 )
 from afterword.importers.reading import (
     OVERRULED,
@@ -40,8 +38,8 @@ from afterword.ledger.errors import InvalidInput
 from afterword.ledger.times import parse_time
 from afterword.projections.records import Record
 from afterword.projections.write.intake import Occurrences, Step
+from afterword.retrieval.text.markup import heads_prohibitions, is_struck, unstruck
 from afterword.retrieval.text.terms import tokens
-from afterword.retrieval.text.vocabulary import DO_NOT
 from afterword.rule_file import without_marked_part
 
 # The share of words that an edit leaves in place, below which it is another lesson.
@@ -53,9 +51,7 @@ _LABEL = re.compile(
     re.IGNORECASE,
 )
 # Under such a heading a bullet says the opposite of what it seems to.
-_NEGATIVE = re.compile(rf"\b(?:{DO_NOT}s?|not|never|avoid|anti-?patterns?|forbidden|prohibited)\b", re.IGNORECASE)
 _SAYS_NOTHING = re.compile(r"(?:lessons?(?: learn(?:ed|t))?|memory|notes|\w+\.md)$", re.IGNORECASE)
-_ASIDE = re.compile(r"\W*$|\W*[-–—(]")
 _ONLY_A_POINTER = re.compile(r"(?:@\S++|!?\[[^\]]*\]\([^)]*\)|\s)+$")
 
 
@@ -182,7 +178,7 @@ def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
             if _ONLY_A_POINTER.match(text):
                 reading.skipped["lines that only link to another file"] += 1
                 continue
-            if _is_struck(text):
+            if is_struck(text):
                 reading.skipped["lines that are struck through"] += 1
                 continue
             text = reading.masker(text)
@@ -191,14 +187,6 @@ def _lessons(document: Document, reading: Reading) -> Iterator[Lesson]:
             day, pinned = _date_in(opening, reading) or at, instructs and is_rule(unstruck(text), headings)
             topic = reading.masker(topic_of(section, text, reading)) if pinned else None
             yield Lesson(name, text, reading.masker(trigger) or None, day, line, pinned, topic)
-
-
-def _is_struck(text: str) -> bool:
-    """All of it but for a lead-in and an aside on why, or else the lead-in on which it depends."""
-    found = STRUCK.search(text)
-    if not found or not re.fullmatch(r"(?:.*:)?\W*", text[: found.start()]):
-        return False
-    return bool(_ASIDE.match(text, found.end()) or re.search(r":(?:~~|</\w+>)$", found[0]))
 
 
 def _entries(section: Section) -> Iterator[tuple[int, str]]:
@@ -210,7 +198,7 @@ def _entries(section: Section) -> Iterator[tuple[int, str]]:
     if len(labels) >= 2 and len(set(labels)) == len(labels):  # one lesson, told as problem, cause and fix
         yield section.blocks[0].line, section.text
         return
-    warning = f"{heading.rstrip(':')}: " if _NEGATIVE.search(heading) else ""
+    warning = f"{heading.rstrip(':')}: " if heads_prohibitions(heading) else ""
     for first, *rest in _groups(section.blocks):
         if first.items and not rest:
             yield from ((item.line, warning + item.text) for item in first.items)

@@ -27,8 +27,6 @@ DATE = re.compile(
 )
 
 
-STRUCK = re.compile(r"(?<![~`])~~(?![~\s])(?:[^~]|~(?!~))*+~~(?!~)|(?<!`)<(?:del|s)>[^<]*+</(?:del|s)>")
-
 _FRONT_MATTER = re.compile(r"\A\s*---\n(.*?)\n---(?:\n|\Z)", re.DOTALL)
 _MARKER = re.compile(r"\s*(?:[-*+]|\d+[.)])(?:[ \t]+|$)")
 _COMMENT = re.compile(r"^<!--.*?-->|(?<= )<!--(?:(?!-->)[^\n`])*-->$", re.DOTALL | re.MULTILINE)
@@ -100,11 +98,6 @@ def _without_private_blocks(text: str) -> str:
             kept += [text[end:start], "\n" * lines]
             end = stop
     return "".join(kept) + text[end:]
-
-
-def unstruck(text: str) -> str:
-    """Less what is `~~struck through~~`."""
-    return STRUCK.sub("", text)
 
 
 def plain(text: str) -> str:
