@@ -17,7 +17,7 @@ from afterword import StoreError
 from afterword.transport import Transport
 
 OK = b"HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nHello"
-ZIPPED = gzip.compress(b"Hello")
+ZIPPED = gzip.compress(b"Hello", mtime=0)  # its bytes are in tests' ids, which each worker must find the same
 
 
 @contextmanager
