@@ -200,6 +200,8 @@ def forbids(action: Action, text: str) -> bool:
     named = ((step, one) for step in action.steps for one in commands(wording, step.program))
     if any(one.against and _is_same(step, one.step, flags=True) for step, one in named):
         return True
+    if any(_forbids_in_words(step, wording) for step in action.steps):
+        return True
     return _writes_banned_code(action, wording) or _edits_what_to_leave(action, wording)
 
 
@@ -221,6 +223,22 @@ def bearing(action: Action, text: str, trigger: str = "") -> float:
         return 0.0
     echoed = any(_warns_off(step, wording) for step in action.steps) or _shares_topic(action, text, trigger)
     return ECHOES if echoed else 0.0
+
+
+def _forbids_in_words(step: Step, wording: str) -> bool:
+    """By a flag's name and then the subcommand, as "no force-pushing" does `git push -f`."""
+    return any(
+        _against(wording[: found.start()])
+        for subcommand in telling_subcommands(step)
+        for name in flag_names(step)
+        if name in wording
+        for found in re.finditer(rf"\b{re.escape(name)}[ -](?:an? |the )?{subcommand.removesuffix('e')}", wording)
+    )
+
+
+def flag_names(step: Step) -> list[str]:
+    """Of the letters, only `-f` means much the same everywhere."""
+    return [flag[2:] or "force" for flag in step.flags if flag == "-f" or re.match(r"--\w", flag)]
 
 
 def _is_same(step: Step, mention: Step, *, flags: bool) -> bool:

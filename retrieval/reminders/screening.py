@@ -56,7 +56,8 @@ def screen(action: Action, advice: Mapping[int, Advice]) -> set[int]:
 
 def _by_name(action: Action, advice: Mapping[int, Advice]) -> Iterator[int]:
     names = {step.program for step in (*action.steps, *action.inner_steps)}
-    for name in names.union(*map(matching.telling_subcommands, action.steps)):
+    names.update(*map(matching.telling_subcommands, action.steps), *map(matching.flag_names, action.steps))
+    for name in names:
         whole = re.compile(rf"{re.escape(name)}(?!\w)(?<!\w{re.escape(name)})")  # quickest with the name first
         yield from (n for n in _holding(name, advice) if whole.search(advice[n].wording))
     # A lesson that names the folder is read without it, so none of the other tests holds for that one.

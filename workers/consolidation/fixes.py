@@ -9,7 +9,7 @@ from afterword.ledger.kinds.interpretations import Lesson
 from afterword.projections.state import Entry
 from afterword.retrieval.reminders.breaches import broken_by
 from afterword.retrieval.reminders.lessons import Lessons
-from afterword.retrieval.reminders.matching import Action, rules_out
+from afterword.retrieval.reminders.matching import Action, flag_names, rules_out
 from afterword.retrieval.reminders.rules import RuleInForce
 from afterword.retrieval.text.sentences import excerpt
 from afterword.workers.consolidation.derived import draw, name_for, resting_on, retire, versions
@@ -162,13 +162,12 @@ def _is_forbidden(steps: Iterable[Turn], rules: Sequence[RuleInForce]) -> bool:
 
 
 def _frowns_on(rule: str, action: Action) -> bool:
-    """As "Never force push" does on `git push --force`. It takes less to drop a fix than to stop a call."""
+    """As "Never force it when you push" does on `git push -f`. It takes less to drop a fix than to stop a call."""
     wording, words = rule.lower(), set(re.findall(r"[\w-]+", rule.lower()))
     return any(
-        rules_out(wording, flag) and words.intersection((flag, step.program, *step.operands))
+        rules_out(wording, name) and words.intersection((f"--{name}", step.program, *step.operands))
         for step in action.steps
-        for flag in ("--force" if one == "-f" else one for one in step.flags)
-        if flag.startswith("--")
+        for name in flag_names(step)
     )
 
 

@@ -50,6 +50,21 @@ def test_a_binding_covers_changes_to_a_file_and_not_reading_it(action, stopped):
     assert bool(decide([rule], Action(**action, folder="/srv/app"))) == stopped
 
 
+@pytest.mark.parametrize(
+    ("rule", "breaking", "keeping"),
+    [
+        ("Never force push.", ["git push -f", "git push origin main --force"], ["git push", "git fetch --force"]),
+        ("No force-pushing!", ["git push -uf origin x"], ["git push --force-with-lease", "docker push app"]),
+        ("Don't hard reset.", ["git reset --hard HEAD~1"], ["git reset --soft HEAD~1", "git reset -h"]),
+        ("Never amend a commit.", ["git commit --amend"], ["git commit -am wip"]),
+        ("Force push after a rebase, and never merge.", [], ["git push -f"]),
+    ],
+)
+def test_a_rule_is_broken_though_it_quotes_no_command(local, rule, breaking, keeping):
+    local.interpret(rule, pinned=True)
+    assert [command for command in breaking + keeping if local.remind(command=command).broken] == breaking
+
+
 def test_a_binding_lasts_through_a_persons_edit_until_it_is_lifted(memory):
     rule = memory.interpret("Never run `git push --force`.", pinned=True)
     reminder = memory.remind(command="git push -f")

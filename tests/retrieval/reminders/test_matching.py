@@ -69,6 +69,7 @@ CASES = [
         [run("git commit -am wip")],
         [run("git status"), run("git checkout -b topic"), run("git log --oneline")],
     ),
+    ("No force-pushing.", "", [run("git push -f")], [run("git push"), run("rm -f a.out")]),
     ("Never skip hooks with --no-verify.", "", [run("git commit --no-verify")], [run("git commit --amend")]),
     ("Use python3, not python.", "", [run("python app.py")], [run("python3 app.py"), run("python3.12 app.py")]),
     ("Don't edit files in vendor.", "", [edit("vendor/lib/a.go")], [edit("lib/a.go")]),

@@ -113,11 +113,12 @@ def test_what_a_rule_forbids_is_no_fix(local):
     assert [one.trigger for one in drawn(local) if not one.pinned] == ["Running `pytest`"]
 
 
+@pytest.mark.parametrize("rule", ["Never force push.", "Never force it when you push."])
 @pytest.mark.parametrize("flag", ["--force", "-f"])
-def test_a_later_rule_retires_the_fix_that_it_forbids(local, flag):
+def test_a_later_rule_retires_the_fix_that_it_forbids(local, flag, rule):
     converse(local, FORCED[0], ran(f"git push {flag}"), *FIXED)
     assert [one.status for one in drawn(local)] == ["provisional", "provisional"]
-    local.interpret("Never force push.", pinned=True)
+    local.interpret(rule, pinned=True)
     assert [one.status for one in drawn(local)] == ["withdrawn", "provisional", "provisional"]
 
 
