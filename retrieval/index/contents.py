@@ -51,7 +51,7 @@ _ROW = np.dtype(
         ("subject", "u2"),
         *[(name, "u1") for name in ("statements", "stances", "spheres")],
         *[(name, "?") for name in ("addresses", "has_time", "has_name", "has_number", "shrugs")],
-        *[(name, "?") for name in ("conditional", "ends")],
+        *[(name, "?") for name in ("conditional", "ends", "aside")],
     ]
 )
 _LATELY = 3_600 * 10**6  # an hour
@@ -182,7 +182,7 @@ class Contents:
             *(_quality(payload) if event.kind == "episode" else 0, manner.brevity, manner.asking),
             *(change.changes, change.subject, len(statements), stances, change.spheres),
             *(manner.addresses, manner.has_time, manner.has_name, manner.has_number, manner.shrugs),
-            *("conditions" in payload or "preconditions" in payload, change.ends),
+            *("conditions" in payload or "preconditions" in payload, change.ends, change.aside),
         )
 
     def code_of_speaker(self, name: str | None, position: int) -> int:

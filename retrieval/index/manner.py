@@ -94,6 +94,7 @@ _WHOSE = (
     r"(?i)\W*(?:(i|we)\b|(?:my|our) (?:\w+ )?(sister|brother|son|daughter|mother|mum|mom|father|dad|parents"
     r"|aunt|uncle|cousin|grand\w+|friend|colleague|boss|neighbou?r)\b)"
 )
+_OPENS_WITH_ANOTHER = r"(?i)\W*+(?![^,.;]*\b(?:i|we|me|us)\b)(?:my|our|the)(?: new)? \w+"
 _MOST_SUBJECTS = 2**16 - 1
 _DOTTED_I = "İ"  # whose small form is two characters, and so would end a word
 _SAME_KIN = {"mum": "mother", "mom": "mother", "dad": "father"}
@@ -122,7 +123,8 @@ class Manner(NamedTuple):
 class Change(NamedTuple):
     changes: int = 0  # which of its vectors tell of one: a bit for each statement from the last, and `WHOLE`
     ends: bool = False  # it says so outright
-    spheres: int = 0  # a bit each for home, work and partner
+    spheres: int = 0  # a bit each for the speaker's home, work and partner
+    aside: bool = False  # it tells of someone or something else: "My tenant moved out"
     subject: int = 0  # a checksum of whom it is about, or 0 if that is not plain
     # The rest are for what is said of the world.
     name: int = 0  # a checksum of what it is said of
@@ -195,13 +197,19 @@ def change_in(text: str, statements: list[str], speaker: str, subject: str) -> C
     ending = sum([bit for bit, one in parts.items() if tells_of_an_end(one)])
     changes = ending or sum([bit for bit, one in parts.items() if _has(_HINTS, one) and _is_meant(one)])
     said = " ".join(statements)
-    spheres = sum(1 << place for place, sphere in enumerate(_SPHERES) if _has(sphere, said)) if said else 0
+    opening = _compiled(_OPENS_WITH_ANOTHER).match(said or text)
+    aside = bool(opening and len(statements) < 2 and not _spheres_in(opening[0]))
+    spheres = _spheres_in(said) if said and not aside else 0
     if not subject and len(statements) == 1 and (whose := _compiled(_WHOSE).match(said)):
         subject = speaker if whose[1] else _SAME_KIN.get(whose[2].lower(), whose[2])
     whom = crc32((role_of(subject) or subject).casefold().encode())
     thing = [] if statements else sorted(name_in(text))
     named = crc32(" ".join(thing).encode()), _bits(thing), _bits(terms(text)) if changes and not statements else 0
-    return Change(changes, bool(ending), spheres, whom and 1 + whom % _MOST_SUBJECTS, *named)
+    return Change(changes, bool(ending), spheres, aside, whom and 1 + whom % _MOST_SUBJECTS, *named)
+
+
+def _spheres_in(text: str) -> int:
+    return sum(1 << place for place, sphere in enumerate(_SPHERES) if _has(sphere, text))
 
 
 def _bits(words: list[str]) -> int:

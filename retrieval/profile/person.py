@@ -310,9 +310,9 @@ class Person:
             own = np.flatnonzero(self._open & (self.table["topic"] == topic))
             own = np.append(own[self.table["sure"][own] >= _SURE], asked)
             own = own[np.lexsort((own, self.contents.at.values[self._positions[own]]))]
-            changes = self._positions[
-                own[self.contents.traits.values[self._positions[own]] & CHANGE > 0][-1:]
-            ].tolist()
+            changes = self._positions[own]
+            changes = changes[self.contents.traits.values[changes] & CHANGE > 0]
+            changes = changes[~self.contents.rows.values["aside"][changes]][-1:].tolist()
             vectors, latest = self._statements.vectors_of, own[-_LEADS:]
             alike = self._from_baseline(np.vecdot(vectors(self.table[asked])[:, None], vectors(self.table[latest])))
             for row, are_alike in zip(asked.tolist(), alike >= _RESTATED, strict=True):

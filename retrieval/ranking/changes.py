@@ -23,6 +23,8 @@ from afterword.retrieval.text.vocabulary import is_person
 
 # How alike two statements must be, if the later tells of a change. Among many, one is alike by chance.
 _ALIKE, _FOR_EACH_DOUBLING, _MOST_DOUBLINGS = 0.2, 0.03, 7
+# Even among few, a person's unrelated statements are often this alike. The second is for news of someone else.
+_BY_CHANCE, _BY_CHANCE_IF_ASIDE = 0.29, 0.37
 _IF_UNNAMED = 0.04  # for each doubling, if it does not name the thing that the earlier was about
 _IF_ONLY_HINTED, _IF_IMPERSONAL, _IN_ONE_SITTING, _IN_ONE_SPHERE = 0.13, 0.2, 0.05, 0.15
 _AMID_CHAT, _LONG = 0.2, 0.3  # the second is a brevity: about 100 bytes
@@ -214,10 +216,15 @@ class Changes:
             on_the_topic.partition(-_USUAL)
             usual = np.maximum(on_the_topic[:, -_USUAL] - needed, 0)
         dearer = self._dearer(was, now, told, gaps, usual.take(places), in_series=in_series)
-        margins = alike[places, columns] - least.take(columns) - dearer
+        margins = alike[places, columns] - np.maximum(least.take(columns) + dearer, self._by_chance(was, now))
         kept = (margins >= 0).nonzero()[0]
         found = (one.take(kept).tolist() for one in (places, now, times.take(now), margins))
         return list(map(_Pair._make, zip(*found, strict=True))), alike
+
+    def _by_chance(self, old: Positions, new: Positions) -> Scores:
+        """By pair: the likeness that shows nothing."""
+        was, now = (self.snapshot.contents.rows.values.take(one) for one in (old, new))
+        return np.where(now["aside"], _BY_CHANCE_IF_ASIDE, _BY_CHANCE * (was["spheres"] & now["spheres"] == 0))
 
     def _dearer(
         self, old: Positions, new: Positions, told: Mask, gaps: Positions, usual: Scores, *, in_series: bool

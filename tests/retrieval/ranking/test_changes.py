@@ -4,6 +4,13 @@ from datetime import date, timedelta
 import pytest
 
 NOW = "2031-06-01"
+FACTS = (
+    "I live in Leeds.",
+    "I work as a nurse.",
+    "I'm vegetarian.",
+    "I drive an old Honda.",
+    "I go to the gym on Tuesdays.",
+)
 
 
 def said(memory, text, at, speaker="user"):
@@ -60,6 +67,29 @@ def test_what_is_about_something_else_changes_nothing(local, old, new, speaker, 
     said(local, new, "2031-01-01", speaker)
     found = local.recall(query, at=NOW)
     assert (found[0].id, later_than(old, found)) == (old.id, [])
+
+
+@pytest.mark.parametrize(
+    ("change", "changed"),
+    [
+        ("I no longer use Facebook.", []),
+        ("I changed my email password.", []),
+        ("We switched to a new energy supplier.", []),
+        ("My meeting with the bank was moved to Friday.", []),
+        ("My best mate has moved to Greenland.", []),
+        ("I sold the car.", ["I drive an old Honda."]),
+        ("My wife and I have moved to Bristol.", ["I live in Leeds."]),
+    ],
+)
+def test_a_persons_only_change_is_not_taken_for_one_to_all_that_they_said(local, change, changed):
+    for day, text in enumerate(FACTS, 1):
+        said(local, text, f"2031-05-0{day}")
+    said(local, change, "2031-05-20")
+    assert [old.text for one in local.profile(at=NOW) for old in one.earlier] == changed
+    assert local.prepare("Hello", session="now", at=NOW).prompt().count("but see") == len(changed)
+    assert [
+        hit.text for text in FACTS for hit in local.recall(text) if hit.text == text and hit.bundle.later
+    ] == changed
 
 
 def test_a_change_is_found_amid_other_talk_though_it_has_no_i(local):
