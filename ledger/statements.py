@@ -31,7 +31,7 @@ from afterword.ledger.schema import in_own_schema
 Row = tuple[Any, ...]
 _Compiled = tuple[str, Sequence[str], dict[str, Any]]
 
-_ROWS_AT_ONCE = 50  # in one INSERT, which is a third quicker than a statement for each
+_ROWS_AT_ONCE = 50  # in one INSERT on SQLite, which is a third quicker than a statement for each
 _ROWS_PREPARED = 40 * _ROWS_AT_ONCE  # their values are copied
 _BYTES_COPIED = 2**22
 
@@ -114,13 +114,23 @@ class Connection:
         sql = self._compile(statement)[0]
         if len(rows) == 1:  # psycopg would start a pipeline for it
             self.cursor.execute(sql, rows[0])
-            return
-        if len(rows) >= _ROWS_AT_ONCE and isinstance(statement, Insert):
+        elif len(rows) < _ROWS_AT_ONCE or not isinstance(statement, Insert):
+            self.cursor.executemany(sql, rows)
+        elif self._sqlite:
             whole = len(rows) - len(rows) % _ROWS_AT_ONCE
             for start in range(0, whole, _ROWS_PREPARED):
                 self.cursor.executemany(*_in_groups(sql, rows[start : min(start + _ROWS_PREPARED, whole)]))
-            rows = rows[whole:]
-        self.cursor.executemany(sql, rows)
+            self.cursor.executemany(sql, rows[whole:])
+        else:
+            self._stream(sql, rows)
+
+    def _stream(self, insert: str, rows: Sequence[Row]) -> None:
+        """PostgreSQL spends more on reading a long INSERT than on its rows."""
+        table = insert.removeprefix("INSERT INTO ").rpartition("VALUES")[0]
+        for start in range(0, len(rows), _ROWS_PREPARED):
+            with self.cursor.copy(f"COPY {table} FROM STDIN") as copy:
+                for row in rows[start : start + _ROWS_PREPARED]:
+                    copy.write_row(row)
 
     def _compile(self, statement: ClauseElement) -> _Compiled:
         found = self._compiled.get(id(statement))

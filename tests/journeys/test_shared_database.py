@@ -129,3 +129,21 @@ def test_more_nights_at_once_than_pgbouncer_has_connections_all_finish(postgres,
         for scope in scopes:
             scope.observe("Hello.")
         assert all(report.ok for report in pool.map(lambda one: run_night(one._scope, [job]), scopes))
+
+
+def test_a_large_batch_keeps_every_character_and_is_written_whole_or_not_at_all(postgres, pgbouncer):
+    url = postgres.new_database()
+    with_their_tables(url)
+    odd = ("a\tb", "\\N", "a\n\\.\nb", "C:\\new\r\nx", "Łódź '%s'")
+    batch = [{"text": f"{text} {n}", "session": "s\\N", "key": f"{text}{n}"} for n in range(500) for text in odd]
+    with Memory.open(pgbouncer.in_front_of(url)) as memory, psycopg.connect(url, autocommit=True) as owner:
+        owner.execute("ALTER TABLE afterword.payloads ADD CONSTRAINT refusing CHECK (position < 2400)")
+        with pytest.raises(StoreError, match="refusing"):
+            memory.observe_many(batch)
+        assert memory.position == 0
+        owner.execute("ALTER TABLE afterword.payloads DROP CONSTRAINT refusing")
+        memory.observe_many(batch)
+        assert [one.text for one in memory.records(session="s\\N")] == [one["text"] for one in batch]
+        memory.observe_many(batch)  # whose keys are known
+        assert memory.position == len(batch)
+        assert memory.verify(tables=True).ok

@@ -69,8 +69,8 @@ def test_a_database_with_no_encoding_keeps_any_text(postgres):
     with psycopg.connect(postgres.url(), autocommit=True) as admin:
         admin.execute("CREATE DATABASE unencoded ENCODING 'SQL_ASCII' TEMPLATE template0")
     with Memory.open(postgres.url("unencoded"), scope="Łódź", actor="盘点") as memory:
-        made = memory.observe("Zażółć 🙂")
-        assert memory.records(actor="盘点") == [made]
+        made = [memory.observe("Zażółć 🙂"), *memory.observe_many([{"text": "Zażółć 🙂"}] * 60)]
+        assert memory.records(actor="盘点") == made
         assert [one.name for one in memory.scopes()] == ["Łódź"]
         assert memory.verify().ok
     with _postgres(postgres.url("unencoded")) as query:  # as a hook reads it
