@@ -215,21 +215,24 @@ class Changes:
             on_the_topic = alike * (~changing & (alike < _RESTATED))
             on_the_topic.partition(-_USUAL)
             usual = np.maximum(on_the_topic[:, -_USUAL] - needed, 0)
-        dearer = self._dearer(was, now, told, gaps, usual.take(places), in_series=in_series)
-        margins = alike[places, columns] - np.maximum(least.take(columns) + dearer, self._by_chance(was, now))
+        bars = self._bars(was, now, told, gaps, least.take(columns), usual.take(places), in_series=in_series)
+        margins = alike[places, columns] - bars
         kept = (margins >= 0).nonzero()[0]
         found = (one.take(kept).tolist() for one in (places, now, times.take(now), margins))
         return list(map(_Pair._make, zip(*found, strict=True))), alike
 
-    def _by_chance(self, old: Positions, new: Positions) -> Scores:
-        """By pair: the likeness that shows nothing."""
-        was, now = (self.snapshot.contents.rows.values.take(one) for one in (old, new))
-        return np.where(now["aside"], _BY_CHANCE_IF_ASIDE, _BY_CHANCE * (was["spheres"] & now["spheres"] == 0))
-
-    def _dearer(
-        self, old: Positions, new: Positions, told: Mask, gaps: Positions, usual: Scores, *, in_series: bool
+    def _bars(
+        self,
+        old: Positions,
+        new: Positions,
+        told: Mask,
+        gaps: Positions,
+        least: Scores,
+        usual: Scores,
+        *,
+        in_series: bool,
     ) -> Scores:
-        """By pair: how much more alike it must be than the least. `told` says that the later tells of a change."""
+        """By pair: how alike it must be, from `least` up. `told` says that the later tells of a change."""
         was, now = (self.snapshot.contents.rows.values.take(one) for one in (old, new))
         one_sitting = (was["session"] > 0) & (was["session"] == now["session"]) & (gaps < _HOUR)
         of_the_world = was["statements"] == 0
@@ -248,7 +251,8 @@ class Changes:
         words, named = np.bitwise_count(was["thing"]), np.bitwise_count(was["thing"] & now["things"])
         unnamed = 2 * named < np.maximum(words, 1)
         dearer += impersonal * (_IF_IMPERSONAL + _IF_UNNAMED * self._doublings * unnamed)
-        return np.where(may, told * dearer, np.inf)
+        by_chance = np.where(now["aside"], _BY_CHANCE_IF_ASIDE, _BY_CHANCE * apart)
+        return np.where(may, np.maximum(least + told * dearer, by_chance), np.inf)
 
 
 class _Pair(NamedTuple):
