@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 from afterword.retrieval.text import shell
@@ -230,15 +231,17 @@ def _forbids_in_words(step: Step, wording: str) -> bool:
     return any(
         _against(wording[: found.start()])
         for subcommand in telling_subcommands(step)
-        for name in flag_names(step)
+        for name in flag_names(Step(step.program, tuple(dropwhile(subcommand.__ne__, step.words))))
         if name in wording
         for found in re.finditer(rf"\b{re.escape(name)}[ -](?:an? |the )?{subcommand.removesuffix('e')}", wording)
     )
 
 
 def flag_names(step: Step) -> list[str]:
-    """Of the letters, only `-f` means much the same everywhere."""
-    return [flag[2:] or "force" for flag in step.flags if flag == "-f" or re.match(r"--\w", flag)]
+    """Of the letters, only `-f` is given a name, and not where a file follows it."""
+    names = [flag[2:] for flag in step.flags if flag.startswith("--") and flag[2:]]
+    takes_a_file = any(flag == "-f" and paths(word) for flag, word in pairwise(step.words))
+    return names + ["force"] * ("-f" in step.flags and not takes_a_file)
 
 
 def _is_same(step: Step, mention: Step, *, flags: bool) -> bool:

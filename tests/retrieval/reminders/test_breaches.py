@@ -54,7 +54,8 @@ def test_a_binding_covers_changes_to_a_file_and_not_reading_it(action, stopped):
     ("rule", "breaking", "keeping"),
     [
         ("Never force push.", ["git push -f", "git push origin main --force"], ["git push", "git fetch --force"]),
-        ("No force-pushing!", ["git push -uf origin x"], ["git push --force-with-lease", "docker push app"]),
+        ("No force-pushing!", ["git push -uf origin x"], ["git push --force-with-lease", "rm -f push"]),
+        ("Never force delete.", ["kubectl delete pod web --force"], ["kubectl delete -f app.yaml"]),
         ("Don't hard reset.", ["git reset --hard HEAD~1"], ["git reset --soft HEAD~1", "git reset -h"]),
         ("Never amend a commit.", ["git commit --amend"], ["git commit -am wip"]),
         ("Force push after a rebase, and never merge.", [], ["git push -f"]),
