@@ -4,9 +4,11 @@ Each has a name. Its versions have the keys `name/1`, `name/2` and so on, which 
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from hashlib import sha256
 from typing import Any
 
+from afterword.ledger.kinds.housekeeping import Waking
 from afterword.ledger.kinds.interpretations import Interpretation
 from afterword.ledger.kinds.responses import Withdrawal
 from afterword.ledger.times import from_micros
@@ -70,6 +72,18 @@ def draw(
             commands.record(tx, night.author, version, about=tuple(about), **night.stamp)
 
     night.write(append, why)
+
+
+def wake(night: JobContext, name: str, seen: Entry, reason: str) -> None:
+    """Brings back one of our records that had faded before it was `seen` to be needed."""
+    for entry in versions(night.view, name)[-1:]:
+        if entry.is_current and entry.state.dormant and not entry.state.ruled and entry.since < seen.position:
+            night.write(partial(_wake, night, entry.position, Waking(reason=reason)))
+
+
+def _wake(night: JobContext, position: int, waking: Waking, tx: Transaction) -> None:
+    if (entry := tx.entries.get(position)).state.dormant:  # or it was woken earlier tonight
+        commands.respond(tx, night.author, entry, waking, **night.stamp)
 
 
 def retire(night: JobContext, entry: Entry, reason: str) -> None:

@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
 from afterword.ledger.kinds.interpretations import Lesson
 from afterword.projections.state import Entry
@@ -12,12 +13,13 @@ from afterword.retrieval.reminders.lessons import Lessons
 from afterword.retrieval.reminders.matching import Action, flag_names, rules_out
 from afterword.retrieval.reminders.rules import RuleInForce
 from afterword.retrieval.text.sentences import excerpt
-from afterword.workers.consolidation.derived import draw, name_for, resting_on, retire, versions
+from afterword.workers.consolidation.derived import draw, name_for, resting_on, retire, versions, wake
 from afterword.workers.consolidation.transcript import Turn, in_order, is_quotable
 from afterword.workers.night.context import Job, JobContext
 
 _RESULTS_BETWEEN = 8
 _LONGEST_COMMAND = 200  # a longer one is a script, written for one occasion
+_ALIKE = 0.8  # of `typecheck` and `type-check`, and not of `deploy-staging` and `deploy-prod`
 
 _HIDES_FAILURE = re.compile(
     r"\||;|--help\b|--version\b|--dry-run\b|--collect-only\b|--no-verify\b| -k | --deselect"
@@ -25,6 +27,10 @@ _HIDES_FAILURE = re.compile(
 _UNKNOWN_WORD = re.compile(
     r"unknown|unrecognized|invalid|missing script|no rule|no such|not found|not a ", re.IGNORECASE
 )
+_UNKNOWN_OPTION = re.compile(
+    r"(?:unknown|unrecogni[sz]ed|unexpected|invalid|no such) (?:option|flag|argument|switch)", re.IGNORECASE
+)
+_PROPOSES = re.compile(r"did you mean|most similar", re.IGNORECASE)
 # A fault that passes by itself, so whatever was done before the next try gets undue credit.
 _PASSING = re.compile(
     r"\b(?:service unavailable|bad gateway|gateway time.?out|too many requests|rate.?limit\w*|connection reset"
@@ -55,7 +61,14 @@ class Fix:
         changed = sorted(
             word.partition("=")[0] for word in old ^ new if not _PARTICULAR.search(word.partition("=")[0])
         )
-        return [self.failure.program, *changed, *(step.program or step.file for step in self.remedies)]
+        words = (word for step in self.remedies for word in step.bare_command.split()[2:])
+        remedies = [step.program or step.file for step in self.remedies]
+        named = [
+            word
+            for word in words
+            if not (word.startswith("-") or _PARTICULAR.search(word)) or word in self.failure.fault
+        ]
+        return [self.failure.program, *changed, *remedies, *named]
 
     @property
     def text(self) -> str:
@@ -135,9 +148,26 @@ def _is_repair(failure: Turn, success: Turn) -> bool:
     if dropped == old[:1]:
         # Another program. `ruff src` after `mypy src` is no repair, so the failure must be about the program.
         return old[0] in new[0] or old[0] in failure.text.lower()
-    return all(word.startswith("-") for word in dropped) or (
-        len(dropped) == 1 and bool(_UNKNOWN_WORD.search(failure.fault)) and dropped[0] in failure.fault
-    )
+    if all(word.startswith("-") for word in dropped):
+        return all(_keeps_its_aim(flag, added, failure) for flag in dropped)
+    # With another branch, target or script in place of the missing one, it is another job.
+    is_unknown = len(dropped) == 1 and _UNKNOWN_WORD.search(failure.fault) and dropped[0] in failure.fault
+    return bool(is_unknown) and any(_is_respelt(dropped[0], word, failure) for word in added)
+
+
+def _keeps_its_aim(flag: str, added: Sequence[str], failure: Turn) -> bool:
+    """An option's value may say what the job is done to, as in `--env=staging`. Then it has to stay."""
+    name, _, value = flag.partition("=")
+    values = (word.partition("=")[2] or word for word in added)
+    if not value or not re.search("[A-Za-z]", value) or any(_is_respelt(value, one, failure) for one in values):
+        return True
+    return name in re.findall(r"[\w-]+", failure.fault) and bool(_UNKNOWN_OPTION.search(failure.fault))
+
+
+def _is_respelt(old: str, new: str, failure: Turn) -> bool:
+    """Whether it is much the same word, or the one that the error proposes."""
+    proposed = re.findall(r"[\w:.-]*\w", "".join(_PROPOSES.split(failure.text, maxsplit=1)[1:]))
+    return new in proposed[:8] or old in new or SequenceMatcher(None, old, new).ratio() >= _ALIKE
 
 
 def quote_fixes(night: JobContext) -> None:
@@ -205,6 +235,7 @@ def _quote_fix(night: JobContext, fix: Fix) -> None:
     whole = name_for("fix", (turn.bare_command or turn.file for turn in turns))
     name = whole if versions(night.view, whole) else name_for("fix", fix.gist)
     draw(night, name, lesson, why="A command failed and was then fixed.")
+    wake(night, name, fix.success.entry, "The same command failed and was fixed in the same way again.")
 
 
 QUOTED_LESSONS = Job("quoted-lessons", 1, quote_fixes)

@@ -1,9 +1,11 @@
 import pytest
 
+from afterword.ledger.kinds.housekeeping import Decay
 from afterword.ledger.kinds.interpretations import Lesson
+from afterword.projections.write import commands
 from afterword.workers.consolidation.derived import draw, name_for
 from afterword.workers.consolidation.fixes import QUOTED_LESSONS
-from afterword.workers.night.context import Job
+from afterword.workers.night.context import Job, JobContext
 from afterword.workers.night.runner import run_night
 from tests.support.conversations import call, converse, edited, failed, ran
 
@@ -127,3 +129,41 @@ def test_what_was_done_while_a_server_was_down_is_no_fix(local, fault):
     converse(local, failed("npm ci", fault), ran("npm cache verify"), ran("npm ci"))
     converse(local, failed("npm ci", fault), ran("npm ci --verbose"), session="tue")
     assert drawn(local) == []
+
+
+@pytest.mark.parametrize(
+    ("first", "error", "second", "is_fix"),
+    [
+        ("./deploy.sh --env=staging", "Error: the cluster is unreachable", "./deploy.sh --env=production", False),
+        ("terraform destroy --target=module.tmp", "Error: Invalid --target", "terraform destroy", False),
+        ("git push origin feature", "error: src refspec feature not found", "git push origin main", False),
+        ("make deploy-staging", "No rule to make target 'deploy-staging'", "make deploy-prod", False),
+        ("npm run typecheck", "Missing script: typecheck", "npm run type-check", True),
+        ("yarn up", "Command up not found. Did you mean start?", "yarn start", True),
+        ("uv sync --python=3.8", "error: 3.8 is too old", "uv sync --python=3.12", True),
+        ("cargo build --color=never", "error: unknown option --color", "cargo build", True),
+    ],
+)
+def test_a_fix_keeps_the_commands_target(local, first, error, second, is_fix):
+    converse(local, failed(first, error), ran(second))
+    assert len(drawn(local)) == is_fix
+
+
+def test_another_remedy_for_the_same_command_is_another_fix(local):
+    for number, package in enumerate(["pandas", "boto3", "pandas"]):
+        missing = failed("make seed", f"No module named '{package}'")
+        converse(local, missing, ran(f"pip install {package}"), ran("make seed"), session=f"day-{number}")
+    assert [one.text.split()[-1] for one in drawn(local)] == ["pandas`.", "boto3`."]
+
+
+@pytest.mark.parametrize("is_archived", [False, True])
+def test_a_fix_that_faded_wakes_when_it_is_needed_again(local, is_archived):
+    converse(local, *FIXED)
+    (lesson,) = drawn(local)
+    if is_archived:
+        local.rule(lesson, "archive", reason="Old")
+    else:
+        local._scope.write(lambda tx: commands.respond(tx, JobContext.author, lesson, Decay(reason="Unused")))
+    for session in ("tue", "wed"):
+        converse(local, *FIXED, session=session)
+    assert [one.dormant for one in drawn(local)] == [is_archived]
