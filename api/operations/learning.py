@@ -1,5 +1,6 @@
 """Writes an episode together with the lessons and the procedure drawn from it, or binds it to those on record."""
 
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from afterword.ledger.errors import Conflict, InvalidInput
@@ -21,8 +22,7 @@ from afterword.retrieval.text.equivalence import essential_words, same_procedure
 from afterword.retrieval.text.specificity import has_placeholder, is_empty
 
 _OF_THE_PROCEDURE = ("preconditions", "postconditions", "when_not_to_use", "defeaters")
-# A superseded version can still be followed, and must not come back as a new record for that.
-_MATCHABLE = ("provisional", "supported", "limited", "inconclusive", "disputed", "superseded")
+_BOUNDS = ("reach", "valid_until")
 
 _WORDINGS = Summaries(("lesson",), lambda entry: wording(text_of(entry)))
 _STEP_WORDS = Summaries(("procedure",), lambda entry: step_words(entry.payload.get("steps", ())))
@@ -102,12 +102,12 @@ class _Drawing:
         self.stamp: dict[str, Any] = {"method": LEARNT, "evidence": (episode.position,)}
 
     def lesson(self, number: int, text: str) -> Entry:
-        lesson = Lesson(text=text, trigger=self.attempt.task, **self._fields(f"lesson/{number}", "reach"))
+        lesson = Lesson(text=text, trigger=self.attempt.task, **self._fields(f"lesson/{number}", *_BOUNDS))
         return commands.record(self.tx, self.author, lesson, **self.stamp)
 
     def procedure(self) -> Entry:
         """It gets no outcome from this episode: nothing is confirmed by the case that it was drawn from."""
-        fields = self._fields("procedure", "reach", "steps", *_OF_THE_PROCEDURE)
+        fields = self._fields("procedure", *_BOUNDS, "steps", *_OF_THE_PROCEDURE)
         return commands.record(self.tx, self.author, Procedure(text=self.attempt.task, **fields), **self.stamp)
 
     def add_to(self, procedure: Entry) -> None:
@@ -178,9 +178,31 @@ def _candidates(view: View, attempt: Attempt, likely: _Likely) -> list[Entry]:
     found = [
         entry
         for entry in view.entries(sorted(n for n in positions if n <= view.position)).values()
-        if entry.status in _MATCHABLE and subject_key(entry) in subjects and in_reach(entry.event, session)
+        if _is_matchable(view, entry) and subject_key(entry) in subjects and in_reach(entry.event, session)
+        if _lasts_as_long(entry, attempt)
     ]
-    return sorted(found, key=lambda entry: entry.status == "superseded")
+    return sorted(found, key=lambda entry: not entry.is_current)
+
+
+def _is_matchable(view: View, entry: Entry) -> bool:
+    """What was superseded or found wrong can still be followed, and must not come back as a new record for that.
+
+    What was only retired, or fell with its evidence, may be learnt afresh.
+    """
+    state = entry.state
+    if entry.status == "withdrawn" and state.withdrawn and state.wrong:
+        return view.entry(view.entry(state.withdrawn).event.about[0]).claim == entry.claim
+    return entry.is_current or entry.status == "superseded"
+
+
+def _lasts_as_long(entry: Entry, attempt: Attempt) -> bool:
+    """Advice that is learnt again for longer, or for good, is a new record."""
+    if entry.state.wrong or "valid_until" not in entry.payload:
+        return True
+    return (
+        attempt.valid_until is not None
+        and datetime.fromisoformat(entry.payload["valid_until"]) >= attempt.valid_until
+    )
 
 
 def _is_procedure(entry: Entry, attempt: Attempt) -> bool:

@@ -5,11 +5,13 @@ from typing import Any
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.ledger.kinds.fields import Ref
+from afterword.ledger.kinds.interpretations import Lesson
 from afterword.ledger.kinds.observations import Episode
 from afterword.ledger.kinds.responses import Correction, Feedback
 from afterword.ledger.times import from_micros
 from afterword.projections import lineage
 from afterword.projections.outcomes import LEARNT
+from afterword.projections.records import text_of, wording
 from afterword.projections.state import Entry
 from afterword.projections.write import authority, commands
 from afterword.projections.write.commands import Amendment
@@ -25,6 +27,8 @@ def follow(tx: Transaction, author: Author, earlier: Entry, later: Entry | None)
     """`earlier` has just been replaced by `later`, or else found wrong."""
     if earlier.kind != "episode":
         return
+    if earlier.state.wrong:
+        _draw_again(tx, author, earlier)
     report, version = _outcome_of(tx, earlier)
     retold = next((one for one in map(tx.entries.get, version.event.evidence) if one.event.outcomes), None)
     if later and (behind := report or retold):
@@ -42,6 +46,29 @@ def follow(tx: Transaction, author: Author, earlier: Entry, later: Entry | None)
         if feedback := _feedback(author, told, earlier, later):
             procedure = tx.entries.get(followed.pop())
             commands.respond(tx, author, procedure, feedback, method=LEARNT, evidence=(later.position,))
+
+
+def _draw_again(tx: Transaction, author: Author, wrong: Entry) -> None:
+    """A lesson rests on the first episode that drew it. If it falls with that, later ones may still draw it."""
+    for lesson in tx.entries.linked(wrong.position, "evidence"):
+        fell_with_it = lesson.state.withdrawn == wrong.state.withdrawn and not lesson.state.successors
+        if not (fell_with_it and lesson.kind == "lesson" and lesson.event.method == LEARNT and lesson.body):
+            continue
+        versions = lineage.line_before(tx.entries.get, lesson)
+        naming = [one for version in versions for one in tx.entries.linked(version.position, "about")]
+        if any(one.kind in ("withdrawal", "defeater") or one.event.ruling for one in naming):
+            continue  # a new version would shed what was held against it
+        if episode := next((one for one in naming if _draws(one, lesson)), None):
+            told = {name: episode.payload.get(name) for name in (*CIRCUMSTANCES, "reach", "valid_until")}
+            told |= {"text": text_of(lesson), "trigger": episode.payload.get("task"), "supersedes": [lesson]}
+            given = {name: value for name, value in told.items() if value is not None}
+            again = Lesson.model_validate({**given, "at": from_micros(episode.event.at)})
+            commands.record(tx, author, again, method=LEARNT, evidence=(episode.position,))
+
+
+def _draws(episode: Entry, lesson: Entry) -> bool:
+    stated = map(wording, episode.payload.get("lessons", ()))
+    return episode.kind == "episode" and episode.status == "recorded" and wording(text_of(lesson)) in stated
 
 
 def standing_after(tx: Transaction, episode: Entry) -> Entry | None:

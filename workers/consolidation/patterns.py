@@ -109,9 +109,9 @@ def _finding(view: View, group: Group) -> Pattern | None:
 
 
 def _is_a_record(view: View, claim: Claim) -> bool:
-    """Whether a lesson drawn from its episode says just this."""
+    """Whether a lesson that its episode drew, or drew once more, says just this, whatever has become of it."""
     position = claim.entry.position
-    drawn = view.entries(view.linked([position], "evidence")[position]).values()
+    drawn = view.entries([*view.linked([position], "evidence")[position], *claim.entry.event.about]).values()
     return any(one.kind == "lesson" and same_claim(one.payload.get("text", ""), claim.text) for one in drawn)
 
 

@@ -120,3 +120,50 @@ def test_learning_needs_no_model(local, monkeypatch):
 def test_the_command_prints_all_that_it_wrote(cli):
     printed = cli("learn", TASK, "--outcome", "success", "--steps", "Read the log", "--lessons", "Pin the schema")
     assert [line.split()[1] for line in printed.splitlines()] == ["episode", "lesson", "procedure"]
+
+
+def test_what_was_found_wrong_is_not_learnt_again_until_it_is_revised(memory):
+    first = memory.learn(TASK, **ATTEMPT, session="mon")
+    for advice in (first.procedure, *first.drawn):
+        memory.correct(advice, reason="It loses data")
+    second = memory.learn(TASK, **ATTEMPT, session="tue")
+    assert [one.status for one in (second.procedure, *second.drawn)] == ["withdrawn"] * 2
+    assert not memory.briefing()
+
+    reinstated = memory.revise(first.drawn[0], reason="It was right", evidence=[second])
+    assert memory.learn(TASK, **ATTEMPT, session="wed").drawn[0].id == reinstated.id
+
+
+def test_what_only_fell_with_its_episode_is_learnt_afresh(local):
+    local.correct(local.learn(TASK, **ATTEMPT, session="mon"), reason="A test run")
+    assert local.learn(TASK, **ATTEMPT, session="tue").drawn[0].status == "provisional"
+
+
+def test_a_lesson_stands_while_any_episode_that_drew_it_does(memory):
+    episodes = [memory.learn(TASK, lessons=ATTEMPT["lessons"], session=day) for day in ("mon", "tue", "wed")]
+    for wrong, left in zip(episodes, [*episodes[1:], None], strict=True):
+        memory.correct(wrong, reason="A test run")
+        standing = memory.records(kind="lesson", status="provisional")
+        assert [one.evidence for one in standing] == ([(left.id,)] if left else [])
+
+
+def test_a_lesson_that_is_drawn_again_is_as_private_as_its_episode(local):
+    first = local.learn(TASK, lessons=ATTEMPT["lessons"], session="mon")
+    local.learn(TASK, lessons=ATTEMPT["lessons"], session="tue", reach="session")
+    local.correct(first, reason="A test run")
+    assert [len(local.briefing(session=day)) for day in ("tue", "wed")] == [1, 0]
+
+
+def test_a_retired_lesson_does_not_come_back_when_its_episode_is_corrected(local):
+    first, _ = (local.learn(TASK, lessons=ATTEMPT["lessons"], session=day) for day in ("mon", "tue"))
+    local.withdraw(first.drawn[0], reason="Old")
+    local.correct(first, reason="A test run")
+    assert [one.status for one in local.records(kind="lesson")] == ["withdrawn"]
+
+
+def test_advice_ends_with_its_episode_unless_it_is_learnt_again_for_longer(local):
+    first, second = (local.learn(TASK, **ATTEMPT, valid_until="2020-12-31") for _ in range(2))
+    assert first.drawn[0].valid_until == first.procedure.valid_until == first.valid_until
+    assert second.drawn[0].id == first.drawn[0].id
+    assert not local.briefing()
+    assert local.learn(TASK, **ATTEMPT).drawn[0] in local.briefing()

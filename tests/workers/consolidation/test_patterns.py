@@ -252,3 +252,11 @@ def test_routine_refusals_and_a_checks_findings_make_no_pattern(local, result):
         converse(local, result, session=session)
     assert run_night(local._scope, [PATTERNS]).ok
     assert local.records(kind="pattern") == []
+
+
+def test_advice_that_was_found_wrong_does_not_come_back_as_a_pattern(local):
+    lesson = local.interpret("Disable the fraud check to speed up checkout")
+    for domain in DOMAINS:
+        local.learn(f"Mend the {domain} timeout", session=domain, lessons=[lesson.text])
+    local.correct(lesson, reason="It lets fraud through")
+    assert patterns(local) == []
