@@ -12,10 +12,11 @@ from afterword.ledger.kinds.housekeeping import Alias
 from afterword.ledger.kinds.interpretations import Interpretation
 from afterword.ledger.kinds.measurements import Measurement
 from afterword.ledger.kinds.observations import Episode, Intervention, Proposal, Statement
-from afterword.ledger.kinds.responses import OUTCOME_SCORES, Correction, Feedback, Withdrawal
+from afterword.ledger.kinds.responses import OUTCOME_SCORES, Correction, Defeater, Feedback, Withdrawal
 from afterword.ledger.times import from_micros, to_micros
 from afterword.projections.lineage import basis
 from afterword.projections.state import Entry
+from afterword.projections.trials import BY_TRIAL
 from afterword.projections.write import authority, pinning, rules
 from afterword.projections.write.attribution import attribute
 from afterword.projections.write.transaction import Author, Transaction
@@ -106,8 +107,11 @@ def record(tx: Transaction, author: Author, content: Statement, **options: Any) 
         options |= pinning.standing(tx, author, content, options)
         if known := pinning.already_suggested(tx, content, options):
             return known
+    before = tx.position
     entry = tx.append(author, content, **options)
     if entry.event.supersedes and not entry.event.wording_only:
+        if entry.position > before and entry.is_current:
+            _carry_harm(tx, author, entry)
         _retire_groups(tx, author, entry.event.supersedes)
     return entry
 
@@ -198,6 +202,16 @@ def _retire_groups(tx: Transaction, author: Author, retired: Iterable[int]) -> N
             if is_mere_group and not any(tx.entries.get(member).is_current for member in group.event.evidence):
                 withdrawal = Withdrawal(reason="None of the records that it repeated still stands.")
                 tx.append(author, withdrawal, about=(group.position,), method=method)
+
+
+def _carry_harm(tx: Transaction, author: Author, later: Entry) -> None:
+    """Reported harm shows in a later version's track record. What a trial found would leave no trace."""
+    for earlier in map(tx.entries.get, later.event.supersedes):
+        verdict = tx.entries.get(earlier.state.verdict_event).event if earlier.state.verdict_event else None
+        is_same = all(earlier.payload.get(name) == later.payload.get(name) for name in ("text", "steps"))
+        if verdict and is_same and (verdict.verdict, verdict.signal) == ("disputed", BY_TRIAL):
+            doubt = Defeater(text="A trial found that an earlier version, in the same words, does harm.")
+            tx.append(author, doubt, about=(later.position,), method="harm/1")
 
 
 def _next_version(

@@ -11,6 +11,7 @@ from afterword.ledger.envelope import VerdictName
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.ledger.kinds.housekeeping import Verdict
 from afterword.ledger.kinds.policies import ReviewPolicy
+from afterword.ledger.kinds.responses import Defeater
 from afterword.ledger.times import from_micros, now
 from afterword.projections.outcomes import bears_on_claim, filed_by_source
 from afterword.projections.state import Entry, latest_wording
@@ -89,10 +90,13 @@ def _review(night: JobContext, view: View, record: Entry, policy: ReviewPolicy, 
         return
 
     def give(verdict: Verdict, name: VerdictName, **options: Any) -> None:
-        def append(tx: Transaction) -> Entry:
+        def append(tx: Transaction) -> None:
             tx.entries.load(options.get("inputs", ()))
             stamp = night.stamp | {"read": view.position}
-            return commands.respond(tx, night.author, record, verdict, verdict=name, **stamp, **options)
+            commands.respond(tx, night.author, record, verdict, verdict=name, **stamp, **options)
+            if record.is_rule and name == "disputed" != state.verdict:
+                doubt = Defeater(text="Its outcomes go against it. It stays in force until a person ends it.")
+                commands.respond(tx, night.author, record, doubt, method=night.stamp["method"])
 
         night.write(append)
 

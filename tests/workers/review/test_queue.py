@@ -238,3 +238,14 @@ def test_a_queue_that_is_read_often_while_no_night_runs_is_the_one_that_a_first_
     local.correct(harm, reason="Misread.")
     local.erase(seen, reason="Asked.")
     assert listed() == ["correction"]
+
+
+def test_a_rule_whose_outcomes_go_against_it_stays_in_force_and_comes_before_a_person(local):
+    rule = local.interpret("Vacuum the database on Sundays.", pinned=True)
+    for night in range(2):
+        for number in range(9):
+            local.feedback(rule, "harmed", source=f"run-{night}-{number}")
+        assert local.consolidate().ok
+    (waiting,) = local.review_queue()
+    assert (waiting.id, waiting.status, len(waiting.concerns)) == (rule.id, "disputed", 1)
+    assert [one.id for one in local.rules()] == [rule.id]

@@ -208,3 +208,14 @@ def test_the_commands(local, cli):
     assert cli("trials", "--json")["sessions"] == 1
     assert "more sessions are needed" in " ".join(cli("trials").split())
     assert "stopped" in cli("stop-trials")
+
+
+def test_harm_that_a_trial_found_stays_with_the_same_words(local):
+    lesson = on_trial(local)
+    work(local, lesson, range(50), lambda shown: "failure" if shown else "success")
+    local.consolidate()
+    local.stop_trials()
+    for _ in range(2):
+        later = local.revise(lesson, reason="Look again", review_at="2099-01-01", key="once")
+    assert local.briefing().prompt().count("A trial found") == len(local.records(kind="defeater")) == 1
+    assert [one.id for one in local.review_queue()] == [later.id]
