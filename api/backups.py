@@ -18,7 +18,7 @@ from afterword.ledger.errors import Conflict, InvalidInput, StoreError
 from afterword.ledger.kinds.fields import Model
 from afterword.ledger.locations import is_server
 from afterword.ledger.statements import Connection, Row
-from afterword.ledger.store import PARTS, Part, Store
+from afterword.ledger.store import PARTS, Part, Store, has_store
 from afterword.ledger.tables import api_keys, events, payloads, scopes
 from afterword.ledger.verification import Verifier
 from afterword.migrations import bring_up_to_date, declared_tables
@@ -87,8 +87,11 @@ def _opened(location: _Location) -> Store:
 
 
 def _existing(location: _Location) -> Store:
-    """Opening a mistyped folder would make an empty store, and copy that."""
-    if "://" not in os.fspath(location) and not Path(location, "ledger.db").expanduser().is_file():
+    """Opening a mistyped folder or database would make an empty store, and copy that."""
+    named = os.fspath(location)
+    if "://" in named and not is_server(named) and not has_store(named):
+        raise InvalidInput("that database holds no store")
+    if "://" not in named and not Path(location, "ledger.db").expanduser().is_file():
         raise InvalidInput(f"{location} holds no store: it has no ledger.db")
     return _opened(location)
 

@@ -23,6 +23,7 @@ from afterword.ledger import erasures, log
 from afterword.ledger.chain import StoredEvent
 from afterword.ledger.errors import Conflict, InvalidInput, NewerStore
 from afterword.ledger.kinds.fields import Model, explain
+from afterword.ledger.store import refuse_overwriting_a_store
 from afterword.ledger.verification import Checkpoint, Verification, Verifier
 from afterword.memory import scope_behind
 from afterword.operations.erasure import finish_erasures
@@ -73,7 +74,11 @@ def export(memory: "Memory", to: _File | IO[bytes], progress: log.Progress | Non
     """Writes the whole scope. A file appears only once it is whole, and only its owner can read it."""
     if not isinstance(to, str | os.PathLike):
         return _write(memory, to, progress)
+    scope = scope_behind(memory, "audit", "export")
+    refuse_overwriting_a_store(to)
     try:
+        if not scope.view().position and Path(to).is_file() and Path(to).stat().st_size:
+            raise InvalidInput(f"{to}: it exists, and scope {scope.name} has no event to put in its place")
         with tempfile.TemporaryDirectory(dir=Path(to).parent, prefix=".afterword-") as folder:
             partial = Path(folder) / "export"
             partial.touch(0o600)

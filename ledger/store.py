@@ -1,12 +1,13 @@
 """Where a store's parts live: four SQLite files in a folder, or one PostgreSQL database."""
 
 import os
+import re
 import shutil
 import tempfile
 import threading
 import weakref
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from hashlib import sha256
 from pathlib import Path
 from typing import Literal
@@ -132,6 +133,21 @@ def _postgres(location: str) -> Postgres:
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise InvalidInput(f"store: expected a folder or a postgresql:// URL, not {url.drivername}://")
     return Postgres(url)
+
+
+def refuse_overwriting_a_store(path: str | os.PathLike[str]) -> None:
+    """For a file that is about to be written."""
+    real = Path(os.path.realpath(path))
+    if re.fullmatch(rf"(?i)(?:{'|'.join(PARTS)})\.db(?:-\w+)?", real.name) and os.path.exists(
+        real.with_name("ledger.db")
+    ):
+        raise InvalidInput(f"{path}: it is one of a store's own files")
+
+
+def has_store(url: str) -> bool:
+    """Whether that PostgreSQL database holds one. Opening it would make one."""
+    with closing(Store(url)) as unprepared:
+        return bool(unprepared.ledger.run_sql("SELECT 1 FROM pg_class WHERE relname = 'afterword_version'", ()))
 
 
 def _folder(location: str) -> Path:

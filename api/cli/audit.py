@@ -14,6 +14,7 @@ from afterword.cli.output import json_option, print_json, print_line, print_reco
 from afterword.display import count
 from afterword.hooks.findings import hook_failures
 from afterword.ledger.chain import short_id
+from afterword.ledger.store import refuse_overwriting_a_store
 from afterword.ledger.verification import read_checkpoint
 from afterword.operations.audit import Finding
 from afterword.operations.erasure import Erased, Forgotten
@@ -84,6 +85,7 @@ def checkpoint(file: Path | None, as_json: bool) -> None:
     with progress_bar("Verifying") as progress:
         signed = open_memory().checkpoint(progress=progress)
     if file:
+        refuse_overwriting_a_store(file)
         file.write_text(signed.model_dump_json(indent=2) + "\n", "utf-8")
     if as_json or not file:
         print_json(signed)

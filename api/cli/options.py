@@ -4,7 +4,6 @@ import json
 import os
 import sys
 from collections.abc import Callable, Collection, Mapping
-from contextlib import closing
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
@@ -16,7 +15,7 @@ from pydantic.fields import FieldInfo
 from afterword.hooks.projects import memory_of
 from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.locations import default_location, is_server
-from afterword.ledger.store import Store
+from afterword.ledger.store import has_store
 from afterword.memory import Memory
 
 _F = TypeVar("_F", bound=Callable[..., Any])
@@ -156,8 +155,7 @@ def open_memory() -> Memory:
 def _is_store(location: str) -> bool:
     """An empty folder counts, since someone made it for one."""
     if "://" in location:
-        with closing(Store(location)) as unprepared:
-            return bool(unprepared.ledger.run_sql("SELECT 1 FROM pg_class WHERE relname = 'afterword_version'", ()))
+        return has_store(location)
     folder = Path(location).expanduser()
     return (folder / "ledger.db").exists() or (folder.is_dir() and not any(folder.iterdir()))
 

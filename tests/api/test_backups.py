@@ -93,3 +93,10 @@ def test_the_commands_restore_beside_the_log_of_a_lost_ledger(cli, tmp_path):
     assert "afterword import" in cli("restore", backup / "ledger.db", exit_code=1)
     assert "1 event," in cli("restore", backup)
     assert cli("verify", "--tables", "--json")["position"] == 1
+
+
+def test_a_database_with_no_store_is_not_backed_up_or_given_one(postgres, tmp_path):
+    empty = postgres.new_database()
+    for _ in range(2):
+        with pytest.raises(InvalidInput, match="no store"):
+            back_up(empty, tmp_path / "copy")

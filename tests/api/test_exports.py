@@ -103,3 +103,16 @@ def test_an_endless_line_is_refused_before_it_is_all_read(local, tmp_path, monke
     (tmp_path / "endless.jsonl").write_text("{" * 2_000)
     with pytest.raises(InvalidInput, match="line 1: it is longer than"):
         verify_export(tmp_path / "endless.jsonl")
+
+
+def test_an_empty_scope_does_not_replace_an_export(told, file):
+    before = file.read_bytes()
+    with pytest.raises(InvalidInput, match="no event"):
+        export(told.acting(scope="mistyped"), file)
+    assert file.read_bytes() == before
+
+
+@pytest.mark.parametrize("command", ["export", "checkpoint"])
+def test_no_command_writes_over_a_store(cli, told, command):
+    assert "own files" in cli(command, str(told._store.folder / "ledger.db"), exit_code=1)
+    assert told.verify().ok
