@@ -12,6 +12,7 @@ from numbers import Integral, Number
 from pathlib import Path
 from typing import Any, TypeVar
 from urllib.parse import quote
+from uuid import UUID
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
@@ -194,6 +195,8 @@ def _spelt(value: Any) -> Any:
         return {name: getattr(value, name) for name in value.model_fields_set}
     if isinstance(value, Mapping):
         return dict(value)
+    if isinstance(value, UUID):
+        return str(value)
     if isinstance(value, bytes):
         return value.decode()
     if getattr(value, "shape", None) == ():  # one of NumPy's

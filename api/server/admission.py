@@ -12,7 +12,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from afterword.keys import Key
-from afterword.ledger.errors import AfterwordError, StoreError, TooLarge
+from afterword.ledger.errors import AfterwordError, InvalidInput, StoreError, TooLarge
 from afterword.ledger.turns import HandOver, can_hand_over
 from afterword.mcp.tools import TOOLS
 from afterword.projections.view import AllowanceSpent, within_allowance
@@ -67,7 +67,7 @@ class Admission:
     async def _admit(self, exchange: Exchange, verb: Verb | None) -> None:
         """The turn lasts until the answer is sent, which bounds what clients that stop reading can hold."""
         scope, state, scheduler = exchange.scope, exchange.scope["state"], self._scheduler
-        query = state["query"] = dict(parse_qsl(scope["query_string"].decode("latin-1"), keep_blank_values=True))
+        query = state["query"] = _parameters(scope["query_string"])
         declared = int(header(scope, b"content-length") or 0)
         ticket = scheduler.enter(name := _own(state["key"], query.get("scope")))
         try:
@@ -87,7 +87,7 @@ class Admission:
                 kind, called = "read" if verb.access in ("read", "audit") else "write", verb.name
             elif scope["path"] == "/mcp":
                 kind, called, wanted = _tool_call(exchange.body)
-                if (own := _own(state["key"], wanted)) != name:
+                if (own := _own(state["key"], wanted or query.get("scope"))) != name:
                     ticket, first = scheduler.enter(own), ticket
                     scheduler.leave(first)
                     scheduler.hold(ticket, len(exchange.body))
@@ -184,6 +184,14 @@ class Admission:
         ticket.share.charge(started, _TOOL_SECONDS)
         if is_handed_over:
             raise HandOver
+
+
+def _parameters(query: bytes) -> dict[str, str]:
+    """Replacing bad bytes would give two scopes one name."""
+    try:
+        return dict(parse_qsl(query.decode(), keep_blank_values=True, errors="strict"))
+    except UnicodeError:
+        raise InvalidInput("the URL's parameters are not UTF-8") from None
 
 
 def _own(key: Key, scope: str | None) -> str:

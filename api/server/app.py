@@ -21,13 +21,13 @@ from afterword.mcp.server import create_server
 from afterword.memory import Memory, scope_behind
 from afterword.server import Settings
 from afterword.server.admission import Admission
-from afterword.server.guard import Guard, Lookups, header, memory_for
+from afterword.server.guard import Guard, Lookups, header
 from afterword.server.helpers import Helpers
 from afterword.server.monitoring import Monitor, figures
 from afterword.server.openapi import describe
 from afterword.server.problems import problem, problem_of
 from afterword.server.rates import Rates
-from afterword.server.routes import verb_routes
+from afterword.server.routes import memory_for_a_tool, verb_routes
 from afterword.server.scheduler import THREADS, Scheduler
 
 
@@ -42,7 +42,7 @@ def create_app(memory: Memory, settings: Settings | None = None) -> FastAPI:
     counted, shown = figures(settings.shared)
     # With no sessions, any API process can take any call, and none outlives its key.
     tools = StreamableHTTPSessionManager(
-        create_server(memory_for, lambda request: request.state.in_thread),
+        create_server(memory_for_a_tool, lambda request: request.state.in_thread),
         stateless=True,
         json_response=True,
         max_request_body_size=settings.max_body,

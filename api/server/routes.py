@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from starlette.requests import HTTPConnection
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
@@ -18,7 +19,7 @@ from afterword.memory import Memory, scope_behind
 from afterword.projections.view import AllowanceSpent, within_allowance
 from afterword.registry import VERBS, Verb
 from afterword.server import bodies
-from afterword.server.guard import header
+from afterword.server.guard import header, memory_for
 
 _YES_OR_NO = TypeAdapter(bool)
 _SHORT_BODY, _AT_ONCE = 2**10, 2**16  # bytes asked and read, in a look-up that needs no thread
@@ -39,6 +40,13 @@ def memory_in(state: dict[str, Any], verb: Verb) -> Memory:
     memory: Memory = state["store"].with_key(state["key"], state["query"].get("scope"))
     state["key"].require(verb.access, memory.scope, verb.name)
     return memory if trusted else memory.acting(trusted_with_outcomes=False)
+
+
+def memory_for_a_tool(request: HTTPConnection, scope: str | None) -> Memory:
+    """By default, in the scope that the URL names."""
+    query = request.state.query
+    _is_trusted(query)  # a tool never is, but a misspelt parameter is refused here too
+    return memory_for(request, query.get("scope") if scope is None else scope)
 
 
 class _Endpoint:

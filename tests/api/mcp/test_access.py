@@ -96,3 +96,17 @@ def test_another_scopes_key_gets_nothing_by_its_name_or_its_ids(server, tools, o
         assert by_id[tool.name].is_error == (record.id in str(arguments_for(tool, record)))
     assert "lighthouse" not in str([by_name, by_id])
     assert owner.position == 1
+
+
+@pytest.mark.parametrize(("parameter", "stored"), [("scope", 1), ("scop", 0)])
+def test_the_url_names_the_default_scope(server, owner, parameter, stored):
+    first = server.memory.acting(scope=f"{owner.scope}-first")
+    secret = server.key(scopes=[first.scope, owner.scope]).secret
+    call = {"name": "observe", "arguments": {"text": SECRET}}
+    httpx2.post(
+        f"{server.url}/mcp",
+        params={parameter: owner.scope},
+        headers={"Accept": "application/json, text/event-stream", "Authorization": f"Bearer {secret}"},
+        json={"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": call},
+    )
+    assert (first.position, owner.position) == (0, stored)

@@ -1,4 +1,5 @@
 import logging
+from uuid import uuid4
 
 import httpx2
 import pytest
@@ -138,3 +139,15 @@ def test_a_read_changes_threads_once_on_postgresql(postgres, monkeypatch):
     with Server(postgres.new_database()) as server, server.open(scopes=["a"]) as remote:
         monkeypatch.setattr(Lookups, "run", None)
         assert remote.position == 0
+
+
+def test_a_scope_that_is_not_utf_8_is_refused(client):
+    answer = client.post("/v1/observe?scope=jos%E9", json={"text": "Private"})
+    assert (answer.status_code, "UTF-8" in answer.text) == (422, True)
+
+
+def test_a_uuid_names_a_scope_in_a_body_too(server):
+    user = uuid4()
+    with Memory.open(server.url, api_key=server.key(scopes=[user]).secret, scope=user) as remote:
+        said = remote.observe("The kayak is in the shed.")
+        assert said in remote.recall_across("kayak", scopes=[user])[str(user)]
