@@ -62,7 +62,7 @@ class EndpointModel(Model):
     def with_openings(self, texts: Sequence[str], accepted: NDArray[np.float32]) -> NDArray[np.float32]:
         for row in np.isnan(accepted[:, 0]).nonzero()[0].tolist():
             opening = texts[row][: len(texts[row]) // 2]
-            accepted[row] = (self.embed_or_shorten if len(opening) > _SHORTEST else self.embed)([opening])[0]
+            accepted[row] = self.embed_or_shorten([opening])[0] if len(opening) > _SHORTEST // 2 else 0
         return accepted
 
     def _sift(self, texts: Sequence[str]) -> NDArray[np.float32]:

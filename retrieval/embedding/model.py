@@ -50,6 +50,11 @@ class Model(ABC):
         squares = np.vecdot(vectors, vectors)
         if len(vectors) != len(texts) or not all(0 < square < math.inf for square in squares.tolist()):
             raise ModelError(f"the embedding model {self.name} did not give a usable vector for every text")
+        if vars(self).get("width", vectors.shape[1]) != vectors.shape[1]:
+            raise ModelError(
+                f"the embedding model {self.name} now gives {vectors.shape[1]} numbers for a text, and gave"
+                f" {self.width}; give the new model a name of its own"
+            )
         return np.asarray(vectors / np.sqrt(squares)[:, None], dtype=np.float32)
 
     def embed_accepted(self, texts: Sequence[str]) -> NDArray[np.float32]:
@@ -61,7 +66,7 @@ class Model(ABC):
         return self.with_openings(texts, self.embed_accepted(texts))
 
     def with_openings(self, texts: Sequence[str], accepted: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Fills in the rows that `embed_accepted` could not give."""
+        """Fills in the rows that `embed_accepted` could not give: with zeros, if even the opening is refused."""
         return accepted
 
     @cached_property

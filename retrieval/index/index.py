@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afterword.ledger import chain, log
-from afterword.ledger.errors import AfterwordError
+from afterword.ledger.errors import AfterwordError, InvalidInput
 from afterword.ledger.kinds import catalogue
 from afterword.ledger.logging import get_logger
 from afterword.ledger.turns import can_hand_over, hand_over
@@ -250,12 +250,18 @@ class Index:
             self._saved_at = position
 
 
-# The one in use is kept whatever its size.
-_MOST_BYTES = int(os.environ.get("AFTERWORD_INDEX_MEGABYTES") or 512) * 2**20
 _MOST_INDEXES = 256
 
 _kept: OrderedDict[tuple[str, str, str], Index] = OrderedDict()
 _keeping = threading.Lock()
+
+
+def _most_bytes() -> int:
+    """The one in use is kept whatever its size."""
+    megabytes = os.environ.get("AFTERWORD_INDEX_MEGABYTES", "").strip() or "512"
+    if not megabytes.isdecimal():
+        raise InvalidInput(f"AFTERWORD_INDEX_MEGABYTES: expected a whole number, not {megabytes!r:.40}")
+    return int(megabytes) * 2**20
 
 
 def index_of(scope: Scope, view: View | None = None) -> Index:
@@ -263,12 +269,13 @@ def index_of(scope: Scope, view: View | None = None) -> Index:
     model = model_for(scope, view)
     key = (scope.store.location, scope.name, model.name)
     _ = model.width  # may ask an endpoint, so not under the lock
+    room = _most_bytes()
     with _keeping:
         was_last = bool(_kept) and next(reversed(_kept)) == key
         index = _kept[key] = _kept.pop(key) if key in _kept else Index(scope, model)
         index.scope = scope
         size = 0 if was_last else sum(kept.size for kept in _kept.values())
-        while len(_kept) > 1 and (size > _MOST_BYTES or len(_kept) > _MOST_INDEXES):
+        while len(_kept) > 1 and (size > room or len(_kept) > _MOST_INDEXES):
             size -= _kept.popitem(last=False)[1].size
         return index
 

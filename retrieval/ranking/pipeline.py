@@ -192,7 +192,7 @@ def vector_of(embed: Callable[[list[str]], Scores], parted: Parted) -> Scores:
 
 
 def _unit(vector: Scores) -> Scores:
-    return vector / math.sqrt(vector @ vector)
+    return vector / (math.sqrt(vector @ vector) or 1)  # a query that the model refuses has none
 
 
 def meanwhile(work: Callable[[], _T]) -> Callable[[], _T]:

@@ -229,3 +229,21 @@ def test_with_no_usable_model_appends_work_and_recall_names_the_cause(tmp_path, 
             memory.observe(TEXTS[0])
             with pytest.raises(ModelError, match=cause):
                 memory.recall("canoe")
+
+
+def test_a_word_that_is_refused_wherever_it_stands_can_be_recalled_and_forgotten(tmp_path, endpoint):
+    endpoint.status = lambda texts: 400 if "kayak" in " ".join(texts) else 200
+    with Memory.open(tmp_path, model=f"{endpoint.url}/v1#wide") as memory:
+        record, *others = memory.observe_many({"text": text} for text in TEXTS)
+        assert [hit.id for hit in memory.recall("kayak shed")] == [record.id]
+        assert [one.id for one in memory.forget(record).erased] == [record.id]
+        assert others[0] in memory.prepare("kayak invoices, paid monthly?", session="mon")
+
+
+def test_a_model_that_changes_its_width_is_named(tmp_path, endpoint):
+    with Memory.open(tmp_path, model=f"{endpoint.url}/v1#wide") as memory:
+        memory.observe(TEXTS[0])
+        memory.index()
+        endpoint.arranged = lambda data: [one | {"embedding": one["embedding"][:32]} for one in data]
+        with pytest.raises(ModelError, match="now gives 32 numbers"):
+            memory.recall("canoe")

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from afterword import Memory
+from afterword import InvalidInput, Memory
 from afterword.retrieval.embedding.model import load_model
 from afterword.retrieval.index import index as indexes
 from afterword.retrieval.index import vectors
@@ -249,3 +249,9 @@ def test_an_append_copies_no_array_of_the_snapshot(local):
     later = ready(local._scope)[0].snapshot.contents
     assert later.position == earlier.position + 1
     assert np.shares_memory(earlier.rows.values, later.rows.values)
+
+
+def test_a_malformed_memory_limit_is_named(local, monkeypatch):
+    monkeypatch.setenv("AFTERWORD_INDEX_MEGABYTES", "1G")
+    with pytest.raises(InvalidInput, match="AFTERWORD_INDEX_MEGABYTES"):
+        local.index()
