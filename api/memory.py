@@ -79,6 +79,7 @@ from afterword.workers.tuning.reports import Replayed, ReviewReplayed
 if TYPE_CHECKING:
     from afterword.remote import Client
 
+_DECIDE_NOTHING = ("consolidate", "rebuild")
 _ACTOR: TypeAdapter[str] = TypeAdapter(Actor)
 
 
@@ -1001,7 +1002,16 @@ class Memory:
             return self._place.call(verb, arguments, named, self._name, self._author.trusted_with_outcomes)
         if self._key:
             self._key.require(verb.access, self._name, verb.name)
+        if verb.access == "admin" and verb.name not in _DECIDE_NOTHING and self._acts_as_a_model:
+            raise Forbidden(
+                f"an agent cannot use {verb.name}; it can `challenge` a record, and a person will decide"
+            )
         return verb.run(self, arguments, named)
+
+    @property
+    def _acts_as_a_model(self) -> bool:
+        """Whether it gave up a trust that it had. A key that never had it is held to its role alone."""
+        return not self._author.trusted_with_outcomes and (not self._key or self._key.trusted_with_outcomes)
 
     @property
     def _store(self) -> Store:

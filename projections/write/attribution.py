@@ -1,6 +1,7 @@
 """Which advice a measurement speaks of, and what it says."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from afterword.ledger.envelope import Outcome
@@ -25,10 +26,15 @@ def attribute(tx: Transaction, measurement: Measurement, target: Entry) -> dict[
         weak = weak or bool(target.payload.get("concurrent_changes"))
     elif target.kind not in INTERPRETATIONS:
         raise InvalidInput(f"record: {target.id} is a {target.kind}; measure advice or an intervention")
-    links["outcomes"] = tuple(
-        _outcome(measurement, advice, weak) for advice in advice_behind(tx.entries.get, target)
-    )
-    return links
+    tried = advice_behind(tx.entries.get, target)
+    outcomes = tuple(_outcome(measurement, advice, weak) for advice in tried)
+    said = _score(measurement, measurement.direction)
+    if measurement.direction and outcomes and all(one.score * said < 0 for one in outcomes):
+        raise InvalidInput(
+            f"direction: the {tried[0].kind} {tried[0].id} aims to move {measurement.metric!r:.80} the other way."
+            " In an aim, a bare name means up. Revise the aim, or leave `direction` out"
+        )
+    return links | {"outcomes": outcomes}
 
 
 def advice_behind(get: Callable[[int], Entry], target: Entry) -> list[Entry]:
@@ -49,9 +55,7 @@ def _outcome(measurement: Measurement, advice: Entry, weak: bool) -> Outcome:
     def is_measured(aim: Aim) -> bool:
         return same_metric(aim.metric, measurement.metric)
 
-    def score(direction: str | None) -> float:
-        return -measurement.rise if direction == "down" else measurement.rise
-
+    score = partial(_score, measurement)
     named = advice.payload.get("objective")
     objective = Aim.model_validate(named) if named else None
     if objective and is_measured(objective):
@@ -60,6 +64,10 @@ def _outcome(measurement: Measurement, advice: Entry, weak: bool) -> Outcome:
         if is_measured(guardrail):
             return Outcome(advice.position, score(guardrail.direction), "guardrail", weak, number)
     return Outcome(advice.position, score(measurement.direction), "other" if objective else "objective", weak)
+
+
+def _score(measurement: Measurement, direction: str | None) -> float:
+    return -measurement.rise if direction == "down" else measurement.rise
 
 
 def same_metric(one: str, other: str) -> bool:

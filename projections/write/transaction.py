@@ -15,9 +15,11 @@ from afterword.ledger.errors import Conflict
 from afterword.ledger.kinds.catalogue import version_of
 from afterword.ledger.kinds.fields import Content, Ref
 from afterword.ledger.kinds.housekeeping import Decay
+from afterword.ledger.kinds.responses import Feedback
 from afterword.ledger.statements import Connection
 from afterword.ledger.subjects import normalise_subject
 from afterword.projections.fold import fold
+from afterword.projections.outcomes import LEARNT
 from afterword.projections.state import Entry
 from afterword.projections.view import View, resolve
 from afterword.projections.write import authority, rules
@@ -39,6 +41,7 @@ class Transaction:
         head = head or log.lock_head(connection, scope)
         self.scope_id, self.secret, self.position, self._hash, self._recorded_at, filed_as = head
         self._is_nameless = bool(chain.STAND_IN.fullmatch(filed_as))
+        self._began_at = self.position
         self.entries = Workspace(connection, self.scope_id)
         self._unwritten: list[StoredEvent] = []
         self._salts = chain.salts()
@@ -131,21 +134,23 @@ class Transaction:
                 if first.state.erased or _repeats(first, event, content, body):
                     return first
                 if is_own:
-                    raise Conflict(f"key: {key!r:.80} was used for {first.id}, with other content")
+                    used = f"for {first.id}" if first.position <= self._began_at else "earlier in this call"
+                    raise Conflict(f"key: {key!r:.80} was used {used}, with other content")
         if links:
             rules.check(event, self.entries.get, revision=revision, cites_anew=cites_anew)
 
         stored = encode_envelope(event)
         link = chain.link(self._hash, stored)
         changed = self._extend(StoredEvent(event.position, stored, link, salt, body), event)
-        if changed and author.is_agent and not event.ruling:
-            self._hold_to_its_authority(author, self.entries.get(event.position), changed)
+        if changed and not event.ruling and (author.is_agent or _is_routine_use(event, content)):
+            changes = [(before, self.entries.get(before.position)) for before in changed]
+            if author.is_agent:
+                authority.check(author, self.entries.get(event.position), changes, self.entries)
+            self._keep_archived(author, changes)
         return self.entries.get(event.position)
 
-    def _hold_to_its_authority(self, agent: Author, born: Entry, changed: list[Entry]) -> None:
-        changes = [(before, self.entries.get(before.position)) for before in changed]
-        authority.check(agent, born, changes, self.entries)
-        # Using an archived record is no offence, so the use is kept and the record is put back.
+    def _keep_archived(self, agent: Author, changes: list[tuple[Entry, Entry]]) -> None:
+        """Using an archived record is no offence, so the use is kept and the record is put back."""
         for before, after in changes:
             if after.is_current and not after.state.dormant and authority.was_archived(before, self.entries):
                 decay = Decay(reason="A person archived it, and an agent's use does not bring it back.")
@@ -206,6 +211,13 @@ class Draft(Transaction):
         self.entries.move_to(connection, head.id)
         super().flush()
         return True
+
+
+def _is_routine_use(event: Envelope, content: Content) -> bool:
+    """`cite` and `learn` tell what an agent did, whoever calls them."""
+    return event.method == LEARNT or (
+        isinstance(content, Feedback) and content.signal == "used" and bool(content.receipt)
+    )
 
 
 def _may_stand_in(first: Entry, author: Author, kind: str | None) -> bool:

@@ -270,3 +270,17 @@ loaded = {{name.partition(".")[0] for name in sys.modules.keys() - held[0]}}
 print(loaded - sys.stdlib_module_names - {{"pydantic"}})
 """
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path / "store"], text=True) == "set()\n"
+
+
+def test_a_measurement_that_goes_against_its_lessons_aim_is_refused(memory):
+    figures = {"metric": "latency", "design": "randomised", "treated": (120, 20, 50), "baseline": (200, 20, 50)}
+    with pytest.raises(InvalidInput, match=r"direction: .* the other way"):
+        memory.measure(memory.interpret("Preload.", objective="latency"), direction="down", **figures)
+    lesson = memory.interpret("Preload.", objective=("latency", "down"))
+    memory.measure(lesson, direction="down", **figures)
+    assert memory.get(lesson).tally.helped == 1
+
+
+def test_a_key_that_a_batch_repeats_names_no_record_that_was_never_stored(memory):
+    with pytest.raises(Conflict, match=r"observations\.1: .* earlier in this call"):
+        memory.observe_many([{"text": "One", "key": "k"}, {"text": "Two", "key": "k"}])

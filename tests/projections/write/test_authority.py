@@ -185,6 +185,30 @@ def test_an_agents_use_does_not_wake_what_a_person_archived(local, agent):
     assert not local.get(lesson).dormant
 
 
+def test_citing_or_following_what_a_person_archived_does_not_wake_it(local):
+    procedure = local.learn(**ATTEMPT, session="mon").procedure
+    found = local.recall(ATTEMPT["task"])
+    local.rule(procedure, "archive", reason="Forbidden")
+    assert local.cite(found.receipt, f"[procedure · {procedure.short_id}]").cited == (procedure.id,)
+    assert local.get(procedure).dormant
+    followed = local.learn(**ATTEMPT, outcome="success", session="tue").procedure
+    assert (followed.dormant, followed.tally.helped) == (True, 1)
+
+
+def test_a_memory_that_acts_as_a_model_decides_nothing(memory):
+    lesson, model = memory.interpret("Bisect first."), memory.acting(trusted_with_outcomes=False)
+    for decide in (
+        lambda: model.rule(lesson, "promote", reason="I say so"),
+        lambda: model.erase(lesson, reason="I say so"),
+        lambda: model.keep_receipts(1),
+        model.start_trials,
+    ):
+        with pytest.raises(Forbidden, match="an agent cannot"):
+            decide()
+    assert memory.position == 1
+    assert model.consolidate().ok
+
+
 def test_each_actor_has_its_own_keys(embedded):
     lesson, procedure = embedded.interpret("Bisect first."), embedded.learn(**ATTEMPT).procedure
     writes = {
