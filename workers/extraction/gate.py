@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from afterword.projections.state import Entry
 from afterword.retrieval.text.terms import is_identifier, terms
 from afterword.retrieval.text.vocabulary import MONTH, is_person, quantities
 from afterword.workers.extraction import prompts
@@ -23,6 +24,7 @@ Fault = Literal[
 ]
 
 _LONGEST = 2_000  # characters in any one text
+_ROLES = terms("user assistant agent tool")
 _TYPOGRAPHY = str.maketrans("’‘“”–—", "''\"\"--")
 # A model is asked to work dates out, so they are left to the second reading.
 _DATE = re.compile(
@@ -100,6 +102,25 @@ def _unquoted(proposal: Quoted, quotes: Sequence[Quote], passages: Sequence[Pass
         if not _names(_DATE.sub(" ", text)) <= known:
             return "name not quoted"
     return None
+
+
+def lenders(claim: Claim, passages: Sequence[Passage], changed: Entry | None) -> tuple[int, ...]:
+    """Where the words that it does not quote came from, so that an erasure reaches it. The nearest has each."""
+    quoted = [quote.passage for quote in claim.quotes]
+    borrowed = set(terms("\n".join(claim.proposal.texts))).difference(_ROLES, *map(_terms_of, quoted))
+    near = quoted[0].entry.position
+    others = sorted(passages, key=lambda one: (one.entry.position > near, abs(one.entry.position - near)))
+    sources = [(one.entry, _terms_of(one)) for one in others]
+    found = []
+    for entry, words in [*sources, *([(changed, set(terms(changed.payload["text"])))] if changed else ())]:
+        if borrowed & words:
+            found.append(entry.position)
+            borrowed -= words
+    return tuple(dict.fromkeys(found))
+
+
+def _terms_of(passage: Passage) -> set[str]:
+    return set(terms(f"{passage.speaker}\n{passage.text}"))
 
 
 def _names(text: str) -> set[str]:

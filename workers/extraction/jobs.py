@@ -17,7 +17,7 @@ from afterword.workers.consolidation.derived import draw, is_spoken_for, name_of
 from afterword.workers.consolidation.patterns import PATTERNS
 from afterword.workers.consolidation.transcript import Session, Turn, finished_sessions, is_quotable
 from afterword.workers.extraction import prompts, rules
-from afterword.workers.extraction.gate import Claim, examine, second_reading
+from afterword.workers.extraction.gate import Claim, examine, lenders, second_reading
 from afterword.workers.extraction.held import EarlierResults, change_of, facts_held, named
 from afterword.workers.extraction.model import BadReply, Declined, LanguageModel, TooLong, language_model
 from afterword.workers.extraction.passages import Passage, dated_lines, held_lines, most_tokens, parts
@@ -27,6 +27,7 @@ from afterword.workers.night.context import JobContext
 
 _T = TypeVar("_T")
 Tally = Counter[str]
+_Result = tuple[Interpretation, tuple[int, ...]]  # with the positions that lent it words
 
 _PASSING = ("stated", "doubtful")
 
@@ -125,7 +126,7 @@ def _read_session(night: JobContext, model: LanguageModel, session: Session, tal
         except Declined:
             proposals, fates["declined by the model"] = [], 1
         checked = _gated(model, proposals, part, held, fates)
-        contents = _contents(view, checked, held, earlier, fates)
+        contents = _contents(view, checked, part, held, earlier, fates)
         read = tuple(passage.entry.position for passage in part if passage.is_last)
         account = Extraction(session=part[0].entry.payload["session"], proposals=dict(fates))
         stamp = {"method": night.method, "read": view.position}
@@ -162,10 +163,11 @@ def _gated(
 def _contents(
     view: View,
     checked: Sequence[tuple[Claim, Check]],
+    passages: Sequence[Passage],
     held: Sequence[Entry],
     earlier: EarlierResults,
     fates: Tally,
-) -> list[Interpretation]:
+) -> list[_Result]:
     contents = []
     unchanged = list(held)
     for claim, check in checked:
@@ -183,20 +185,21 @@ def _contents(
         evidence = [quote.passage.entry for quote in claim.quotes]
         fields = {**resting_on(evidence), **links, "session": evidence[0].payload["session"]}
         meta = {"quotes": [quote.text for quote in claim.quotes]}
-        contents.append(proposal.content(**fields, suggested=is_doubted, meta=meta))
+        lent = lenders(claim, passages, named(proposal.replaces, held))
+        contents.append((proposal.content(**fields, suggested=is_doubted, meta=meta), lent))
         fates["suggested" if is_doubted else "kept"] += 1
     return contents
 
 
 def _append(
-    contents: Sequence[Interpretation],
+    contents: Sequence[_Result],
     account: Extraction,
     read: tuple[int, ...],
     stamp: dict[str, Any],
     tx: Transaction,
 ) -> Entry:
-    for content in contents:
-        commands.record(tx, JobContext.author, content, **stamp)
+    for content, lent in contents:
+        commands.record(tx, JobContext.author, content, inputs=lent, **stamp)
     return tx.append(JobContext.author, account, inputs=read, **stamp)
 
 

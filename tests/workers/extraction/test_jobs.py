@@ -292,3 +292,27 @@ def test_extracted_facts_take_no_hit_from_the_turns_that_they_quote(local, endpo
     extract(local)
     assert [hit.id for hit in local.recall("What animals do I keep on the farm?", k=4).hits] == before
     assert len(local.recall("What animals do I keep on the farm?", kinds=["fact"]).hits) == len(before) == 4
+
+
+@pytest.mark.parametrize(("erased", "is_kept"), [(0, False), (1, True)])
+def test_a_result_is_erased_with_a_turn_that_only_lent_it_words(local, endpoint, erased, is_kept):
+    turns = ["My private address is dana@example.org.", "It has rained all day.", "Send the invoices there."]
+    said = converse(local, *map(user, turns), at="2026-03-01")
+    text = "The user wants invoices sent to dana@example.org."
+    endpoint.script = [[{"kind": "preference", "text": text, "quotes": turns[2:]}]]
+    extract(local)
+    assert [one.evidence for one in extracted(local)] == [(said[2].id,)]
+    local.erase(said[erased], reason="Asked to")
+    assert len(extracted(local)) == is_kept
+
+
+def test_a_change_that_repeats_the_old_fact_is_erased_with_it(local, endpoint):
+    old, new = "I live at 4 Mill Lane.", "I have moved to 9 Oak Road."
+    change = {"text": "Moved from 4 Mill Lane to 9 Oak Road.", "replaces": old}
+    for session, turn, fields in [("mon", old, {"text": old}), ("tue", new, change)]:
+        converse(local, user(turn), at="2026-03-01", session=session)
+        endpoint.script = [[{"kind": "fact", "quotes": [turn], **fields}]]
+        extract(local)
+    assert [one.text for one in extracted(local)] == [change["text"]]
+    local.erase(session="mon", reason="Asked to")
+    assert [one.text for one in local.records() if one.text] == [new]
