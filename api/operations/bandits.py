@@ -81,7 +81,7 @@ def _reported(procedure: Entry, reports: Reports) -> Trials:
 
 def _measured(reports: Reports, aim: Aim) -> Trials:
     """A source's latest count replaces its earlier ones, as a running total does."""
-    for report, _ in reversed(reports):
+    for report, _ in sorted(reports, key=lambda one: (one[0].event.at, one[0].position), reverse=True):
         treated = report.payload.get("treated", {})
         if "hits" in treated and same_metric(report.payload["metric"], aim.metric):
             hits, n = treated["hits"], treated["n"]

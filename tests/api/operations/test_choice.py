@@ -112,3 +112,11 @@ def test_harm_whose_context_was_erased_keeps_counting(local, erased):
     local.feedback(benefit, "harmed", source="elsewhere", context={"page": "shop"})
     local.erase(session=erased, reason="Asked.")
     assert earned(local.choose(approved, context={"page": "blog"})) == [(0, 2), (0, 0)]
+
+
+def test_putting_an_old_count_right_does_not_make_it_the_latest(local):
+    procedure = local.interpret("Lead with a question.", kind="procedure", steps=["Ask"], objective="clicks")
+    old = local.measure(procedure, metric="clicks", treated=(30, 100), source="ab", at="2026-02-01")
+    local.measure(procedure, metric="clicks", treated=(200, 10_000), source="ab", at="2026-03-01")
+    local.correct(old, reason="One was counted twice", treated=(29, 100))
+    assert [one.trials for one in local.choose([procedure], objective="clicks").options] == [10_000]
