@@ -62,13 +62,17 @@ def read_checkpoint(given: object) -> Checkpoint:
 GivenCheckpoint = Annotated[Checkpoint, BeforeValidator(read_checkpoint)]
 
 
+def signing_key_file() -> Path:
+    default = platformdirs.user_config_path("afterword", appauthor=False) / "signing-key.pem"
+    return Path(os.environ.get("AFTERWORD_SIGNING_KEY") or default)
+
+
 def sign(scope: str, position: int, head_hash: str) -> Checkpoint:
-    """With the Ed25519 key in the file $AFTERWORD_SIGNING_KEY, or in the user's config folder."""
+    """With an Ed25519 key, which is made on first use."""
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-    default = platformdirs.user_config_path("afterword", appauthor=False) / "signing-key.pem"
-    path = Path(os.environ.get("AFTERWORD_SIGNING_KEY") or default)
+    path = signing_key_file()
     try:
         if not path.exists():
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -14,8 +14,9 @@ from afterword.cli.output import json_option, print_json, print_line, print_reco
 from afterword.display import count
 from afterword.hooks.findings import hook_failures
 from afterword.ledger.chain import short_id
+from afterword.ledger.errors import InvalidInput
 from afterword.ledger.store import refuse_overwriting_a_store
-from afterword.ledger.verification import read_checkpoint
+from afterword.ledger.verification import read_checkpoint, signing_key_file
 from afterword.operations.audit import Finding
 from afterword.operations.erasure import Erased, Forgotten
 
@@ -86,6 +87,8 @@ def checkpoint(file: Path | None, as_json: bool) -> None:
         signed = open_memory().checkpoint(progress=progress)
     if file:
         refuse_overwriting_a_store(file)
+        if file.resolve() == signing_key_file().resolve():
+            raise InvalidInput(f"{file}: it is the signing key. FILE is where the checkpoint goes")
         file.write_text(signed.model_dump_json(indent=2) + "\n", "utf-8")
     if as_json or not file:
         print_json(signed)

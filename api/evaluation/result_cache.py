@@ -8,6 +8,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import to_json
 
 from afterword.ledger.errors import InvalidInput
+from afterword.ledger.store import refuse_overwriting_a_store
 
 _M = TypeVar("_M", bound=BaseModel)
 
@@ -38,6 +39,7 @@ def save(path: Path, text: str) -> None:
     """Whole or not at all."""
     if not path.name:
         raise InvalidInput(f"expected a file's name, not {str(path)!r}")
+    refuse_overwriting_a_store(path)
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f"{path.name}.part")
     unfinished.write_text(text, encoding="utf-8")

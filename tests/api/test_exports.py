@@ -116,3 +116,10 @@ def test_an_empty_scope_does_not_replace_an_export(told, file):
 def test_no_command_writes_over_a_store(cli, told, command):
     assert "own files" in cli(command, str(told._store.folder / "ledger.db"), exit_code=1)
     assert told.verify().ok
+
+
+def test_a_checkpoint_is_not_written_over_its_key(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFTERWORD_SIGNING_KEY", str(key := tmp_path / "key.pem"))
+    cli("observe", "The deploy failed.")
+    assert "signing key" in cli("checkpoint", key, exit_code=1)
+    assert "PRIVATE KEY" in key.read_text()
