@@ -3,26 +3,26 @@
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from afterword.ledger import times
 from afterword.ledger.errors import Conflict, InvalidInput
 from afterword.ledger.kinds.conditions import Condition
 from afterword.ledger.kinds.interpretations import Attempt, Lesson, Procedure
 from afterword.ledger.kinds.observations import Episode
 from afterword.ledger.kinds.responses import Defeater, Feedback
-from afterword.projections.lineage import in_reach
+from afterword.projections.lineage import has_lapsed, in_reach, line_after
 from afterword.projections.outcomes import LEARNT
 from afterword.projections.records import text_of, wording
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.view import View, subject_key
 from afterword.projections.write import commands
-from afterword.projections.write.episodes import CIRCUMSTANCES, SIGNALS
+from afterword.projections.write.episodes import BOUNDS, CIRCUMSTANCES, SIGNALS
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval.advice_cache import Summaries, born_after
 from afterword.retrieval.text.equivalence import essential_words, same_procedure, step_words
 from afterword.retrieval.text.specificity import has_placeholder, is_empty
 
 _OF_THE_PROCEDURE = ("preconditions", "postconditions", "when_not_to_use", "defeaters")
-_BOUNDS = ("reach", "valid_until")
 
 _WORDINGS = Summaries(("lesson",), lambda entry: wording(text_of(entry)))
 _STEP_WORDS = Summaries(("procedure",), lambda entry: step_words(entry.payload.get("steps", ())))
@@ -67,7 +67,7 @@ def _write(tx: Transaction, author: Author, attempt: Attempt, likely: _Likely) -
             return Written(first, [], None)
         view = view.at(first.position - 1)  # a retry matches what the first call did, and so repeats it
 
-    known = _candidates(view, attempt, likely)
+    known = _candidates(view, attempt, likely, times.from_micros(first.event.recorded_at if first else times.now()))
     procedure = _known_procedure(tx, author, attempt, known)
     by_wording = {wording(text_of(one)): one for one in reversed(known) if one.kind == "lesson"}
     lessons = {text: by_wording.get(wording(text)) for text in attempt.lessons}
@@ -102,12 +102,12 @@ class _Drawing:
         self.stamp: dict[str, Any] = {"method": LEARNT, "evidence": (episode.position,)}
 
     def lesson(self, number: int, text: str) -> Entry:
-        lesson = Lesson(text=text, trigger=self.attempt.task, **self._fields(f"lesson/{number}", *_BOUNDS))
+        lesson = Lesson(text=text, trigger=self.attempt.task, **self._fields(f"lesson/{number}", *BOUNDS))
         return commands.record(self.tx, self.author, lesson, **self.stamp)
 
     def procedure(self) -> Entry:
         """It gets no outcome from this episode: nothing is confirmed by the case that it was drawn from."""
-        fields = self._fields("procedure", *_BOUNDS, "steps", *_OF_THE_PROCEDURE)
+        fields = self._fields("procedure", *BOUNDS, "steps", *_OF_THE_PROCEDURE)
         return commands.record(self.tx, self.author, Procedure(text=self.attempt.task, **fields), **self.stamp)
 
     def add_to(self, procedure: Entry) -> None:
@@ -170,7 +170,7 @@ def _may_vouch(author: Author, procedure: Entry, attempt: Attempt) -> bool:
     return step_words([text_of(procedure)]) <= step_words([attempt.task or "", *attempt.steps])
 
 
-def _candidates(view: View, attempt: Attempt, likely: _Likely) -> list[Entry]:
+def _candidates(view: View, attempt: Attempt, likely: _Likely, now: datetime) -> list[Entry]:
     """Those of no other subject that the attempt's readers could see: current ones first, oldest first."""
     subjects = {None} if attempt.subject is None else {None, *view.subject_tokens(attempt.subject)}
     session = view.token("session", attempt.session) if attempt.reach == "session" and attempt.session else None
@@ -179,7 +179,7 @@ def _candidates(view: View, attempt: Attempt, likely: _Likely) -> list[Entry]:
         entry
         for entry in view.entries(sorted(n for n in positions if n <= view.position)).values()
         if _is_matchable(view, entry) and subject_key(entry) in subjects and in_reach(entry.event, session)
-        if _lasts_as_long(entry, attempt)
+        if not _has_run_out(view, entry, attempt, now)
     ]
     return sorted(found, key=lambda entry: not entry.is_current)
 
@@ -195,14 +195,12 @@ def _is_matchable(view: View, entry: Entry) -> bool:
     return entry.is_current or entry.status == "superseded"
 
 
-def _lasts_as_long(entry: Entry, attempt: Attempt) -> bool:
-    """Advice that is learnt again for longer, or for good, is a new record."""
-    if entry.state.wrong or "valid_until" not in entry.payload:
-        return True
-    return (
-        attempt.valid_until is not None
-        and datetime.fromisoformat(entry.payload["valid_until"]) >= attempt.valid_until
-    )
+def _has_run_out(view: View, entry: Entry, attempt: Attempt, now: datetime) -> bool:
+    """Then advice that is learnt again for longer is a new record, unless that would shed a finding against it."""
+    last = line_after(view.entry, entry)[-1]
+    if last.state.wrong or last.state.ruled or last.status == "disputed" or not has_lapsed(last.payload, now):
+        return False
+    return attempt.valid_until is None or attempt.valid_until > now
 
 
 def _is_procedure(entry: Entry, attempt: Attempt) -> bool:

@@ -28,12 +28,12 @@ def attribute(tx: Transaction, measurement: Measurement, target: Entry) -> dict[
         raise InvalidInput(f"record: {target.id} is a {target.kind}; measure advice or an intervention")
     tried = advice_behind(tx.entries.get, target)
     outcomes = tuple(_outcome(measurement, advice, weak) for advice in tried)
-    said = _score(measurement, measurement.direction)
-    if measurement.direction and outcomes and all(one.score * said < 0 for one in outcomes):
-        raise InvalidInput(
-            f"direction: the {tried[0].kind} {tried[0].id} aims to move {measurement.metric!r:.80} the other way."
-            " In an aim, a bare name means up. Revise the aim, or leave `direction` out"
-        )
+    for advice, outcome in zip(tried, outcomes, strict=True):
+        if measurement.direction and outcome.score * _score(measurement, measurement.direction) < 0:
+            raise InvalidInput(
+                f"direction: the {advice.kind} {advice.id} aims to move {measurement.metric!r:.80} the other way."
+                " In an aim, a bare name means up. Revise the aim, or leave `direction` out"
+            )
     return links | {"outcomes": outcomes}
 
 

@@ -12,13 +12,14 @@ from afterword.ledger.times import from_micros
 from afterword.projections import lineage
 from afterword.projections.outcomes import LEARNT
 from afterword.projections.records import text_of, wording
-from afterword.projections.state import Entry
+from afterword.projections.state import Entry, latest_wording
 from afterword.projections.write import authority, commands
 from afterword.projections.write.commands import Amendment
 from afterword.projections.write.transaction import Author, Transaction
 
 SIGNALS = {"success": "helped", "failure": "harmed"}
 CIRCUMSTANCES = ("session", "source", "subject", "context", "meta")
+BOUNDS = ("reach", "valid_until")
 # A later version's session is only where it was written, so it never moves the outcome.
 _MOVING = ("source", "subject", "context")
 
@@ -50,25 +51,39 @@ def follow(tx: Transaction, author: Author, earlier: Entry, later: Entry | None)
 
 def _draw_again(tx: Transaction, author: Author, wrong: Entry) -> None:
     """A lesson rests on the first episode that drew it. If it falls with that, later ones may still draw it."""
-    for lesson in tx.entries.linked(wrong.position, "evidence"):
+    for first in tx.entries.linked(wrong.position, "evidence"):
+        lesson = latest_wording(tx.entries.get, first.position)
         fell_with_it = lesson.state.withdrawn == wrong.state.withdrawn and not lesson.state.successors
-        if not (fell_with_it and lesson.kind == "lesson" and lesson.event.method == LEARNT and lesson.body):
+        if not (fell_with_it and first.kind == "lesson" and first.event.method == LEARNT and lesson.body):
             continue
         versions = lineage.line_before(tx.entries.get, lesson)
         naming = [one for version in versions for one in tx.entries.linked(version.position, "about")]
         if any(one.kind in ("withdrawal", "defeater") or one.event.ruling for one in naming):
             continue  # a new version would shed what was held against it
-        if episode := next((one for one in naming if _draws(one, lesson)), None):
-            told = {name: episode.payload.get(name) for name in (*CIRCUMSTANCES, "reach", "valid_until")}
+        if episode := next((one for one in naming if _draws(one, versions)), None):
+            told = {name: episode.payload.get(name) for name in (*CIRCUMSTANCES, *BOUNDS)}
             told |= {"text": text_of(lesson), "trigger": episode.payload.get("task"), "supersedes": [lesson]}
             given = {name: value for name, value in told.items() if value is not None}
             again = Lesson.model_validate({**given, "at": from_micros(episode.event.at)})
             commands.record(tx, author, again, method=LEARNT, evidence=(episode.position,))
 
 
-def _draws(episode: Entry, lesson: Entry) -> bool:
-    stated = map(wording, episode.payload.get("lessons", ()))
-    return episode.kind == "episode" and episode.status == "recorded" and wording(text_of(lesson)) in stated
+def _draws(episode: Entry, versions: list[Entry]) -> bool:
+    """Whether it states the lesson, for the same readers and as long."""
+    is_as_bounded = all(episode.payload.get(name) == versions[0].payload.get(name) for name in ("subject", *BOUNDS))
+    stated = set(map(wording, episode.payload.get("lessons", ())))
+    is_sound = episode.kind == "episode" and episode.status == "recorded"
+    return is_sound and is_as_bounded and any(wording(text_of(one)) in stated for one in versions)
+
+
+def _take_back_what_was_drawn(tx: Transaction, author: Author, wrong: Entry) -> None:
+    """Lessons and a procedure rest on the version that drew them, which a later one only retold."""
+    for version in lineage.line_before(tx.entries.get, wrong)[1:]:
+        drawn = (one for one in tx.entries.linked(version.position, "evidence") if one.kind in INTERPRETATIONS)
+        if not (version.state.wrong or version.state.erased) and any(one.event.method == LEARNT for one in drawn):
+            correction = Correction(reason="A later version of the episode was found wrong.")
+            tx.append(author, correction, about=(version.position,), method=LEARNT)
+            _draw_again(tx, author, tx.entries.get(version.position))
 
 
 def standing_after(tx: Transaction, episode: Entry) -> Entry | None:
@@ -149,6 +164,8 @@ def correct(tx: Transaction, author: Author, target: Ref, asked: Amendment, scre
         if later and later.kind == "feedback":
             _add_episode(tx, author, later)
         follow(tx, author, wrong, later)
+        if wrong.kind == "episode" and not wrong.state.successors:
+            _take_back_what_was_drawn(tx, author, wrong)
     return entry
 
 

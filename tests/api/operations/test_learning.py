@@ -147,11 +147,28 @@ def test_a_lesson_stands_while_any_episode_that_drew_it_does(memory):
         assert [one.evidence for one in standing] == ([(left.id,)] if left else [])
 
 
-def test_a_lesson_that_is_drawn_again_is_as_private_as_its_episode(local):
-    first = local.learn(TASK, lessons=ATTEMPT["lessons"], session="mon")
-    local.learn(TASK, lessons=ATTEMPT["lessons"], session="tue", reach="session")
+@pytest.mark.parametrize("bound", [{"reach": "session"}, {"subject": "Dana"}, {"valid_until": "2020-12-31"}])
+def test_a_lesson_is_drawn_again_in_its_latest_words_from_an_episode_as_wide_as_itself(local, bound):
+    first, _, last = (
+        local.learn(TASK, lessons=ATTEMPT["lessons"], session=day, **fields)
+        for day, fields in [("mon", {}), ("tue", bound), ("wed", {})]
+    )
+    local.revise(first.drawn[0], "The error log shows schema drift first", reason="Plainer", wording_only=True)
     local.correct(first, reason="A test run")
-    assert [len(local.briefing(session=day)) for day in ("tue", "wed")] == [1, 0]
+    (lesson,) = local.records(kind="lesson", status="provisional")
+    assert (lesson.text, lesson.evidence) == ("The error log shows schema drift first", (last.id,))
+
+
+def test_correcting_a_revised_episode_reaches_what_it_first_drew(memory):
+    first = memory.learn(TASK, **ATTEMPT, session="mon")
+    memory.correct(memory.revise(first, reason="Found it", root_cause="A renamed column"), reason="It never ran")
+    assert [memory.get(one).status for one in (first.procedure, *first.drawn)] == ["withdrawn"] * 2
+
+
+def test_a_later_end_makes_no_twin_of_advice_that_still_holds(local):
+    first = local.learn(TASK, **ATTEMPT, session="mon", valid_until="2098-01-01")
+    second = local.learn(TASK, **ATTEMPT | {"outcome": "failure"}, session="tue", valid_until="2099-01-01")
+    assert (second.procedure.id, second.procedure.tally.harmed) == (first.procedure.id, 1)
 
 
 def test_a_retired_lesson_does_not_come_back_when_its_episode_is_corrected(local):
@@ -161,7 +178,7 @@ def test_a_retired_lesson_does_not_come_back_when_its_episode_is_corrected(local
     assert [one.status for one in local.records(kind="lesson")] == ["withdrawn"]
 
 
-def test_advice_ends_with_its_episode_unless_it_is_learnt_again_for_longer(local):
+def test_advice_ends_with_its_episode_and_can_then_be_learnt_afresh(local):
     first, second = (local.learn(TASK, **ATTEMPT, valid_until="2020-12-31") for _ in range(2))
     assert first.drawn[0].valid_until == first.procedure.valid_until == first.valid_until
     assert second.drawn[0].id == first.drawn[0].id
