@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from difflib import SequenceMatcher
 
 from afterword.ledger.kinds.interpretations import Lesson
 from afterword.projections.state import Entry
@@ -19,7 +18,6 @@ from afterword.workers.night.context import Job, JobContext
 
 _RESULTS_BETWEEN = 8
 _LONGEST_COMMAND = 200  # a longer one is a script, written for one occasion
-_ALIKE = 0.8  # of `typecheck` and `type-check`, and not of `deploy-staging` and `deploy-prod`
 
 _HIDES_FAILURE = re.compile(
     r"\||;|--help\b|--version\b|--dry-run\b|--collect-only\b|--no-verify\b| -k | --deselect"
@@ -30,6 +28,7 @@ _UNKNOWN_WORD = re.compile(
 _UNKNOWN_OPTION = re.compile(
     r"(?:unknown|unrecogni[sz]ed|unexpected|invalid|no such) (?:option|flag|argument|switch)", re.IGNORECASE
 )
+_VERSION = re.compile(r"\d+(?:\.\d+){0,2}")  # or a port, a count or a time limit
 _PROPOSES = re.compile(r"did you mean|most similar", re.IGNORECASE)
 # A fault that passes by itself, so whatever was done before the next try gets undue credit.
 _PASSING = re.compile(
@@ -156,18 +155,18 @@ def _is_repair(failure: Turn, success: Turn) -> bool:
 
 
 def _keeps_its_aim(flag: str, added: Sequence[str], failure: Turn) -> bool:
-    """An option's value may say what the job is done to, as in `--env=staging`. Then it has to stay."""
+    """An option may say what the job is done to, as `--env=staging` does. So it goes only if it was refused."""
     name, _, value = flag.partition("=")
-    values = (word.partition("=")[2] or word for word in added)
-    if not value or not re.search("[A-Za-z]", value) or any(_is_respelt(value, one, failure) for one in values):
-        return True
-    return name in re.findall(r"[\w-]+", failure.fault) and bool(_UNKNOWN_OPTION.search(failure.fault))
+    is_named = name in re.findall(r"[\w-]+", failure.text)
+    if others := [word.partition("=")[2] for word in added if word.startswith(f"{name}=")]:
+        return _VERSION.fullmatch(value) is not None or _is_respelt(value, others[0], failure)
+    return is_named and (not value or bool(_UNKNOWN_OPTION.search(failure.fault)))
 
 
 def _is_respelt(old: str, new: str, failure: Turn) -> bool:
-    """Whether it is much the same word, or the one that the error proposes."""
+    """Whether it is the same word but for case, marks or a plural, or else the one that the error proposes."""
     proposed = re.findall(r"[\w:.-]*\w", "".join(_PROPOSES.split(failure.text, maxsplit=1)[1:]))
-    return new in proposed[:8] or old in new or SequenceMatcher(None, old, new).ratio() >= _ALIKE
+    return new in proposed[:8] or len({re.sub(r"[\W_]|s$", "", word.lower()) for word in (old, new)}) == 1
 
 
 def quote_fixes(night: JobContext) -> None:

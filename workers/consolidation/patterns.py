@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
@@ -94,6 +94,8 @@ def _finding(view: View, group: Group) -> Pattern | None:
     # Advice that recurs within one task is a plan for the next try at it.
     if typical.sort == "lessons" and (len(tasks) < LEAST_SOURCES or _is_a_record(view, typical)):
         return None
+    if typical.sort == "worked" and any(_followed_what_is_wrong(view, entry) for entry in entries):
+        return None
 
     limits = [f"Seen in {len(sources)} sessions or sources. Where it did not occur was not counted."]
     if outcomes := Counter(entry.payload.get("outcome", "unknown") for entry in entries if entry.kind == "episode"):
@@ -110,9 +112,18 @@ def _finding(view: View, group: Group) -> Pattern | None:
 
 def _is_a_record(view: View, claim: Claim) -> bool:
     """Whether a lesson that its episode drew, or drew once more, says just this, whatever has become of it."""
-    position = claim.entry.position
-    drawn = view.entries([*view.linked([position], "evidence")[position], *claim.entry.event.about]).values()
+    drawn = _drawn_by(view, claim.entry)
     return any(one.kind == "lesson" and same_claim(one.payload.get("text", ""), claim.text) for one in drawn)
+
+
+def _followed_what_is_wrong(view: View, episode: Entry) -> bool:
+    return any(one.kind == "procedure" and one.state.wrong for one in _drawn_by(view, episode))
+
+
+def _drawn_by(view: View, episode: Entry) -> Iterable[Entry]:
+    return view.entries(
+        [*view.linked([episode.position], "evidence")[episode.position], *episode.event.about]
+    ).values()
 
 
 def group_duplicates(night: JobContext) -> None:

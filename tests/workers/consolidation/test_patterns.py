@@ -260,3 +260,14 @@ def test_advice_that_was_found_wrong_does_not_come_back_as_a_pattern(local):
         local.learn(f"Mend the {domain} timeout", session=domain, lessons=[lesson.text])
     local.correct(lesson, reason="It lets fraud through")
     assert patterns(local) == []
+
+
+@pytest.mark.parametrize("is_wrong", [False, True])
+def test_following_a_procedure_that_was_found_wrong_is_not_what_worked(local, is_wrong):
+    steps = ["Drop the staging tables and rerun the loader"]
+    procedure = local.learn("Repair the import", steps=steps).procedure
+    if is_wrong:
+        local.correct(procedure, reason="It destroys data")
+    for domain in DOMAINS:
+        local.learn("Repair the import", steps=steps, worked=steps, session=domain)
+    assert len(patterns(local)) == (not is_wrong)
