@@ -104,7 +104,8 @@ def rule_line(rule: Bundled) -> str:
     if rule.status == "erased":
         return "- (erased)"
     fields = {"text": rule.text, "subject": rule.subject, "meta": rule.meta, "key": rule.key, **rule.details}
-    return line_of(fields, (condition.text for condition in rule.bundle.conditions))
+    doubted = rule.status == "disputed" and rule.cause is not None and rule.cause.ruling
+    return line_of(fields, (condition.text for condition in rule.bundle.conditions), doubted=doubted)
 
 
 def erased(record: Record) -> str:
@@ -149,13 +150,14 @@ def _opening(record: Record, clip: int | None, moment: Moment | None) -> str:
     text = f'"{quote(record.text[:clip])}"'
     if clip is not None and len(record.text) > clip:
         text += f" (cut: {len(record.text) - clip} more characters)"
+    at = moment.local(record.at) if moment else record.at
     if record.kind == "episode":
-        return f"{record.at:%Y-%m-%d}, outcome {record.details['outcome']}{_in_domain(record)}: {text}"
+        return f"{at:%Y-%m-%d}, outcome {record.details['outcome']}{_in_domain(record)}: {text}"
     speaker = record.details.get("speaker")
     verb = record.details.get("signal") or _HAPPENINGS.get(record.kind, "said" if speaker else "observed")
     if moment and moment.session is not None and record.session not in (None, moment.session):
         verb += " in another conversation"
-    return f"{record.at:%Y-%m-%d %H:%M}, {f'{quote(speaker)} ' if speaker else ''}{verb}: {text}"
+    return f"{at:%Y-%m-%d %H:%M}, {f'{quote(speaker)} ' if speaker else ''}{verb}: {text}"
 
 
 def _in_domain(record: Record) -> str:

@@ -67,6 +67,7 @@ _INTENTS = [
 # What is left of "what did Dana say yesterday?" once the name and the day are taken out.
 _NO_TOPIC = frozenset(terms("say tell talk discuss mention happen know remember ask think up go get done remind"))
 _WORKING_ON = _any_of(r"let['’]?s|work(?:ed|ing)? on|(?:pick|carry) (?:up|on)|continue|most")
+_ASKS_FOR_AN_ACCOUNT = _any_of(r"summar\w+|recap|overview|list|show|give|cover(?:ed)?|(?:every|any)thing|news?")
 
 
 class Parted(NamedTuple):
@@ -167,6 +168,7 @@ def read_question(parted: Parted) -> Question:
     event = Event(side[1].lower(), terms(side[2])) if side and _OF_THE_PAST.search(asked) else None
     wants_recent = bool(_RECENT.search(asked))
     bare = _WORKING_ON.sub("", _RECENT.sub("", rest.replace(side[0], "") if side else rest))
+    bare = _ASKS_FOR_AN_ACCOUNT.sub("", bare)
     return Question(
         has_topic=not _NO_TOPIC.issuperset(terms(bare if parted.periods or event or wants_recent else rest)),
         terms=own | dict.fromkeys(around, weight),

@@ -47,7 +47,7 @@ _LINKS = "SELECT position FROM links WHERE scope = ? AND target = ? AND relation
 # The fields that are read here, as they are when the stored form leaves them out.
 _ENVELOPE = {"supersedes": (), "contradicts": (), "session": None, "session_only": False}
 _STATE = {"successors": (), "helped": 0, "harmed": 0} | dict.fromkeys(
-    ("wrong", "contested", "dormant", "pinned", "binding", "verdict")
+    ("wrong", "contested", "dormant", "pinned", "binding", "verdict", "ruled", "disputes")
 )
 
 
@@ -109,7 +109,7 @@ class Lessons:
                 row.id,
                 row.position,
                 row.fields["text"],
-                line_of(row.fields, self._conditions(row)),
+                line_of(row.fields, self._conditions(row), doubted=self._is_doubted(row)),
                 self._terms(row),
                 file_of(row.fields),
             )
@@ -173,6 +173,10 @@ class Lessons:
         limit = self._row(row.state.verdict_event).fields if row.state.verdict == "limited" else {}
         stated = (row.fields.get("conditions"), row.fields.get("preconditions"), limit.get("conditions"))
         return [one["text"] for conditions in stated for one in conditions or ()]
+
+    def _is_doubted(self, rule: _Row) -> bool:
+        state = rule.state
+        return state.verdict == "disputed" and not state.disputes and state.verdict_event == state.ruled
 
     def _terms(self, rule: _Row) -> BoundTo | None:
         if not rule.state.binding:

@@ -26,14 +26,18 @@ class RuleInForce(NamedTuple):
     file: str | None  # that it was imported from
 
 
-def line_of(fields: Mapping[str, Any], conditions: Iterable[str] = ()) -> str:
-    """From a rule's payload. It has no tag, since obeying a rule calls for no citation."""
+def line_of(fields: Mapping[str, Any], conditions: Iterable[str] = (), *, doubted: bool = False) -> str:
+    """From a rule's payload. It has no tag, since obeying a rule calls for no citation.
+
+    Only a person's ruling makes it `doubted`: poor outcomes must not tell a model that it may break a rule.
+    """
     trigger = fields.get("trigger")
     if file_of(fields):  # then the trigger is all the headings above it
         trigger = fields["meta"].get("topic")
     topics = "".join(f"{one.rstrip(':.')}: " for one in (fields.get("subject"), trigger) if one)
     steps = "".join(f" ({n}) {step}" for n, step in enumerate(fields.get("steps", ()), 1))
     limits = "".join(f" Only if: {condition}" for condition in conditions)
+    limits += " (The user now doubts this rule.)" * doubted
     return "- " + defuse(" ".join(f"{topics}{fields['text']}{steps}{limits}{_when_said(fields)}".split()))
 
 

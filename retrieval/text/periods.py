@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -47,16 +47,42 @@ def periods(text: str, now: datetime) -> tuple[list[Period], str]:
     if not _ANY_CUE.search(text):
         return found, text
     pieces = _DATED_NAME.split(text)  # every second one is a name, and is left alone
+    for place in range(0, len(pieces), 2):
+        pieces[place] = _stretch().sub(partial(_take_stretch, found, now), pieces[place])
     for (pattern, read), place in product(_forms(), range(0, len(pieces), 2)):
         for match in pattern.finditer(pieces[place]):
             parts = {name: part.lower() for name, part in match.groupdict().items() if part}
             with suppress(ValueError, OverflowError):  # "31 February" is only words
                 side = _SIDE.match(match[0]) or _SIDE_AT_THE_END.search(match.string[: match.start()][-20:])
                 period = read(parts, now if read is _hours else _midnight(now))
+                if period.yearly and match[0].lower().startswith("last") and period.end > now:
+                    period = _a_year_before(period)  # "last June", said in June
                 found.append(beside(period, side[1].lower(), now) if side else period)
         # What a precise form has read, a vaguer one must not read again.
         pieces[place] = pattern.sub(" ", pieces[place])
     return found, "".join(pieces)
+
+
+def _take_stretch(found: list[Period], now: datetime, match: re.Match[str]) -> str:
+    """From the start of one period to the end of another, as in "between 1 June and 10 June"."""
+    first, last = (_one_period(match[name], now) for name in ("first", "last"))
+    if not (first and last):
+        return match[0]
+    end = last.start if match["before"] else last.end
+    if first.yearly:  # it takes the year from the other
+        first = _one_period(match["first"], end - timedelta(microseconds=1)) or first
+    if (start := first.end if match["after"] else first.start) >= end:
+        return match[0]
+    found.append(Period(start, end, first.yearly and last.yearly))
+    return " "
+
+
+def _one_period(date: str, now: datetime) -> Period | None:
+    return next((one for lead in ("on", "in") for one in periods(f"{lead} {date}", now)[0]), None)
+
+
+def _a_year_before(period: Period) -> Period:
+    return Period(period.start - relativedelta(years=1), period.end - relativedelta(years=1))
 
 
 def beside(period: Period, side: str, now: datetime) -> Period:
@@ -166,6 +192,16 @@ def _forms() -> list[tuple[re.Pattern[str], _Read]]:
         ),
     ]
     return [(re.compile(rf"\b{pattern}\b", re.IGNORECASE | re.ASCII), read) for pattern, read in forms]
+
+
+@cache
+def _stretch() -> re.Pattern[str]:
+    named = rf"{_YEAR}-\d\d-\d\d|(?:{_DAY} (?:of )?)?{_MONTH}(?: {_DAY}\b)?(?:,? {_YEAR})?|{_YEAR}"
+    date = re.sub(r"P<\w+>", ":", "|".join([named, *WEEKDAYS, "yesterday", "today"]))
+    opening = r"(?:(?P<between>between)|(?P<after>after)|from|since)"
+    joint = r"(?(between)and|(?:to|through|(?:and |but )?(?:until|(?P<before>before))))"
+    whole = rf"\b{opening} (?P<first>{date}) {joint} (?P<last>{date})\b(?! ?(?:{_MEASURES})\b)"
+    return re.compile(whole, re.IGNORECASE | re.ASCII)
 
 
 _ANY_CUE = re.compile(

@@ -89,3 +89,19 @@ def test_a_request_brings_a_preference_ahead_of_talk_on_its_topic(local):
     text = "Thanks, that fixed the printer. I can't stand big chain hotels. Anyway, the toner is low too."
     local.observe(text, speaker="user", session="printer")
     assert local.recall("Find me a hotel in Lyon")[0].text == text
+
+
+@pytest.mark.parametrize(
+    "query", ["Summarise yesterday", "Anything new yesterday?", "What happened from 2031-03-03 to 2031-03-05?"]
+)
+def test_a_request_for_an_account_of_a_time_has_no_other_topic(local, query):
+    local.observe("Replaced the boiler.", at="2031-02-03")
+    broke = local.observe("The freezer broke.", at="2031-03-04T12:00Z")
+    assert [hit.id for hit in local.recall(query, at="2031-03-05T12:00Z")] == [broke.id]
+
+
+def test_a_prompt_tells_the_time_in_the_askers_zone(local):
+    local.observe("The freezer broke.", at="2031-03-04T23:30-07:00")
+    found = local.recall("What broke yesterday?", at="2031-03-05T09:00-07:00")
+    assert "2031-03-04 23:30" in found.prompt()
+    assert local.prompt(found.receipt) == found.prompt()
