@@ -1,11 +1,11 @@
 """Which later statements may have changed an earlier one. They are shown with it, and never in its place."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import groupby
+from itertools import chain, groupby
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from afterword.projections import lineage
 from afterword.projections.view import View
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, starts_of_runs
-from afterword.retrieval.index.contents import CHANGE, CLAIM, USER
+from afterword.retrieval.index.contents import CHANGE, CLAIM, NOTE, USER
 from afterword.retrieval.index.index import Index, Snapshot
 from afterword.retrieval.index.manner import MOST_STATEMENTS
 from afterword.retrieval.index.states import Offer
@@ -57,6 +57,7 @@ class Changes:
     current: Mask
     baseline: float
     query: Scores | None = None  # with one, only the sentence that matches it is followed
+    context: Mapping[str, Any] = field(default_factory=dict)  # the query's
     _changing: Positions | None = None  # the statements of change to read, chosen once
     _doublings: float = 0  # of their number
     _revisions: set[tuple[int, int]] = field(default_factory=set)
@@ -66,6 +67,7 @@ class Changes:
         contents = self.snapshot.contents
         claims = positions[contents.traits.values.take(positions) & CLAIM > 0]
         found = self._by_likeness(claims, others) if len(claims) else {}
+        found = self._within_context(found) if found and self.context else found
         revised = {position: self._by_revision(position) for position in contents.drawn.keys() & positions.tolist()}
         for position, revisions in (*revised.items(), *self._by_correction(positions)):
             self._revisions.update((position, one) for one in revisions)
@@ -83,6 +85,19 @@ class Changes:
     def are_revisions(self, old: Positions, new: Positions) -> Mask:
         """By pair: whether the ledger itself says so."""
         return np.array([pair in self._revisions for pair in zip(old.tolist(), new.tolist(), strict=True)])
+
+    def _within_context(self, found: dict[int, list[int]]) -> dict[int, list[int]]:
+        """Asked about production, a note on production is not changed by one on staging."""
+        entries = self.view.entries({*found, *chain.from_iterable(found.values())})
+        told = {position: entry.payload.get("context", {}) for position, entry in entries.items()}
+
+        def is_elsewhere(old: int, new: int) -> bool:
+            return any(
+                told[old].get(name) == here != told[new].get(name, here) for name, here in self.context.items()
+            )
+
+        is_note = {old: self.snapshot.contents.traits.values[old] & NOTE for old in found}
+        return {old: [n for n in new if not (is_note[old] and is_elsewhere(old, n))] for old, new in found.items()}
 
     def _by_revision(self, message: int) -> list[int]:
         """What replaced or retired a fact or a rule that was drawn from the message."""

@@ -165,9 +165,8 @@ def rank(
         ranking.needed = similarity_needed(matcher, ranking.candidates, crowding, ranking.policy)
         _finish(ranking, matcher, view, request, eligible, baseline)
     if ranking.hits:
-        _add_changes(
-            ranking, Changes(snapshot, view, eligible.current, baseline, vector), matcher, eligible.shown, request.k
-        )
+        changes = Changes(snapshot, view, eligible.current, baseline, vector, request.context)
+        _add_changes(ranking, changes, matcher, eligible.shown, request.k)
     return ranking
 
 

@@ -270,3 +270,12 @@ def test_nor_does_a_reply_to_a_corrected_request(local):
     local.correct(said, reason="Misheard.", text="Book the Hilton in Leeds for 20 May.")
     prompt = local.prepare("When is my stay at the Hilton?", session="tue").prompt()
     assert prompt.index("20 May") < prompt.index('12 May." (but see')
+
+
+@pytest.mark.parametrize(("env", "is_changed"), [("staging", False), ("production", True)])
+def test_a_note_of_the_querys_context_is_not_changed_by_one_of_another(local, env, is_changed):
+    here = {"env": "production"}
+    old = local.observe("The API rate limit is 100 requests a second.", context=here, at="2026-01-10")
+    local.observe("The API rate limit is 10 requests a second.", context={"env": env}, at="2026-03-02")
+    found = local.recall("What is the API rate limit?", context=here)
+    assert [bool(hit.bundle.later) for hit in found if hit.id == old.id] == [is_changed]
