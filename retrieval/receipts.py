@@ -325,10 +325,6 @@ class Outline(NamedTuple):
     summary: str  # the positions of all that its prompt held, each between spaces
 
     @property
-    def has_hits(self) -> bool:
-        return self.summary[1:2].isdigit()
-
-    @property
     def shown(self) -> list[int]:
         """The positions of its hits."""
         return list(map(int, _hits(self.summary)))

@@ -43,13 +43,14 @@ class Examination:
 
     @cached_property
     def recalls(self) -> list[receipts.Outline]:
-        """The recent ones, of the actors whose prompts ask for citations. By default `prepare`'s do not."""
+        """The recent ones with hits, of actors whose prompts ask for citations. By default `prepare`'s do not."""
         recent, by_actor = receipts.outlines(self.scope, RECENT_RECALLS), defaultdict(list)
         for one in recent:
             by_actor[one.actor].append(one.id)
         latest = receipts.with_ids(self.scope, (one for ids in by_actor.values() for one in ids[:_SAMPLED]))
-        citing = {one.actor for one in latest if one.prepared is None or one.prepared.citations}
-        return [one for one in recent if one.actor in citing]
+        untagged = {one.actor for one in latest if one.prepared and not one.prepared.citations}
+        rules = {one.position for one in self.view.rules()}  # their lines have no tags
+        return [one for one in recent if one.actor not in untagged and not rules.issuperset(one.shown)]
 
     @cached_property
     def showings(self) -> Counter[int]:
@@ -245,8 +246,7 @@ def one_sided_actors(exam: Examination) -> Iterator[Finding]:
 
 def citation_rates(exam: Examination) -> Iterator[Finding]:
     """For each actor, the share of its recalls with hits in which something was then used."""
-    answered = [receipt for receipt in exam.recalls if receipt.has_hits]
-    if not answered:
+    if not (answered := exam.recalls):
         return
     rows = exam.view.run(_FEEDBACK, after=receipts.get(exam.scope, answered[-1].id).position)
     feedback = (from_json(body) for (body,) in rows if b'"receipt"' in body)
@@ -268,7 +268,7 @@ def citation_rates(exam: Examination) -> Iterator[Finding]:
 def never_cited(exam: Examination) -> Iterator[Finding]:
     constant = exam.view.entries(position for position, times in exam.showings.most_common() if times >= _OFTEN)
     unproved = (entry for entry in constant.values() if entry.is_current and entry.status != "supported")
-    unused = [entry for entry in unproved if not (entry.state.used or entry.is_rule)]
+    unused = [entry for entry in unproved if not (entry.state.used or entry.is_rule or entry.state.dormant)]
     if unused:
         yield Finding(
             check="never_cited",
@@ -300,7 +300,7 @@ def rated_against_used(exam: Examination) -> Iterator[Finding]:
             records=tuple(entry.id for entry in overlooked),
             numbers={"best_rated": len(best), "most_used": len(most_used), "both": both},
         )
-    if harmful := [entries[n] for n in most_used if rated[n] < 0]:
+    if harmful := [entries[n] for n in most_used if rated[n] < 0 and not now[n].dormant]:
         yield Finding(
             check="rated_and_used",
             level="warning",

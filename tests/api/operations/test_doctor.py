@@ -111,3 +111,27 @@ def test_a_model_that_is_not_asked_to_cite_is_not_blamed_for_it(local):
         for _ in range(10):
             local.prepare([], session="chat", citations=citations)
         assert bool(findings(local, "citations")) == bool(findings(local, "never_cited")) == citations
+
+
+def test_nobody_is_blamed_for_not_citing_what_had_no_tag(local):
+    local.interpret("Be brief.", pinned=True)
+    for _ in range(10):
+        local.acting(actor="reader").briefing()
+    local.observe("I am allergic to peanuts.", speaker="user")
+    for _ in range(10):
+        local.prepare([], session="chat")
+    local.recall("peanuts")
+    assert findings(local, "citations") == findings(local, "never_cited") == []
+
+
+def test_archiving_a_record_answers_the_warnings_about_it(local):
+    lesson = local.interpret("Guess first.")
+    for _ in range(10):
+        local.briefing()
+    local.feedback(lesson, "harmed", source="a")
+    for is_archived in (False, True):
+        if is_archived:
+            local.rule(lesson, "archive", reason="It harms")
+        assert [bool(findings(local, check)) for check in ("never_cited", "rated_and_used")] == [
+            not is_archived
+        ] * 2
