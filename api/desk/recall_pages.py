@@ -6,11 +6,12 @@ from typing import Any
 from afterword.desk.visits import FEW, PAGE, Slice, Values, Visit
 from afterword.ledger.errors import InvalidInput
 from afterword.operations.listing import ReceiptListing
+from afterword.projections.trials import odds_in
 from afterword.retrieval.policy import FEATURES
 from afterword.retrieval.receipts import Receipt, numbered
 
 _AS_JSON = ("context", "where")
-_OPTIONS = ("query", "k", "session", "budget", "at", "dormant", "kinds", *_AS_JSON)
+_OPTIONS = ("query", "k", "session", "budget", "at", "dormant", "floor", "kinds", *_AS_JSON)
 
 
 def receipts(visit: Visit) -> Values:
@@ -66,6 +67,7 @@ def recall(visit: Visit) -> Values:
             raise InvalidInput(f'{name}: write it as JSON, like {{"page": "pricing"}}') from None
     hits = visit.memory.rehearse(**request)
     values |= {"hits": visit.slice("hits", hits), "best": max((hit.score for hit in hits), default=1)}
+    values["is_on_trial"] = odds_in(visit.view) is not None
     if "budget" in request:
         unlimited = {name: value for name, value in request.items() if name != "budget"}
         values["left_out"] = len(visit.memory.rehearse(**unlimited)) - len(hits)

@@ -366,3 +366,13 @@ def test_what_has_passed_its_date_is_not_said_to_be_in_force(small):
     rule = memory.interpret("Ship nothing this week.", pinned=True, valid_until="2020-01-08", at="2020-01-01")
     assert "Past: it held until 8 January 2020" in read.text(f"/records/{rule.id}")
     assert "No rule is in force" in read.text("/rules")
+
+
+def test_asking_as_it_was_then_repeats_a_recall_and_is_not_offered_for_a_prepare(small):
+    memory, read = small
+    memory.observe("The van is due for a service.")
+    found = memory.recall("bicycle tyres", floor=0.05)
+    again = re.search(r'href="([^"]*)">Ask as it was then', read.html(f"/receipts/{found.receipt}"))[1]
+    assert "would be shown 1 record" in words(read.client.get(html.unescape(again)).text)
+    prepared = read.text(f"/receipts/{memory.prepare('Write me a poem.', session='mon').receipt}")
+    assert ("as it was then" in prepared, "as a plain recall" in prepared) == (False, True)
