@@ -75,7 +75,7 @@ def pairs(_context: click.Context, option: click.Parameter, items: tuple[str, ..
         if item.lstrip().startswith("{"):
             found |= _json(option, item)
         elif equals:
-            found[name.strip()] = _value(value)
+            found[name.strip()] = _value(value.strip() if name.endswith(" ") else value)
         else:
             raise InvalidInput(f"{option.name}: expected name=value or a JSON object, not {item!r:.60}")
     return found or None

@@ -16,6 +16,7 @@ from afterword.ledger.errors import InvalidInput
 from afterword.operations.listing import ReceiptListing
 from afterword.retrieval.results import Hit, Recalled
 
+_MISTAKEN = re.compile(r"[^=<>!{]+(=[=<>]|<>)")
 _BOUND = re.compile(r"([^=<>!{]+)(<=|>=|!=|<|>)(.*)", re.DOTALL)
 
 
@@ -23,6 +24,8 @@ def _tests(context: click.Context, option: click.Parameter, items: tuple[str, ..
     """Reads `name=value` and `name>=value`. Two bounds on one name both apply, and two values are a choice."""
     tests: dict[str, Any] = {}
     for item in items:
+        if mistaken := _MISTAKEN.match(item):
+            raise click.BadParameter(f"write =, !=, <, <=, > or >=, and not {mistaken[1]}")
         bound = _BOUND.fullmatch(item)
         for name, value in (pairs(context, option, (f"{bound[1]}={bound[3]}" if bound else item,)) or {}).items():
             test, earlier = {bound[2]: value} if bound else value, tests.get(name)

@@ -67,3 +67,9 @@ def test_half_a_surrogate_pair_as_a_subject_is_refused(local):
     local.observe("A pallet came by van.", subject="depot")
     with pytest.raises(InvalidInput, match="surrogate"):
         texts(local, where={"subject": "\ud800"})
+
+
+def test_the_command_line_takes_spaces_around_a_sign_and_refuses_a_wrong_one(local, cli):
+    local.observe("Pallet delivery one", context={"team": "ops"})
+    assert len(cli("recall", "pallet delivery", "--where", "team = ops", "--json")["hits"]) == 1
+    assert "and not ==" in cli("recall", "pallet delivery", "--where", "team==ops", exit_code=2)
