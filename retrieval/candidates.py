@@ -168,8 +168,9 @@ class Candidates:
             unit = self._with_later(self._quoted(hit, _EXCERPT), self._later_than(row), None)
             return unit and Unit([*unit.items, *(item for turn in self._turns_around(hit) for item in turn)])
         later = self._later_than(row)
-        if later and said.weight < LASTING and self._terms.isdisjoint(terms(said.text)):
-            return None  # it is not worth the room that they would take
+        is_worth_the_room = said.weight >= LASTING and not any(self.reader.entry(n).is_rule for n in later)
+        if later and not is_worth_the_room and self._terms.isdisjoint(terms(said.text)):
+            return None
         item, _ = self._less_retired(Item(hit, "profile", (said.span,)), self._later[row])
         unit = self._with_later(item, later, row)
         return unit and Unit(unit.items, self._news_of(said) if row in self._bearing else ())

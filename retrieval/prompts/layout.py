@@ -160,6 +160,8 @@ class Layout:
         lasts = sorted(
             (max((every[one] for one in later), key=_in_time) for later in changes if later), key=_in_time
         )
+        if lasts[-1].part == "rule":  # which has no date
+            return " (but see the rules)"
         is_above = _in_time(lasts[-1]) < _in_time(item)  # a corrected message keeps the time of the wrong one
         if item.part == "conversation" and self._group(lasts[-1]) == self._group(item):
             return " (but see above)" * is_above

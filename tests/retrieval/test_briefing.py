@@ -65,3 +65,22 @@ def test_rules_that_outgrow_the_budget_are_counted_in_the_prompt(local, budget):
     assert f"{40 - len(briefing)} OF THE USER'S RULES, 1 recalled" in briefing.prompt()
     assert count_tokens(briefing.prompt()) <= budget
     assert local.prompt(briefing.receipt) == briefing.prompt()
+
+
+def test_only_a_persons_ruling_puts_a_doubt_in_a_rules_line(local):
+    rule = local.interpret("Vacuum the database on Sundays.", pinned=True)
+    for number in range(9):
+        local.feedback(rule, "harmed", source=f"run-{number}")
+    local.consolidate()
+    assert "doubts" not in local.briefing().prompt() + local.rules()[0].line
+    local.rule(rule, "dispute", reason="It locks the tables")
+    assert "doubts" in local.rules()[0].line
+    assert local.rules()[0].line in local.briefing().prompt()
+
+
+def test_the_words_that_gave_a_rule_leave_the_profile_once_it_is_edited(local):
+    local.observe("From now on, always answer in French.", speaker="user", session="mon", at="2026-03-01")
+    local.consolidate()
+    local.revise(local.rules()[0], "Always answer in German.", reason="Changed")
+    prompt = local.prepare("What shall I cook?", session="tue").prompt()
+    assert ("German" in prompt, "French" in prompt) == (True, False)
