@@ -21,6 +21,7 @@ from afterword.ledger.errors import Conflict, Forbidden, InvalidInput, NotFound
 from afterword.ledger.files import file_lock
 from afterword.masking import Masker
 from afterword.retrieval.prompts.markers import defuse
+from afterword.retrieval.reminders.rules import own_words
 from afterword.rule_file import NAME, MarkedPart
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class _Merge:
 
     def take(self) -> Iterator[str]:
         for rule in self.gone:
-            edits = get_close_matches(self._shared(rule.line[2:]), self.added.values(), n=1)
+            edits = get_close_matches(self._shared(own_words(rule.line)), self.added.values(), n=1)
             try:
                 yield self._edit(rule, self.added.pop(self._key(edits[0]))) if edits else self._retire(rule)
             except Forbidden:
@@ -122,7 +123,9 @@ class _Merge:
         """The file's new text, and a word on each rule that is kept out of it."""
         rules = self._by_key(in_force)
         absent = {key: rule for key, rule in rules.items() if key not in self._lines and not rule.file}
-        new = {key: self._shared(rule.line[2:]) for key, rule in absent.items() if self._is_fit_to_share(rule)}
+        new = {
+            key: self._shared(own_words(rule.line)) for key, rule in absent.items() if self._is_fit_to_share(rule)
+        }
         keys = [*(key for key in self._lines if key in rules), *new]
         stamp = _digest(" ".join(sorted(keys)))[:8]
         self.seen.ids |= {key: rules[key].id for key in keys}
@@ -185,8 +188,8 @@ class _Merge:
 
     def _by_key(self, rules: list["Rule"]) -> dict[str, "Rule"]:
         # Of two with the same words, the one that is binding or imported speaks for both.
-        found = {self._key(rule.line[2:]): rule for rule in rules}
-        return found | {self._key(rule.line[2:]): rule for rule in rules if rule.binding or rule.file}
+        found = {self._key(own_words(rule.line)): rule for rule in rules}
+        return found | {self._key(own_words(rule.line)): rule for rule in rules if rule.binding or rule.file}
 
     def _is_fit_to_share(self, rule: "Rule") -> bool:
         is_private = rule.meta.get("personal") or Masker()(rule.line) != rule.line

@@ -14,6 +14,7 @@ from afterword.ledger.locations import PERSONAL, personal_location
 from afterword.memory import Memory
 from afterword.operations.rules import Rule
 from afterword.projections.records import Record
+from afterword.retrieval.reminders.rules import own_words
 from afterword.retrieval.text.imperatives import same_order
 from afterword.rule_file import NAME
 from afterword.rule_sync import sync, sync_file
@@ -224,7 +225,9 @@ def _move(record: Record, source: Memory, target: Memory) -> Record:
     rule = next((one for one in source.rules() if one.id == record.id), None)
     if rule is None and record.status != "suggested":
         raise InvalidInput(f"{record.short_id} is not in force")
-    moved = target.interpret(rule.line[2:] if rule else record.text, pinned=True, valid_until=record.valid_until)
+    moved = target.interpret(
+        own_words(rule.line) if rule else record.text, pinned=True, valid_until=record.valid_until
+    )
     if rule and rule.binding:
         target.bind(moved, rule.binding.decision, commands=rule.binding.commands, files=rule.binding.files)
     source.withdraw(record, reason="A person moved it.")

@@ -8,6 +8,7 @@ from afterword.retrieval.prompts.markers import defuse
 
 HEADING = "Follow the user's rules:"
 
+_DOUBTED = " (The user now doubts this rule.)"
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
@@ -37,8 +38,16 @@ def line_of(fields: Mapping[str, Any], conditions: Iterable[str] = (), *, doubte
     topics = "".join(f"{one.rstrip(':.')}: " for one in (fields.get("subject"), trigger) if one)
     steps = "".join(f" ({n}) {step}" for n, step in enumerate(fields.get("steps", ()), 1))
     limits = "".join(f" Only if: {condition}" for condition in conditions)
-    limits += " (The user now doubts this rule.)" * doubted
-    return "- " + defuse(" ".join(f"{topics}{fields['text']}{steps}{limits}{_when_said(fields)}".split()))
+    return (
+        "- "
+        + defuse(" ".join(f"{topics}{fields['text']}{steps}{limits}{_when_said(fields)}".split()))
+        + _DOUBTED * doubted
+    )
+
+
+def own_words(line: str) -> str:
+    """What of a rule's line is copied to a file or another scope. A doubt comes and goes, and is no part of it."""
+    return line.removeprefix("- ").removesuffix(_DOUBTED)
 
 
 def _when_said(fields: Mapping[str, Any]) -> str:

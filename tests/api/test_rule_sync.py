@@ -178,3 +178,11 @@ def test_what_a_person_says_of_themselves_or_of_a_login_stays_out_of_the_file(an
     assert len(ana.memory.quote_rules("mon").pinned) == 5
     sync_file(ana.memory, ana.folder, start=True)
     assert [line.partition(" (said")[0] for line in ana.lines[2:]] == ["sign in with SSO.", "pin Node to 20.11."]
+
+
+def test_a_doubt_about_a_rule_is_no_part_of_its_line_in_the_file(ana):
+    ana.memory.rule(ana.memory.rules()[0], "dispute", reason="We may go back")
+    assert (ana.sync(), ana.lines) == ([], [PNPM, PUSH])
+    ana.replace(f"- {PNPM}\n", "")
+    ana.sync()
+    assert ana.rules == [PUSH]
