@@ -67,7 +67,10 @@ _INTENTS = [
 # What is left of "what did Dana say yesterday?" once the name and the day are taken out.
 _NO_TOPIC = frozenset(terms("say tell talk discuss mention happen know remember ask think up go get done remind"))
 _WORKING_ON = _any_of(r"let['’]?s|work(?:ed|ing)? on|(?:pick|carry) (?:up|on)|continue|most")
-_ASKS_FOR_AN_ACCOUNT = _any_of(r"summar\w+|recap|overview|list|show|give|cover(?:ed)?|(?:every|any)thing|news?")
+_ASKS_FOR_AN_ACCOUNT = _any_of(
+    r"^(?:(?:can|could) you |please )*(?:summari[sz]e|recap|list|show|give me an? (?:summary|recap|overview))"
+    r"|(?:every|any)thing(?: new)?|we cover(?:ed)?"
+)
 
 
 class Parted(NamedTuple):

@@ -35,6 +35,11 @@ _DURING = r"(?:in|during|of|since|early|late|mid|last|this|by|before|after|until
 _MEASURES = r"ms|(?:milli)?seconds|[kmg]i?b|b(?:yte|it)s|px|tokens|rows|lines|requests|steps|times"
 _SIDE = re.compile(r"\b(before|prior to|until|after|since)(?: the)?\b", re.IGNORECASE)
 _SIDE_AT_THE_END = re.compile(rf"{_SIDE.pattern} $", re.IGNORECASE)
+# After these, "from March to May" gives an old and a new value.
+_MOVES = re.compile(
+    r"\b(?:mov|chang|shift|switch|push|put|bring|brought|postpon|delay|reschedul|slip|rais|lower|bump|up[gd]|migrat)\w*",
+    re.I,
+)
 # A date joined to a word, as in INC-2031-03-04 or 2031-03-04.log.
 _DATED_NAME = re.compile(
     r"(?<![\w./-])(?=[\w./-]*\d{4}-\d\d-\d\d)(?=[a-z]|[\w./-]*[-_./][a-z])([\w./-]+)", re.IGNORECASE | re.ASCII
@@ -48,7 +53,8 @@ def periods(text: str, now: datetime) -> tuple[list[Period], str]:
         return found, text
     pieces = _DATED_NAME.split(text)  # every second one is a name, and is left alone
     for place in range(0, len(pieces), 2):
-        pieces[place] = _stretch().sub(partial(_take_stretch, found, now), pieces[place])
+        with suppress(ValueError, OverflowError):  # the calendar ends
+            pieces[place] = _stretch().sub(partial(_take_stretch, found, now), pieces[place])
     for (pattern, read), place in product(_forms(), range(0, len(pieces), 2)):
         for match in pattern.finditer(pieces[place]):
             parts = {name: part.lower() for name, part in match.groupdict().items() if part}
@@ -66,11 +72,16 @@ def periods(text: str, now: datetime) -> tuple[list[Period], str]:
 def _take_stretch(found: list[Period], now: datetime, match: re.Match[str]) -> str:
     """From the start of one period to the end of another, as in "between 1 June and 10 June"."""
     first, last = (_one_period(match[name], now) for name in ("first", "last"))
-    if not (first and last):
+    if not (first and last) or (match["to"] and _MOVES.search(match.string, 0, match.start())):
         return match[0]
+    # One that names no year takes it from the other.
+    if last.yearly:
+        last = _one_period(match["last"], first.start + relativedelta(years=1, days=-1)) or last
+    elif first.yearly:
+        first = (
+            _one_period(match["first"], last.start if match["before"] else last.end - timedelta(days=1)) or first
+        )
     end = last.start if match["before"] else last.end
-    if first.yearly:  # it takes the year from the other
-        first = _one_period(match["first"], end - timedelta(microseconds=1)) or first
     if (start := first.end if match["after"] else first.start) >= end:
         return match[0]
     found.append(Period(start, end, first.yearly and last.yearly))
@@ -78,6 +89,7 @@ def _take_stretch(found: list[Period], now: datetime, match: re.Match[str]) -> s
 
 
 def _one_period(date: str, now: datetime) -> Period | None:
+    date = re.sub(r"(?i) (?:in|of)(?= \d{4})", "", date)
     return next((one for lead in ("on", "in") for one in periods(f"{lead} {date}", now)[0]), None)
 
 
@@ -196,11 +208,12 @@ def _forms() -> list[tuple[re.Pattern[str], _Read]]:
 
 @cache
 def _stretch() -> re.Pattern[str]:
-    named = rf"{_YEAR}-\d\d-\d\d|(?:{_DAY} (?:of )?)?{_MONTH}(?: {_DAY}\b)?(?:,? {_YEAR})?|{_YEAR}"
-    date = re.sub(r"P<\w+>", ":", "|".join([named, *WEEKDAYS, "yesterday", "today"]))
+    in_words = rf"(?:{_DAY} (?:of )?)?{_MONTH}(?: {_DAY}\b)?(?:,? (?:in |of )?{_YEAR})?"
+    forms = [rf"{_YEAR}(?:-\d\d-\d\d(?:t[\d:]+z?)?)?", in_words, *WEEKDAYS, "yesterday", "today"]
+    date = re.sub(r"P<\w+>", ":", "|".join(forms))
     opening = r"(?:(?P<between>between)|(?P<after>after)|from|since)"
-    joint = r"(?(between)and|(?:to|through|(?:and |but )?(?:until|(?P<before>before))))"
-    whole = rf"\b{opening} (?P<first>{date}) {joint} (?P<last>{date})\b(?! ?(?:{_MEASURES})\b)"
+    joint = r"(?(between)and|(?:(?P<to>to)|through|(?:and |but )?(?:until|(?P<before>before))))"
+    whole = rf"\b{opening} (?P<first>{date}) {joint} (?P<last>{date})\b(?!-| ?(?:{_MEASURES}|last year)\b)"
     return re.compile(whole, re.IGNORECASE | re.ASCII)
 
 

@@ -105,3 +105,9 @@ def test_a_prompt_tells_the_time_in_the_askers_zone(local):
     found = local.recall("What broke yesterday?", at="2031-03-05T09:00-07:00")
     assert "2031-03-04 23:30" in found.prompt()
     assert local.prompt(found.receipt) == found.prompt()
+
+
+def test_a_show_or_a_list_can_be_the_topic(local):
+    show = local.observe("Severance is the best show on television.", at="2031-02-03")
+    local.observe("It is raining.", at="2031-03-04")
+    assert local.recall("What show did I mention recently?", at="2031-03-05")[0].id == show.id

@@ -32,7 +32,10 @@ NOW = datetime(2031, 3, 12, 15, tzinfo=UTC)  # a Wednesday
         ("between 1 June and 10 June", "2030-06-01", "2030-06-11"),
         ("from March to May 2029", "2029-03-01", "2029-06-01"),
         ("from November to February", "2030-11-01", "2031-03-01"),
-        ("from February to May", "2030-02-01", "2030-06-01"),
+        ("from February to May", "2031-02-01", "2031-06-01"),
+        ("from January 2029 to May", "2029-01-01", "2029-06-01"),
+        ("between March and May in 2029", "2029-03-01", "2029-06-01"),
+        ("from 2029-03-01 to 2029-03-05T10:00", "2029-03-01", "2029-03-06"),
         ("since January and before March", "2031-01-01", "2031-03-01"),
         ("from Monday to today", "2031-03-10", "2031-03-13"),
         ("after 2028 but before April 2029", "2029-01-01", "2029-04-01"),
@@ -55,6 +58,11 @@ def test_no_date_is_read_into_ordinary_words(text):
 def test_a_date_inside_a_name_stays_in_the_query(name):
     (period,), rest = periods(f"Who heard of {name} on 2031-03-04T09:30:00.5Z?", NOW)
     assert (str(period.start.date()), rest.split()[:4]) == ("2031-03-04", ["Who", "heard", "of", name])
+
+
+def test_an_old_and_a_new_value_are_no_stretch_of_time():
+    asked = "Why did we move the launch from March to May?"
+    assert periods(asked, NOW) == ([], asked)
 
 
 def test_a_dated_name_is_found_among_its_twins(local):
