@@ -24,7 +24,10 @@ Fault = Literal[
 ]
 
 _LONGEST = 2_000  # characters in any one text
-_ROLES = terms("user assistant agent tool")
+# A model words any fact with these, and they give nothing away.
+_FRAMING = terms(
+    "user assistant agent tool wants prefers likes needs uses lives works plans says asks named called"
+)
 _TYPOGRAPHY = str.maketrans("’‘“”–—", "''\"\"--")
 # A model is asked to work dates out, so they are left to the second reading.
 _DATE = re.compile(
@@ -107,7 +110,7 @@ def _unquoted(proposal: Quoted, quotes: Sequence[Quote], passages: Sequence[Pass
 def lenders(claim: Claim, passages: Sequence[Passage], changed: Entry | None) -> tuple[int, ...]:
     """Where the words that it does not quote came from, so that an erasure reaches it. The nearest has each."""
     quoted = [quote.passage for quote in claim.quotes]
-    borrowed = set(terms("\n".join(claim.proposal.texts))).difference(_ROLES, *map(_terms_of, quoted))
+    borrowed = set(terms("\n".join(claim.proposal.texts))).difference(_FRAMING, *map(_terms_of, quoted))
     near = quoted[0].entry.position
     others = sorted(passages, key=lambda one: (one.entry.position > near, abs(one.entry.position - near)))
     sources = [(one.entry, _terms_of(one)) for one in others]

@@ -296,7 +296,7 @@ def test_extracted_facts_take_no_hit_from_the_turns_that_they_quote(local, endpo
 
 @pytest.mark.parametrize(("erased", "is_kept"), [(0, False), (1, True)])
 def test_a_result_is_erased_with_a_turn_that_only_lent_it_words(local, endpoint, erased, is_kept):
-    turns = ["My private address is dana@example.org.", "It has rained all day.", "Send the invoices there."]
+    turns = ["My private address is dana@example.org.", "My sister wants a divorce.", "Send the invoices there."]
     said = converse(local, *map(user, turns), at="2026-03-01")
     text = "The user wants invoices sent to dana@example.org."
     endpoint.script = [[{"kind": "preference", "text": text, "quotes": turns[2:]}]]
