@@ -28,8 +28,8 @@ _UNKNOWN_WORD = re.compile(
 _UNKNOWN_OPTION = re.compile(
     r"(?:unknown|unrecogni[sz]ed|unexpected|invalid|no such) (?:option|flag|argument|switch)", re.IGNORECASE
 )
-_VERSION = re.compile(r"\d+(?:\.\d+){0,2}")  # or a port, a count or a time limit
-_PROPOSES = re.compile(r"did you mean|most similar", re.IGNORECASE)
+_VERSION = re.compile(r"(?:\w\+\+)?\d+(?:\.\d+){0,2}[a-zA-Z]{0,2}")  # or a port, a count, a size or a time limit
+_PROPOSES = re.compile(r"you meant?|similar", re.IGNORECASE)
 # A fault that passes by itself, so whatever was done before the next try gets undue credit.
 _PASSING = re.compile(
     r"\b(?:service unavailable|bad gateway|gateway time.?out|too many requests|rate.?limit\w*|connection reset"
@@ -157,6 +157,8 @@ def _is_repair(failure: Turn, success: Turn) -> bool:
 def _keeps_its_aim(flag: str, added: Sequence[str], failure: Turn) -> bool:
     """An option may say what the job is done to, as `--env=staging` does. So it goes only if it was refused."""
     name, _, value = flag.partition("=")
+    if (not value and not name.startswith("--")) or f"--no-{name[2:]}" in added:  # letters name no target
+        return True
     is_named = name in re.findall(r"[\w-]+", failure.text)
     if others := [word.partition("=")[2] for word in added if word.startswith(f"{name}=")]:
         return _VERSION.fullmatch(value) is not None or _is_respelt(value, others[0], failure)
@@ -164,9 +166,10 @@ def _keeps_its_aim(flag: str, added: Sequence[str], failure: Turn) -> bool:
 
 
 def _is_respelt(old: str, new: str, failure: Turn) -> bool:
-    """Whether it is the same word but for case, marks or a plural, or else the one that the error proposes."""
+    """Whether it is the same word but for case, marks, a plural or its letters' order, or the error proposes it."""
     proposed = re.findall(r"[\w:.-]*\w", "".join(_PROPOSES.split(failure.text, maxsplit=1)[1:]))
-    return new in proposed[:8] or len({re.sub(r"[\W_]|s$", "", word.lower()) for word in (old, new)}) == 1
+    was, now = (re.sub(r"[\W_]|s$", "", word.lower()) for word in (old, new))
+    return new in proposed[:8] or was == now or (was.isalpha() and sorted(was) == sorted(now))
 
 
 def quote_fixes(night: JobContext) -> None:
