@@ -179,7 +179,7 @@ def _candidates(view: View, attempt: Attempt, likely: _Likely, now: datetime) ->
         entry
         for entry in view.entries(sorted(n for n in positions if n <= view.position)).values()
         if _is_matchable(view, entry) and subject_key(entry) in subjects and in_reach(entry.event, session)
-        if not _has_run_out(view, entry, attempt, now)
+        if not _is_outlasted(view, entry, attempt, now)
     ]
     return sorted(found, key=lambda entry: not entry.is_current)
 
@@ -195,12 +195,12 @@ def _is_matchable(view: View, entry: Entry) -> bool:
     return entry.is_current or entry.status == "superseded"
 
 
-def _has_run_out(view: View, entry: Entry, attempt: Attempt, now: datetime) -> bool:
-    """Then advice that is learnt again for longer is a new record, unless that would shed a finding against it."""
+def _is_outlasted(view: View, entry: Entry, attempt: Attempt, now: datetime) -> bool:
+    """Whether advice with an end is now learnt for good, or after that end. A finding against it is never shed."""
     last = line_after(view.entry, entry)[-1]
-    if last.state.wrong or last.state.ruled or last.status == "disputed" or not has_lapsed(last.payload, now):
+    if last.state.wrong or last.state.ruled or last.status == "disputed" or "valid_until" not in last.payload:
         return False
-    return attempt.valid_until is None or attempt.valid_until > now
+    return attempt.valid_until is None or (has_lapsed(last.payload, now) and attempt.valid_until > now)
 
 
 def _is_procedure(entry: Entry, attempt: Attempt) -> bool:

@@ -169,6 +169,7 @@ def test_a_later_end_makes_no_twin_of_advice_that_still_holds(local):
     first = local.learn(TASK, **ATTEMPT, session="mon", valid_until="2098-01-01")
     second = local.learn(TASK, **ATTEMPT | {"outcome": "failure"}, session="tue", valid_until="2099-01-01")
     assert (second.procedure.id, second.procedure.tally.harmed) == (first.procedure.id, 1)
+    assert local.learn(TASK, **ATTEMPT, session="wed").drawn[0].valid_until is None
 
 
 def test_a_retired_lesson_does_not_come_back_when_its_episode_is_corrected(local):
