@@ -55,7 +55,7 @@ class Connection(HttpToolsProtocol):
         self._timer.cancel()
         super().connection_lost(exc)
 
-    def data_received(self, data: bytes) -> None:
+    def data_received(self, data: Any) -> None:  # bytes; later releases of uvicorn take a memoryview too
         if self._in_body and self._received >= _PROGRESS:
             self._progressed()
         self._received += len(data)
