@@ -1,7 +1,6 @@
 """Where a store's parts live: four SQLite files in a folder, or one PostgreSQL database."""
 
 import os
-import re
 import shutil
 import tempfile
 import threading
@@ -23,6 +22,7 @@ from afterword.ledger.locations import cache_home
 
 Part = Literal["ledger", "vectors", "receipts", "draws"]
 PARTS: tuple[Part, ...] = ("ledger", "vectors", "receipts", "draws")
+_FILES = tuple(f"{part}.db" for part in PARTS)  # how the names of a folder store's files begin
 
 # No process replaces a damaged file by itself, because others may have it open.
 _IF_DAMAGED: dict[Part, str] = {
@@ -138,9 +138,7 @@ def _postgres(location: str) -> Postgres:
 def refuse_overwriting_a_store(path: str | os.PathLike[str]) -> None:
     """For a file that is about to be written."""
     real = Path(os.path.realpath(path))
-    if re.fullmatch(rf"(?i)(?:{'|'.join(PARTS)})\.db(?:-\w+)?", real.name) and os.path.exists(
-        real.with_name("ledger.db")
-    ):
+    if real.name.lower().startswith(_FILES) and os.path.exists(real.with_name("ledger.db")):
         raise InvalidInput(f"{path}: it is one of a store's own files")
 
 
@@ -169,5 +167,5 @@ def _keep_private(folder: Path) -> None:
         create_private(folder / "cache", folder=True)
     with suppress(OSError):
         for name in os.listdir(folder):
-            if name == "cache" or name.startswith(tuple(f"{part}.db" for part in PARTS)):
+            if name == "cache" or name.startswith(_FILES):
                 make_private(folder / name)

@@ -44,8 +44,7 @@ def memory_in(state: dict[str, Any], verb: Verb) -> Memory:
 
 def memory_for_a_tool(request: HTTPConnection, scope: str | None) -> Memory:
     """By default, in the scope that the URL names."""
-    query = request.state.query
-    _is_trusted(query)  # a tool never is, but a misspelt parameter is refused here too
+    _refuse_unknown(query := request.state.query)
     return memory_for(request, query.get("scope") if scope is None else scope)
 
 
@@ -115,10 +114,14 @@ def _next_part(pieces: Iterator[bytes]) -> _Part:
     return b"".join(taken), None
 
 
-def _is_trusted(query: dict[str, str]) -> bool:
-    # A misspelt `scope` would otherwise write to the wrong one.
+def _refuse_unknown(query: dict[str, str]) -> None:
+    """A misspelt `scope` would otherwise write to the wrong one."""
     if unknown := query.keys() - {"scope", "self_reported"}:
         raise InvalidInput(f"{min(unknown):.40}: unknown query parameter; arguments go in the body")
+
+
+def _is_trusted(query: dict[str, str]) -> bool:
+    _refuse_unknown(query)
     try:
         return "self_reported" not in query or not _YES_OR_NO.validate_python(query["self_reported"])
     except ValidationError:

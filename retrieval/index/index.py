@@ -269,12 +269,11 @@ def index_of(scope: Scope, view: View | None = None) -> Index:
     model = model_for(scope, view)
     key = (scope.store.location, scope.name, model.name)
     _ = model.width  # may ask an endpoint, so not under the lock
-    room = _most_bytes()
     with _keeping:
         was_last = bool(_kept) and next(reversed(_kept)) == key
         index = _kept[key] = _kept.pop(key) if key in _kept else Index(scope, model)
         index.scope = scope
-        size = 0 if was_last else sum(kept.size for kept in _kept.values())
+        size, room = (0, 0) if was_last else (sum(kept.size for kept in _kept.values()), _most_bytes())
         while len(_kept) > 1 and (size > room or len(_kept) > _MOST_INDEXES):
             size -= _kept.popitem(last=False)[1].size
         return index

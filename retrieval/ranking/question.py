@@ -170,10 +170,13 @@ def read_question(parted: Parted) -> Question:
     side = _SIDE_OF_AN_EVENT.search(rest)
     event = Event(side[1].lower(), terms(side[2])) if side and _OF_THE_PAST.search(asked) else None
     wants_recent = bool(_RECENT.search(asked))
-    bare = _WORKING_ON.sub("", _RECENT.sub("", rest.replace(side[0], "") if side else rest))
-    bare = _ASKS_FOR_AN_ACCOUNT.sub("", bare)
+    topic = rest
+    if parted.periods or event or wants_recent:
+        topic = rest.replace(side[0], "") if side else rest
+        for cue in (_RECENT, _WORKING_ON, _ASKS_FOR_AN_ACCOUNT):
+            topic = cue.sub("", topic)
     return Question(
-        has_topic=not _NO_TOPIC.issuperset(terms(bare if parted.periods or event or wants_recent else rest)),
+        has_topic=not _NO_TOPIC.issuperset(terms(topic)),
         terms=own | dict.fromkeys(around, weight),
         names=parted.names,
         speakers=parted.speakers,
