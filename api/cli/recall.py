@@ -29,6 +29,11 @@ def _tests(context: click.Context, option: click.Parameter, items: tuple[str, ..
         bound = _BOUND.fullmatch(item)
         for name, value in (pairs(context, option, (f"{bound[1]}={bound[3]}" if bound else item,)) or {}).items():
             test, earlier = {bound[2]: value} if bound else value, tests.get(name)
+            if isinstance(test, int | float) and not item.lstrip().startswith("{"):
+                test = [
+                    value,
+                    item.partition("=")[2].strip(),
+                ]  # a shell cannot say whether 4711 is a number or an id
             if earlier is None:
                 tests[name] = test
             elif isinstance(earlier, dict) and isinstance(test, dict) and earlier.keys().isdisjoint(test):
@@ -36,7 +41,9 @@ def _tests(context: click.Context, option: click.Parameter, items: tuple[str, ..
             elif isinstance(earlier, dict) or isinstance(test, dict):
                 raise click.BadParameter(f"{name} has two tests that cannot be joined")
             else:
-                tests[name] = [*earlier, test] if isinstance(earlier, list) else [earlier, test]
+                tests[name] = [
+                    one for some in (earlier, test) for one in (some if isinstance(some, list) else [some])
+                ]
     return tests or None
 
 

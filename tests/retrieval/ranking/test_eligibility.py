@@ -73,3 +73,16 @@ def test_the_command_line_takes_spaces_around_a_sign_and_refuses_a_wrong_one(loc
     local.observe("Pallet delivery one", context={"team": "ops"})
     assert len(cli("recall", "pallet delivery", "--where", "team = ops", "--json")["hits"]) == 1
     assert "and not ==" in cli("recall", "pallet delivery", "--where", "team==ops", exit_code=2)
+
+
+def test_the_command_line_finds_digits_that_were_stored_as_text(local, cli):
+    for name, order in {"one": "4711", "two": 4711, "three": "4712", "four": "9"}.items():
+        local.observe(f"Pallet delivery {name}", context={"order": order})
+
+    def orders(*tests):
+        hits = cli("recall", "pallet delivery", *(f"--where={one}" for one in tests), "--json")["hits"]
+        return {hit["context"]["order"] for hit in hits}
+
+    assert orders("order=4711") == {"4711", 4711}
+    assert orders("order=4712", "order=9") == {"4712", "9"}
+    assert orders('{"order": 4711}') == {4711}
