@@ -136,6 +136,7 @@ class _Helper:
     async def _pass_on(self, scope: Scope, receive: Receive, writer: asyncio.StreamWriter) -> int:
         headers = [(name, value) for name, value in scope["headers"] if name not in _OF_ONE_HOP]
         own = [(PASSWORD, self._password.encode()), (b"x-request-id", get_contextvars()["request_id"].encode())]
+        own += [] if b"host" in dict(headers) else [(b"host", b"")]  # HTTP/1.1 needs one, and 1.0 did not
         own += [(IS_LARGE, b"1")] if scope["state"]["is_large"] else []
         unsent = b"%s %s?%s HTTP/1.1\r\n" % (scope["method"].encode(), scope["raw_path"], scope["query_string"])
         unsent += (

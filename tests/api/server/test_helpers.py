@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import socket
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
@@ -262,3 +263,10 @@ def test_a_long_answer_is_the_same_in_pieces(server, scope, monkeypatch):
     with server.open(scopes=[scope]) as far:
         assert far.recall_across(**asked)[scope].hits == far.recall(**asked).hits == memory.recall(**asked).hits
         assert len(far.recall(**asked)) == 30
+
+
+def test_an_old_proxys_request_that_names_no_host_is_answered_by_the_helper(shared, scope, aside):
+    key = shared.key(scopes=[scope]).secret
+    with socket.create_connection(("127.0.0.1", httpx2.URL(shared.url).port), timeout=60) as line:
+        line.sendall(f"POST /v1/head HTTP/1.0\r\nAuthorization: Bearer {key}\r\n\r\n".encode())
+        assert line.makefile().readline().split()[1] == "200"
