@@ -13,8 +13,11 @@ from afterword.projections.records import text_of
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.embedding.model import Model
+from afterword.retrieval.index.column import Mask
+from afterword.retrieval.profile.topics import HARMFUL, WEIGHT_OF, chances, reads_meaning
 from afterword.retrieval.text.equivalence import claim_words
 from afterword.retrieval.text.sentences import sentences
+from afterword.retrieval.text.specificity import particulars
 from afterword.retrieval.text.terms import sieve, terms, tokens
 from afterword.retrieval.text.vocabulary import role_of
 
@@ -35,8 +38,9 @@ class Repeats(NamedTuple):
 
 def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Repeats:
     """`near` are the positions that a recall of the statement finds. Any record with its words is read too."""
-    said = sentences(text_of(statement)) or [text_of(statement)]
+    said = _saying_something(text_of(statement)) or [text_of(statement)]
     meaning = model.embed_or_shorten(said)
+    weighty = chances(model, meaning) @ WEIGHT_OF >= HARMFUL if reads_meaning(model) else np.zeros(len(said), bool)
     telling = {
         word for sentence, vector in zip(said, meaning, strict=True) for word in _telling(model, sentence, vector)
     }
@@ -47,7 +51,7 @@ def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Re
     found = Repeats([], [])
     kept: list[str] = []  # what people have said on the topic so far, and is not the statement again
     for entry in view.entries(sorted((worded | near | replies) - {statement.position})).values():
-        parts = sentences(text_of(entry))
+        parts = whole = _saying_something(text_of(entry)) or [text_of(entry)]
         if entry.position not in near | replies:
             parts = [part for part in parts if telling & _words(part)]
         nearness = (model.embed_or_shorten(parts) @ meaning.T).max(axis=1) if parts else np.zeros(0)
@@ -63,14 +67,20 @@ def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Re
             is_echo = entry.position > statement.position and not all(_rests_on(kept, one, said) for one in alike)
         else:
             speakers = {one.payload["speaker"] for one in (entry, statement) if "speaker" in one.payload}
-            again = compress(parts, nearness >= _SAID_AGAIN)
-            is_echo = len(speakers) < 2 and any(_says_again(one, sentence) for one in again for sentence in said)
+            again = list(compress(parts, nearness >= _SAID_AGAIN))
+            same = np.array([[_says_again(one, sentence) for sentence in said] for one in again], bool)
+            is_echo = len(speakers) < 2 and bool(again) and _is_the_point(same, weighty, len(whole))
         if is_echo:
             found.sure.append(entry)
         elif alike or is_worded:
             found.related.append(entry)
             kept += () if _is_an_agents(entry) else alike
     return found
+
+
+def _saying_something(text: str) -> list[str]:
+    """Its sentences, less blank lines and such as "Thanks!", which any two messages may share."""
+    return list(filter(particulars, sentences(text)))
 
 
 def _telling(model: Model, sentence: str, meaning: NDArray[np.float32]) -> set[str]:
@@ -90,6 +100,14 @@ def _says_again(one: str, other: str) -> bool:
         _gist(whole) in map(_gist, [longer, *_CLAUSE_END.split(longer)])
         for whole, longer in ((one, other), (other, one))
     )
+
+
+def _is_the_point(same: Mask, weighty: Mask, sentences: int) -> bool:
+    """People repeat "Sorry to bother you" too. So it takes a weighty sentence, or the whole of either message.
+
+    `same` has a row for each sentence of the other message that may be one of the statement's.
+    """
+    return bool(same[:, weighty].any() or same.any(axis=0).all() or same.any(axis=1).sum() == sentences)
 
 
 def _gist(text: str) -> tuple[list[str], set[str]]:

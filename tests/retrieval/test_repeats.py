@@ -88,3 +88,27 @@ def test_a_reply_about_somebody_else_goes_if_it_tells_of_the_speaker_too(local, 
     [said] = talk(local, "mon", "I'm allergic to peanuts.")
     later = talk(local, "tue", "I think my son is allergic to peanuts.", reply, "I am allergic to peanuts!")
     assert {one.id for one in local.forget(said).erased} == {said.id, later[1].id, later[2].id}
+
+
+@pytest.mark.parametrize(
+    "around", ["{}\n", "Hi.\n\n{}", "{} Thanks!", "{}\n\nPlease keep that in mind.", "Sorry to bother you. {}"]
+)
+def test_what_two_messages_share_beside_their_point_erases_neither(local, around):
+    [said] = talk(local, "mon", around.format("I'm pregnant."))
+    for other in ("I'm allergic to nuts.", "I'm not pregnant.", "My sister is pregnant."):
+        talk(local, other, around.format(other))
+    [again] = talk(local, "fri", "I'm pregnant. Find me a train to Leeds.")
+    assert {one.id for one in local.forget(said).erased} == {said.id, again.id}
+
+
+@pytest.mark.parametrize("after", ["", "よろしくお願いします。"])
+def test_in_japanese_too_only_the_same_message_goes_with_it(local, after):
+    texts = [
+        "妊娠しています。",
+        "姉が妊娠しています。",
+        "妊娠していません。",
+        "大阪に住んでいます。",
+        "妊娠しています。",
+    ]
+    said = [talk(local, str(number), text + after)[0] for number, text in enumerate(texts)]
+    assert {one.id for one in local.forget(said[0]).erased} == {said[0].id, said[-1].id}
