@@ -56,6 +56,9 @@ _CERTAIN = (
     rf"zip {_SAME_COMMAND}-P {_WORD}",
     rf"htpasswd -[a-zA-Z]{{0,4}}b[a-zA-Z]{{0,4}} [^\s-]\S{{0,200}} [\w.@-]{{1,80}} {_WORD}",
     rf"ssh-keygen {_SAME_COMMAND}-[NP] {_WORD}",
+    rf"secret set {_SAME_COMMAND}(?:--body|--value|-b)[ =]{_WORD}",
+    rf"(?:echo(?: -n)?|printf(?: ['\"]?%s\S{{0,4}})?) {_WORD}\\?[\"']? ?\| ?"
+    rf"(?:sudo (?:-\w+ ){{0,3}}-k?S|{_SAME_COMMAND}--password-stdin)",
     rf"-pass(?:in|out)? pass:{_WORD}",
     rf"machine \S{{1,200}}\s{{1,20}}login \S{{1,200}}\s{{1,20}}password {_WORD}",
     rf"(?i)(?=[ip])(?:identified(?: with \w{{1,40}})? by|(?<=with |pted |ogin )password"
@@ -77,6 +80,7 @@ _TERM = re.compile(
     r"(?i:sha|md|aes|rsa|utf|base|pbkdf|argon|pkcs|rfc|iso|oauth|tls|varchar|x)-?\d|v?\d+(?:[.:-]\d+)+|[A-Z]+-\d+$"
     r"|\d+-?[a-z]+$"
 )
+_LAST_OF_ALPHABETS = "\u052f"  # Latin, Greek and Cyrillic
 _SWITCH = re.compile(r"[a-z]\d|\d[a-z]", re.IGNORECASE)
 _NOT_A_CREDENTIAL = re.compile(r"(?:page|next|continuation|sync|cancellation|idempotency)[ _-]?$", re.IGNORECASE)
 _HEADING = re.compile(rf"(?i)[\s*`]*(?:\w+[ _-])?{_LABEL}s?[\s*`]*")
@@ -151,7 +155,7 @@ def _looks_secret(value: str, *, is_chosen: bool) -> bool:
     """A password is chosen by a person, and may be short. A key or a token is issued, and is long."""
     if len(value) < (6 if is_chosen else 12) or _STAND_IN.match(value) or _TERM.match(value):
         return False
-    if not value.isascii() or _CODE.match(value[:200]):
+    if max(value) > (_LAST_OF_ALPHABETS if is_chosen else "~") or _CODE.match(value[:200]):
         return False
     if is_chosen:
         return bool(re.search(r"\d|[a-zA-Z][!@#$%^&*]+[a-zA-Z]", value))

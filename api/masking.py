@@ -58,6 +58,9 @@ _STAND_IN = re.compile(
     r"|(?:\*+|x+|\.+|true|false|null|none|nil|yes|no)$",
     re.IGNORECASE,
 )
+_PAUSE = re.compile("[。、，！？；]")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
 _REST_OF_VALUE = re.compile(r"[^\s\"'`]*")
 _CODE = re.compile(r"[\w.:&]*[(\[{<]|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[a-z]+(?:_[a-z]+|[A-Z][a-z]+)+$")
@@ -104,8 +107,12 @@ class Masker:
             return MASK
         header = f"{found_header[0].title()}: " if (found_header := _HEADER.search(str(name))) else ""
         text = header + value
-        spans = [*_tokens(text), *_assigned(text)] if self.enabled else []
-        further = [] if self.narrow else list(self._further(text, str(name)))
+        spans = [*_tokens(text, text), *_assigned(text)] if self.enabled else []
+        paused, spaced = (text, text) if self.narrow or not self.enabled else _with_gaps(text)
+        if spaced != text:
+            narrow, spans = spans, [*_tokens(paused, spaced), *_assigned(paused)]
+            self.went_further |= spans != narrow
+        further = [] if self.narrow else list(self._further(paused, spaced, str(name)))
         self.went_further |= bool(further)
         masked, found = covered(text, spans + further)
         self.count += found
@@ -114,13 +121,14 @@ class Masker:
     def narrowed(self) -> "Masker":
         return Masker(self.enabled, narrow=True)
 
-    def _further(self, text: str, name: str) -> Iterator[Span]:
+    def _further(self, text: str, spaced: str, name: str) -> Iterator[Span]:
         yield from private_spans(text)
         if self.enabled:
             from afterword.labelled_secrets import cards, is_labelled, labelled  # a plain append never needs it
 
-            yield from labelled(text)
-            yield from cards(text, name)
+            for reading in {text, spaced}:
+                yield from labelled(reading)
+            yield from cards(spaced, name)
             if name and is_labelled(name, text):
                 yield 0, len(text)
 
@@ -161,8 +169,21 @@ def _patterns() -> list[re.Pattern[str]]:
     return patterns
 
 
-def _tokens(text: str) -> Iterator[Span]:
+def _with_gaps(text: str) -> tuple[str, str]:
+    """Two readings of the same length, since the patterns look for spaces, and Chinese or Japanese has none.
+
+    The first has a space for each pause. The second has one for each such character too, and ASCII digits.
+    """
+    if text.isascii():
+        return text, text
+    paused = _PAUSE.sub(" ", text)
+    spaced = _UNSPACED.sub(lambda run: " " * len(run[0]), paused)
+    return paused, _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), spaced)
+
+
+def _tokens(paused: str, spaced: str) -> Iterator[Span]:
     for pattern in _patterns():
+        text = paused if "secret" in pattern.groupindex else spaced  # what a person chose may be in any script
         for found in pattern.finditer(text):
             if "secret" in pattern.groupindex:
                 if found["secret"] != MASK:

@@ -223,3 +223,34 @@ def test_a_tools_output_that_is_nested_too_deeply_is_refused(local):
         deep = {"a": deep}
     with pytest.raises(InvalidInput, match="nested"):
         local.observe("Done", speaker="tool", meta=deep)
+
+
+@pytest.mark.parametrize(
+    ("around", "secret"),
+    [
+        ("トークンは{}です", "ghp_" + "a1B2c3D4e5F6" * 3),
+        ("我的密钥是{}，请部署", "sk-ant-api03-abcDEF123456abcDEF123456xyz"),
+        ("キー {}を使って明日までにデプロイしてください。", "sk-proj-abcDEF123456abcDEF123456xyz"),
+        ("カード番号は{}です。", "4111111111111111"),
+        ("카드 번호는 {}입니다", "4111-1111-1111-1111"),
+        ("カード番号は {} です", "４１１１ １１１１ １１１１ １１１１"),
+        ("رقم بطاقتي {}", "٤" + "١" * 15),
+        ("password={}。私はピーナッツアレルギーです。", "hunter22です"),
+        ("password={}", "秘密の言葉"),
+        ('password="{}" です', "ひみつ。ことば"),
+        ("postgres://ana:{}@db/shop", "秘密の言葉"),
+        ("PINは{}です", "4821"),
+        ("my password is {}", "Grüße2024!x"),
+        ("echo {} | sudo -S ls", "Fake3SudoPw9"),
+        ("echo '{}' | docker login -u ana --password-stdin", "Fake3 Docker9"),
+        ("gh secret set DB_PASSWORD --body {}", "Fake8GhPw9"),
+    ],
+)
+def test_a_secret_goes_and_the_words_around_it_stay_in_any_script(around, secret):
+    assert mask(around.format(secret)) == (around.format("[masked]"), 1)
+
+
+def test_a_key_that_was_made_when_more_of_a_sentence_was_masked_is_still_looked_up():
+    text, masker = "password=hunter22です。明日は大阪に行きます。", Masker()
+    assert (masker(text), masker.went_further) == ("password=[masked]。明日は大阪に行きます。", True)
+    assert masker.narrowed()(text) == "password=[masked]"
