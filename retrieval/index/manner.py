@@ -6,7 +6,7 @@ from typing import NamedTuple
 from zlib import crc32
 
 from afterword.retrieval.text.notes import TIMES, name_in
-from afterword.retrieval.text.sentences import LONGEST, sentences
+from afterword.retrieval.text.sentences import LONGEST, QUESTION_MARKS, sentences
 from afterword.retrieval.text.terms import terms, tokens
 from afterword.retrieval.text.vocabulary import NUMBER_WORDS, role_of
 
@@ -19,7 +19,7 @@ _SECOND_PERSON = frozenset({"you", "your"})
 _NUMBERS = frozenset((*NUMBER_WORDS[2:11], "twice"))
 _NAME = re.compile(r" (?<=[a-z] )[\"“]?[A-Z][A-Za-z]")
 _CALLED, _CALLED_FIRST = re.compile(r", [A-Z][a-z]+[.!?,]"), re.compile(r"(?:\w+ )?[A-Z][a-z]+[,!]")
-_QUESTION_MARK = re.compile(r"[?？]\W*$")
+_QUESTION_MARK = re.compile(rf"[{QUESTION_MARKS}]\W*$")
 
 # The rest are compiled when a record is first indexed, which most commands never do. Most are for `_has`.
 _compiled = cache(re.compile)
@@ -34,6 +34,9 @@ _OF_ONESELF = (
 )
 # As a word of its own, and not as a piece of `I/O`, `i.e.`, `my.cnf` or `items[i]`.
 _PRONOUN = rf"(?:{_OF_ONESELF})(?![-/.]\w|[`=(\[\]])"
+# The letters of Turkish, Hebrew, Arabic, the Indic scripts, Thai, Japanese and Korean, which need no word for "I".
+_WITH_NO_I = re.compile("[ğışİŞ\u05d0-\u06ff\u0900-\u0eff\u3040-\u309f\uac00-\ud7af]")
+_ENGLISH = "the|is|are|was|and|to|of|for|with|you|i"
 # People who chat leave out the question mark.
 _ASKS = (
     r"\W*(?:(?:what|where|when|who|which|why|how(?: \w+)?)(?:['’]s| (?:is|are|was"
@@ -135,7 +138,8 @@ class Change(NamedTuple):
 def manner_of(text: str) -> Manner:
     text = text[:OPENING]
     distinct = set(tokens(text.lower(), "letters"))
-    parts = sentences(text, "mark") if "?" in text or "？" in text else [text] * (len(text) < SHORT // 2)
+    has_mark = any(map(text.__contains__, QUESTION_MARKS))
+    parts = sentences(text, "mark") if has_mark else [text] * (len(text) < SHORT // 2)
     asked = sum(map(len, filter(asks, parts)))
     spoken = _CALLED.sub("", text[called.end() :] if (called := _CALLED_FIRST.match(text)) else text)
     has_digits = any(map(str.isdigit, distinct))
@@ -150,6 +154,11 @@ def manner_of(text: str) -> Manner:
         has_number=not distinct.isdisjoint(_NUMBERS) or has_digits,
         shrugs=may_shrug and _has(_SHRUG, text[: SHORT // 2]) and not _has(_BUT, text),
     )
+
+
+def may_leave_out_the_i(text: str) -> bool:
+    """Whether it is in such a language, and does not just name somebody in it."""
+    return not text.isascii() and bool(_WITH_NO_I.search(text)) and not _has(_ENGLISH, text)
 
 
 def statement_in(sentence: str) -> str | None:

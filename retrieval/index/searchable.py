@@ -13,6 +13,7 @@ from afterword.retrieval.index.manner import (
     asks,
     is_of_oneself,
     is_stance,
+    may_leave_out_the_i,
     statement_in,
     tells_of_an_end,
 )
@@ -55,6 +56,8 @@ def sentences_of(payload: Mapping[str, Any]) -> Sentences:
     ends = text if len(text) <= 2 * OPENING else f"{text[:OPENING]}\n{text[-OPENING:]}"
     every = quotable_sentences(ends)
     told: Iterator[str | None] = map(statement_in, every if speaker else filter(_has_own_i, every))
+    if speaker and may_leave_out_the_i(ends):
+        told = (None if asks(one) else one for one in every)
     if speaker and len(every) > 2:  # "Miso died on Tuesday" has no "I", and would be lost among the rest
         told = (said or (one if tells_of_an_end(one) else None) for said, one in zip(told, every, strict=True))
     own = dict.fromkeys(filter(None, told)) if is_own else {}

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from itertools import pairwise
 
 from afterword.retrieval.results import Span
-from afterword.retrieval.text.sentences import sentence_ends
+from afterword.retrieval.text.sentences import QUESTION_MARKS, sentence_ends
 from afterword.retrieval.text.terms import STOP_WORDS
 
 _PASSAGE = 480  # characters around the best match, from which sentences are chosen
@@ -64,7 +64,7 @@ def question_in(text: str, length: int) -> tuple[Span, ...]:
     spans = _sentences(text)
     if not spans:
         return ()
-    last = next((n for n in reversed(range(len(spans))) if text[spans[n][1] - 1] in "?？"), len(spans) - 1)
+    last = next((n for n in reversed(range(len(spans))) if text[spans[n][1] - 1] in QUESTION_MARKS), len(spans) - 1)
     start, end = spans[last]
     if last and end - spans[last - 1][0] <= length and not is_small_talk(text[slice(*spans[last - 1])]):
         start = spans[last - 1][0]

@@ -200,7 +200,7 @@ def _tokens_in(line: str) -> int:
 
 
 def _is_cut(text: str) -> bool:
-    return not text.rstrip(" ").endswith(tuple(".!?\n。！？"))
+    return not text.rstrip(" ").endswith(tuple(".!?\n。！？؟۔।"))
 
 
 def _in_time(item: Item) -> tuple[datetime, int]:

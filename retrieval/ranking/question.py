@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from afterword.retrieval.text.periods import Period, periods
-from afterword.retrieval.text.sentences import LONGEST, sentences
+from afterword.retrieval.text.sentences import LONGEST, QUESTION_MARKS, sentences
 from afterword.retrieval.text.terms import STOP_WORDS, is_identifier, terms
 
 _MOST_TERMS = 64
@@ -150,7 +150,7 @@ def _focus(query: str) -> tuple[str, str]:
     blocks = _PARAGRAPH_BREAK.split(query)
     if len(blocks) == 1 and len(query) > LONGEST:
         blocks = [one.strip() for one in sentences(query) if one.strip()]
-        asking = [place for place in (-1, 0) if blocks[place].endswith(("?", "？"))]
+        asking = [place for place in (-1, 0) if blocks[place].endswith(tuple(QUESTION_MARKS))]
     else:
         asking = [place for place in (-1, 0) if len(blocks[place]) <= LONGEST]
     if len(blocks) == 1 or not asking:

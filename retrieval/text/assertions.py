@@ -13,7 +13,7 @@ _DECLARES = _cue(
     r"|^\W*(?:\S+ ){1,3}[a-z]+[^\Wsiu]s (?:(?:on|in|at|to|with|from|under|the|an?|our|every)\b|(?-i:[A-Z`\d]))"
 )
 _ASKS = _cue(
-    r"[?？]|\b(?:(?:can|will|shall) (?:you|we|i)|let['’]?s|please|question)\b"
+    r"[?？؟]|\b(?:(?:can|will|shall) (?:you|we|i)|let['’]?s|please|question)\b"
     r"|^\s*[/!]|^\W*(?:(?:no|now|and|then)\W+)*(?:add|change|check|commit|create|delete|fix|implement|install|look"
     r"|have|make|merge|move|open|push|remove|rename|reply|respond|revert|review|run|show|try|update|write"
     r"|why|how|what|where|is|are|does)\b"

@@ -9,16 +9,17 @@ from afterword.retrieval.text.terms import token_matches
 
 LONGEST = 400  # characters; more than this with no full stop is a paste, not a sentence
 PASSAGE_PIECES = 128
+QUESTION_MARKS = "?？؟"
 
 # What ends a sentence. Each rule has shaped something stored, so changing one changes what that means.
 Rule = Literal["prose", "passage", "mark"]
 _ENDS: dict[Rule, re.Pattern[str]] = {
     # For quoting, where an abbreviation ends nothing. Lessons and patterns are named after their quotes.
-    "prose": re.compile(r"[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[DM]r\.)(?<!\bMs\.)(?=\s)|[\n。！？]"),
+    "prose": re.compile(r"[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[DM]r\.)(?<!\bMs\.)(?=\s)|[\n。！？؟۔।]"),
     # For stored vectors, where a cut in the wrong place costs little.
     "passage": re.compile(r"[.!?](?=\s)|[\n。！？।॥؟۔]"),
     # For the index's measure of how much a message asks. People who chat leave out the space.
-    "mark": re.compile(r"[.!?？。\n]"),
+    "mark": re.compile(r"[.!?？؟。۔।\n]"),
 }
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)])\s+")
