@@ -34,7 +34,7 @@ def python_page() -> str:
         "the [models](#models) that methods take and return, and the [errors](#errors).",
         "## Memory",
         _doc(Memory),
-        "`AsyncMemory` has the same methods, to be awaited. The guides explain "
+        "`AsyncMemory` has the same verbs, to be awaited. The guides explain "
         "[the fields that every write takes](../guides/records.md#fields-that-every-write-takes) and "
         "[the options of a recall](../guides/recall.md#narrow-the-search).",
         " · ".join(f"[`{name}`](#memory{name})" for name in _public(Memory)),

@@ -19,13 +19,13 @@ from afterword.ledger.kinds.fields import explain
 from afterword.ledger.kinds.interpretations import Fact
 from afterword.memory import Memory
 from afterword.projections.records import Record
+from afterword.projections.write.items import ITEM, only_text_field
 
 Address = tuple[tuple[str, ...], str]  # a namespace and a key
 Index = Literal[False] | list[str] | None
 
 # Records that were not put through LangGraph are read under (RECORDS, their kind), with their id as key.
 RECORDS = "afterword"
-_ITEM = "langgraph"  # the field of `meta` that holds an item
 # The field of `meta` by which recall is kept to what a search allows: an item, and each namespace above it.
 HANDLES = "langgraph_handles"
 
@@ -33,16 +33,17 @@ HANDLES = "langgraph_handles"
 def fields_of(put: PutOp) -> dict[str, Any]:
     """The text, subject and meta of the fact that holds an item."""
     address = (tuple(put.namespace), put.key)
-    try:
-        value = to_jsonable_python(dict(put.value or {}))
-    except (TypeError, ValueError) as error:
-        raise InvalidInput(f"value: {error}") from None
-    item = {"namespace": list(put.namespace), "key": put.key, "value": value, "index": put.index}
+    if not all(isinstance(one, str) for one in (*put.namespace, put.key)):
+        raise InvalidInput("key: it must be text, as must each part of the namespace")
+    value, index = as_stored(put.value, "value"), list(put.index) if isinstance(put.index, tuple) else put.index
+    if not (index in (None, False) or (isinstance(index, list) and all(isinstance(one, str) for one in index))):
+        raise InvalidInput('index: give a list of fields, such as ["text"], or False')
+    item = {"namespace": list(put.namespace), "key": put.key, "value": value, "index": index}
     prefixes = [address[0][: depth + 1] for depth in range(len(put.namespace))]
     fields = {
-        "text": _text(address, value, put.index),
+        "text": _text(address, value, index),
         "subject": ".".join(put.namespace)[: limits.NAME].strip() or None,
-        "meta": {_ITEM: item, HANDLES: [] if put.index is False else [*map(handle, [address, *prefixes])]},
+        "meta": {ITEM: item, HANDLES: [] if put.index is False else [*map(handle, [address, *prefixes])]},
     }
     try:
         Fact.model_validate(fields).payload()  # now, so that one bad put stops its batch before any is written
@@ -51,13 +52,20 @@ def fields_of(put: PutOp) -> dict[str, Any]:
     return fields
 
 
+def as_stored(fields: Mapping[str, Any] | None, name: str) -> dict[str, Any]:
+    try:
+        return dict(to_jsonable_python(dict(fields or {})))
+    except (TypeError, ValueError) as error:
+        raise InvalidInput(f"{name}: {error}") from None
+
+
 def handle(address: tuple[object, ...]) -> str:
     return sha256(json.dumps(address).encode()).hexdigest()[:20]
 
 
 def address_of(record: Record) -> Address | None:
     """None unless it was put through LangGraph."""
-    match record.meta.get(_ITEM):
+    match record.meta.get(ITEM):
         case {"namespace": [*labels], "key": str(key), "value": dict()}:
             return tuple(map(str, labels)), key
     return None
@@ -68,12 +76,12 @@ def value_of(record: Record) -> dict[str, Any]:
     if address is None:
         shown = {"text", "kind", "status", "cause", "subject", "context", "evidence", "tally"}
         return record.model_dump(mode="json", include=shown) | record.details
-    item = record.meta[_ITEM]
+    item = record.meta[ITEM]
     value: dict[str, Any] = item["value"]
     if record.text == _text(address, value, item.get("index")):
         return value
     # Its text was revised or corrected through another face, so what was put is out of date.
-    return {_only_text_field(value) or "text": record.text}
+    return {only_text_field(value) or "text": record.text}
 
 
 def item_of(record: Record, first: Record | None = None, score: float | None = None) -> SearchItem:
@@ -86,16 +94,11 @@ def _text(address: Address, value: Mapping[str, Any], index: Index) -> str:
     """What recall searches and shows. An item with nothing to index goes by its address."""
     if index is not None:
         lines = [text for path in index or () for text in get_text_at_path(value, path)]
-    elif name := _only_text_field(value):
+    elif name := only_text_field(value):
         lines = [value[name]]
     else:
         lines = [f"{name}: {_spelt_out(field)}" for name, field in value.items()]
     return "\n".join(lines).strip() or f"{'.'.join(address[0])}/{address[1]}"
-
-
-def _only_text_field(value: Mapping[str, Any]) -> str | None:
-    name = next(iter(value), "")
-    return name if len(value) == 1 and isinstance(value[name], str) else None
 
 
 def _spelt_out(field: object) -> str:
@@ -127,14 +130,14 @@ def _fits(value: Any, test: Any) -> bool:
         if any(str(name).startswith("$") for name in test):
             return all(_compare(value, sign, bound) for sign, bound in test.items())
         return has_fields(value, test)
-    if isinstance(test, list | tuple):
+    if isinstance(test, list):
         return isinstance(value, list) and len(value) == len(test) and all(map(_fits, value, test))
     return bool(value == test)
 
 
 def _compare(value: Any, sign: str, bound: Any) -> bool:
     if sign in ("$eq", "$ne"):
-        return bool(value == _as_stored(bound)) == (sign == "$eq")
+        return bool(value == bound) == (sign == "$eq")
     if sign not in _ORDERINGS:
         raise InvalidInput(f"filter: {sign!r:.40} is not one of $eq, $ne, {', '.join(_ORDERINGS)}")
     try:
@@ -142,12 +145,6 @@ def _compare(value: Any, sign: str, bound: Any) -> bool:
     except (TypeError, ValueError):
         # Text such as ISO dates is ordered as text. A missing field passes no bound.
         return isinstance(value, str) and isinstance(bound, str) and _ORDERINGS[sign](value, bound)
-
-
-def _as_stored(value: Any) -> Any:
-    if isinstance(value, Mapping):
-        return {name: _as_stored(one) for name, one in value.items()}
-    return [*map(_as_stored, value)] if isinstance(value, list | tuple) else value
 
 
 # These can reach any number of records that they do not name.

@@ -30,6 +30,7 @@ from afterword.projections.records import Record
 from afterword.retrieval.results import Hit, Prepared
 
 _STANDING = ("recorded", "provisional", "supported", "limited", "inconclusive", "disputed")
+_DEEPER = 4
 _MOST_NAMED = 200  # items that a recall is told of one by one; its receipt lists them
 
 
@@ -37,6 +38,8 @@ class AfterwordStore(BaseStore):
     """Keeps items as facts in `memory`'s scope. Every other record can be read under `("afterword",)`."""
 
     def __init__(self, memory: Memory) -> None:
+        if not isinstance(memory, Memory):
+            raise InvalidInput("memory: give a Memory, which serves the store's async methods too")
         self.memory = memory
         self._keys = KeyIndex(memory)
         self._lock = threading.Lock()
@@ -55,11 +58,7 @@ class AfterwordStore(BaseStore):
 
     def prepare(self, messages: Sequence[Any], **options: Any) -> Prepared:
         """`Memory.prepare`, from inside a graph. The session is the graph's `thread_id`, unless given."""
-        if "session" not in options:
-            from langgraph.config import get_config
-
-            options["session"] = get_config().get("configurable", {}).get("thread_id")
-        if options["session"] is None:
+        if options.setdefault("session", _thread()) is None:
             raise InvalidInput("session: give one, or run the graph with a thread_id")
         return self.memory.prepare(messages, session=str(options.pop("session")), **options)
 
@@ -75,7 +74,9 @@ class AfterwordStore(BaseStore):
         if isinstance(op, GetOp):
             return self._get(op)
         if isinstance(op, SearchOp):
-            return self._search(op)[op.offset : op.offset + op.limit]
+            return self._search(op._replace(filter=items.as_stored(op.filter, "filter")))[
+                op.offset : op.offset + op.limit
+            ]
         if isinstance(op, ListNamespacesOp):
             return self._namespaces(op)[op.offset : op.offset + op.limit]
         raise InvalidInput(f"{type(op).__name__} is not an operation on a store")
@@ -134,6 +135,8 @@ class AfterwordStore(BaseStore):
                     found.append(items.item_of(*allowed.pop(address), score=hit.score))
                 elif address is None and has_fields(items.value_of(hit), wanted):
                     found.append(items.item_of(hit, score=hit.score))
+                if len(found) >= op.offset + op.limit:
+                    break
         rest = list(allowed.values())[: op.offset + op.limit]
         return found + [items.item_of(*slot) for slot in rest]
 
@@ -141,12 +144,12 @@ class AfterwordStore(BaseStore):
         kinds = [kind for kind in catalogue.RECORDS if op.namespace_prefix[1:] in ((), (kind,))]
         if not kinds:
             return []
-        records = (
-            self._recall(op, sifted=bool(op.filter), kinds=kinds)
-            if op.query
-            else [one for one in self.memory.records(kind=kinds, status=_STANDING) if one.reach == "scope"]
-        )
-        shown = records if op.query else self._let_through(records, op.offset + op.limit)
+        shown: Iterator[Record]
+        if op.query:
+            shown = self._recall(op, sifted=bool(op.filter), kinds=kinds)
+        else:
+            records = [one for one in self.memory.records(kind=kinds, status=_STANDING) if one.reach == "scope"]
+            shown = self._let_through(records, op.offset + op.limit)
         found = (
             items.item_of(one, score=getattr(one, "score", None)) for one in shown if not items.address_of(one)
         )
@@ -159,11 +162,19 @@ class AfterwordStore(BaseStore):
             withheld = self.memory.withheld([one.id for one in some], session=thread) if thread else ()
             yield from (one for one in some if one.id not in withheld)
 
-    def _recall(self, op: SearchOp, *, sifted: bool, **filters: Any) -> Sequence[Hit]:
-        # Where hits are sifted afterwards, as many as can be had.
-        k = limits.HITS if sifted else op.offset + op.limit
-        query = (op.query or "")[: limits.QUERY]
-        return self.memory.recall(query, k=max(1, min(k, limits.HITS)), session=_thread(), **filters).hits
+    def _recall(self, op: SearchOp, *, sifted: bool, **filters: Any) -> Iterator[Hit]:
+        """A deeper recall ranks differently, so pages of one size all go deeper by the same steps.
+
+        Where hits are sifted afterwards, it asks for as many as can be had.
+        """
+        query, given = (op.query or "")[: limits.QUERY], set[str]()
+        k = limits.HITS if sifted else max(1, min(op.limit, limits.HITS))
+        while True:
+            hits = self.memory.recall(query, k=k, session=_thread(), **filters).hits
+            yield from (hit for hit in hits if hit.id not in given)
+            if len(hits) < k or k == limits.HITS:
+                return
+            given, k = given | {hit.id for hit in hits}, min(k * _DEEPER, limits.HITS)
 
     def _write(self, address: Address, fields: dict[str, Any] | None) -> None:
         while True:

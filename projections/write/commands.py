@@ -17,7 +17,7 @@ from afterword.ledger.times import from_micros, to_micros
 from afterword.projections.lineage import basis
 from afterword.projections.state import Entry
 from afterword.projections.trials import BY_TRIAL
-from afterword.projections.write import authority, pinning, rules
+from afterword.projections.write import authority, items, pinning, rules
 from afterword.projections.write.attribution import attribute
 from afterword.projections.write.transaction import Author, Transaction
 
@@ -229,7 +229,7 @@ def _next_version(
         raise InvalidInput(f"{min(fixed)}: a version keeps it; use `interpret(..., supersedes=[...])`")
     if earlier.event.session_only and changes.get("session") is None:  # only `reach` opens it to other sessions
         changes = {name: value for name, value in changes.items() if name != "session"}
-    carried = carried_over(tx, origin, retried)
+    carried = items.followed(carried_over(tx, origin, retried), changes)
     if "text" in changes:
         carried.pop("quote", None)  # it stood for the old words
     fields = screen({**carried, **changes})

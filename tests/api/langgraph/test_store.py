@@ -1,7 +1,9 @@
 import asyncio
 import random
 from concurrent.futures import ThreadPoolExecutor
+from datetime import date
 from typing import TypedDict
+from uuid import uuid4
 
 import pytest
 from langgraph.config import get_store
@@ -9,7 +11,7 @@ from langgraph.graph import START, StateGraph
 from langgraph.store.base import GetOp, InvalidNamespaceError, PutOp
 from langgraph.store.memory import InMemoryStore
 
-from afterword import InvalidInput
+from afterword import AsyncMemory, InvalidInput
 from afterword.langgraph import AfterwordStore
 
 ANA, BEN = ("users", "ana"), ("users", "ben")
@@ -215,3 +217,55 @@ def test_a_thread_is_a_session_on_trial(local):
     assert seen == [{not local.withheld([lesson.id], session=n + 1)} for n in range(24)]
     assert {True} in seen
     assert {False} in seen
+
+
+@pytest.mark.parametrize("value", [{"text": "Ana has lupus and likes tea."}, {"health": "lupus", "likes": "tea"}])
+@pytest.mark.parametrize("verb", ["revise", "correct"])
+def test_a_value_that_was_changed_elsewhere_is_gone_once_its_version_is_erased(local, value, verb):
+    store = AfterwordStore(local)
+    store.put(ANA, "a", value)
+    old = store.record(ANA, "a")
+    getattr(local, verb)(old, text="Ana likes tea.", reason="Too much.")
+    local.erase(old, reason="Asked to.")
+    assert store.get(ANA, "a").value == {"text": "Ana likes tea."}
+    assert "lupus" not in str([one.model_dump() for one in local.records()])
+
+
+def test_a_new_meta_cannot_make_an_item_vanish(local):
+    store = AfterwordStore(local)
+    store.put(ANA, "a", {"text": "Ana likes tea."})
+    record = store.record(ANA, "a")
+    with pytest.raises(InvalidInput, match="LangGraph item"):
+        local.revise(record, reason="Tagged.", meta={"ticket": 4})
+    local.revise(record, reason="Tagged.", meta=record.meta | {"ticket": 4})
+    assert store.get(ANA, "a").value == {"text": "Ana likes tea."}
+
+
+@pytest.mark.parametrize("limit", [2, 10])
+def test_the_pages_of_a_query_give_each_item_once(local, limit):
+    store = AfterwordStore(local)
+    texts = ["Ana likes tea", "Ana likes green tea", "Ana drinks coffee", "Tea time is at five", "The car is red"]
+    store.batch(PutOp(ANA, str(n), {"text": f"{texts[n % 5]} (note {n})"}) for n in range(50))
+    pages = [store.search(ANA, query="tea", limit=limit, offset=start) for start in range(0, 50, limit)]
+    assert sorted(int(item.key) for page in pages for item in page) == list(range(50))
+
+
+def test_a_filter_matches_the_very_value_that_was_put(local):
+    store, value = AfterwordStore(local), {"id": uuid4(), "due": date(2031, 3, 4)}
+    store.put(ANA, "a", value, index=("due",))
+    assert store.search(ANA, filter=value)
+    assert store.search(ANA, filter={"due": {"$gt": date(2031, 3, 3)}})
+    assert not store.search(ANA, filter={"id": {"$ne": value["id"]}})
+
+
+def test_a_mistaken_call_says_what_is_wanted(local):
+    store = AfterwordStore(local)
+    for index in ("text", True):
+        with pytest.raises(InvalidInput, match="list of fields"):
+            store.put(ANA, "a", {"text": "Tea"}, index=index)
+    with pytest.raises(InvalidInput, match="must be text"):
+        store.batch([PutOp(ANA, 5, {"text": "Tea"})])
+    with pytest.raises(InvalidInput, match="session"):
+        store.prepare("Hello")
+    with pytest.raises(InvalidInput, match="give a Memory"):
+        AfterwordStore(AsyncMemory(local))

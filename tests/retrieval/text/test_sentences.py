@@ -6,9 +6,9 @@ from afterword.retrieval.text.sentences import excerpt, passages, quotable_sente
 @pytest.mark.parametrize(
     ("rule", "expected"),
     [
-        ("prose", "Ask Dr. Wu.| Is 1.5 out?No\n|好。|हाँ। Yes"),
+        ("prose", "Ask Dr. Wu.| Is 1.5 out?No\n|好。|हाँ।| Yes"),
         ("passage", "Ask Dr.| Wu.| Is 1.5 out?No\n|好。|हाँ।| Yes"),
-        ("mark", "Ask Dr.| Wu.| Is 1.|5 out?|No\n|好。|हाँ। Yes"),
+        ("mark", "Ask Dr.| Wu.| Is 1.|5 out?|No\n|好。|हाँ।| Yes"),
     ],
 )
 def test_where_each_rule_ends_a_sentence(rule, expected):

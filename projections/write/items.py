@@ -1,0 +1,26 @@
+"""The copy of a LangGraph item that its fact holds in `meta`, which must follow a change made through any face."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from afterword.ledger.errors import InvalidInput
+
+ITEM = "langgraph"  # the field of `meta` that holds an item
+
+
+def only_text_field(value: Mapping[str, Any]) -> str | None:
+    name = next(iter(value), "")
+    return name if len(value) == 1 and isinstance(value[name], str) else None
+
+
+def followed(carried: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """What a next version carries over, with no words of the old value if its text is new."""
+    item = carried.get("meta", {}).get(ITEM)
+    if not (isinstance(item, dict) and isinstance(item.get("value"), dict)):
+        return carried
+    if "meta" in changes and ITEM not in (changes["meta"] or ()):
+        raise InvalidInput("meta: this record is a LangGraph item, so give its present meta with your additions")
+    if changes.get("text") in (None, carried["text"]):
+        return carried
+    value = {only_text_field(item["value"]) or "text": changes["text"]}
+    return carried | {"meta": carried["meta"] | {ITEM: item | {"value": value}}}
