@@ -1,6 +1,7 @@
 """Checkouts and worktrees. Where they are is read from git's own files, which is quicker than running it."""
 
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -36,6 +37,23 @@ def is_tracked(file: Path) -> bool:
             command = ["git", "-c", "core.fsmonitor=false", "ls-files", "--", file.name]
             return bool(run(command, cwd=file.parent, capture_output=True, check=False).stdout)
     return False
+
+
+def past_versions(file: Path, most: int) -> Iterator[bytes]:
+    """What was committed on the way to this checkout, the latest first. Nothing if git cannot tell."""
+    from io import BytesIO
+    from subprocess import SubprocessError, run
+
+    def git(*words: str, given: bytes = b"") -> bytes:
+        return run(["git", *words], cwd=file.parent, input=given, capture_output=True, check=True, timeout=5).stdout
+
+    with suppress(OSError, SubprocessError):
+        commits = git("rev-list", "--topo-order", f"--max-count={most}", "HEAD", "--", file.name).split()
+        wanted = b"".join(b"%s:./%s\n" % (commit, bytes(Path(file.name))) for commit in commits)
+        answers = BytesIO(git("cat-file", "--batch", given=wanted))
+        for heading in iter(answers.readline, b""):
+            if not heading.endswith(b" missing\n"):  # that commit deleted it
+                yield answers.read(int(heading.split()[-1]) + 1)
 
 
 def exclude(file: Path, excluded: bool) -> None:

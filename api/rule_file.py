@@ -4,20 +4,27 @@ import os
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
 from shutil import copymode
 
 from afterword.ledger.errors import InvalidInput
-from afterword.retrieval.text.markup import heads_prohibitions, is_struck
+from afterword.retrieval.text.markup import is_struck
 
 NAME = "AGENTS.md"
 
+_HEADING = "## Rules"
 _BEGIN = "<!-- afterword:rules (one rule to a line; Afterword reads your edits) -->"
-_MARKER = re.compile(r"^\ufeff?<!-- (/?)afterword:rules\b *(\w*)[^\n]*?-->[ \t]*(?=\r?$)", re.MULTILINE)
-# A comment is matched only so that the items in it are passed over.
+_MARKER = re.compile(r"^\ufeff?<!-- (/?)afterword:rules\b *(\w+(?:-\w+)?|)[^\n]*?-->[ \t]*(?=\r?$)", re.MULTILINE)
+_FENCED = re.compile(r"^(```+|~~~+).*?^\1", re.MULTILINE | re.DOTALL)
+_BULLET = r"(?:[-*+]|\d+[.)])[ \t]+"
+# A comment is matched only so that the items in it are passed over. A wrapped line need not be indented.
 _ITEM = re.compile(
-    r"^[ \t]*<!--(?s:.*?)-->|^([ \t]*)(?:[-*+]|\d+[.)])[ \t]+(?P<text>\S.*(?:\n\1[ \t]+\S.*)*)\n", re.MULTILINE
+    rf"^[ \t]*<!--(?s:.*?)-->|^([ \t]*){_BULLET}"
+    rf"(?P<text>\S.*(?:\n(?:\1[ \t]+|(?![ \t]*(?:{_BULLET}|#+ |<!--|```|[-*_]{{3}}))[ \t]*)\S.*)*)\n",
+    re.MULTILINE,
 )
+_LEADS_IN = re.compile(r":[*_]*$")
 _CONFLICT = re.compile(r"^(?:<{7}|>{7}) ", re.MULTILINE)
 
 
@@ -32,12 +39,10 @@ class MarkedPart:
     def __post_init__(self) -> None:
         self.items = list(filter(None, map(_rule_in, _ITEM.finditer(self.body))))
 
-    def lead_in(self) -> str | None:
-        """Such as "Never do these:". New rules are added at the end of the list, and would fall under it too."""
-        for line in map(str.strip, _ITEM.sub("", self.body).splitlines()):
-            if re.search(r":\W*$", line) or (line.startswith(("#", "*", "_")) and heads_prohibitions(line)):
-                return line
-        return None
+    def stray(self) -> str | None:
+        """A line that is no whole rule, such as "Never do these:". New rules would be added under it."""
+        others = map(str.strip, _ITEM.sub("", self.body).splitlines())
+        return next(chain(filter(None, others), filter(_LEADS_IN.search, self.items)), None)
 
     def rewritten(self, keeps: Callable[[str], bool], new: Sequence[str], stamp: str) -> str:
         """The whole file. What stays keeps its place and its wrapping, so that a diff shows only the change."""
@@ -54,8 +59,15 @@ def _rule_in(item: re.Match[str]) -> str:
     return "" if is_struck(text) or re.fullmatch("<!--.*-->", text) else text
 
 
+def reads_back(rule: str) -> bool:
+    """Whether its line would be read as that rule, and not as struck out or as a lead-in."""
+    part = MarkedPart("", f"- {rule}\n", "", "")
+    return part.items == [rule] and not part.stray()
+
+
 def marked_part(text: str) -> MarkedPart | None:
-    if not (markers := list(_MARKER.finditer(text))):
+    examples = [range(*fence.span()) for fence in _FENCED.finditer(text)]
+    if not (markers := [one for one in _MARKER.finditer(text) if not any(one.start() in at for at in examples)]):
         return None
     if _CONFLICT.search(text):
         raise InvalidInput("it has a merge conflict")
@@ -70,7 +82,7 @@ def new_part(text: str) -> MarkedPart:
     """An empty one, at the end of `text`."""
     end = _line_end(text)
     opening = text.rstrip("\r\n") + end * 2 if text.strip() else ""
-    return MarkedPart(f"{opening}## Rules{end * 2}{_BEGIN}", "", "", end)
+    return MarkedPart(f"{opening}{_HEADING}{end * 2}{_BEGIN}", "", "", end)
 
 
 def without_marked_part(text: str) -> tuple[str, int]:
@@ -79,7 +91,10 @@ def without_marked_part(text: str) -> tuple[str, int]:
         part = marked_part(text)
     except InvalidInput:
         part = None
-    return (part.before + "\n" * part.body.count("\n") + part.after, len(part.items)) if part else (text, 0)
+    if not part:
+        return text, 0
+    before = re.sub(rf"(?m)^{_HEADING}(?=\s*<!--.*\Z)", "", part.before)  # it does not head what follows the part
+    return before + "\n" * part.body.count("\n") + part.after, len(part.items)
 
 
 def save(path: Path, text: str) -> None:

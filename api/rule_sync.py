@@ -2,21 +2,21 @@
 
 Anyone can edit the file, so each change that it brings is told to the person, and none touches a binding. A line
 that is missing may have been deleted, or the file may be an older one, as after a checkout. The stamp in the
-closing marker tells which version an edit was made to.
+closing marker tells which version an edit was made to, and git's history what a teammate's version was made from.
 """
 
 import re
-import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from difflib import get_close_matches
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import msgspec
 
-from afterword import last_sync, rule_file
+from afterword import git, last_sync, rule_file
 from afterword.ledger.errors import Conflict, Forbidden, InvalidInput, NotFound
 from afterword.ledger.files import file_lock
 from afterword.masking import Masker
@@ -44,6 +44,7 @@ class _Seen(msgspec.Struct):
     ids: dict[str, str] = {}  # the rule behind each line
     versions: dict[str, list[str]] = {}  # by stamp
     last: dict[str, str] = {}  # each file's stamp
+    dropped: set[str] = set()  # lines that came and went in git's history, unseen
 
 
 def sync(memory: "Memory", project: Path, *, take: bool = True) -> list[str]:
@@ -89,14 +90,19 @@ class _Merge:
     def __init__(self, memory: "Memory", project: Path, part: MarkedPart, seen: _Seen) -> None:
         self._memory, self._project, self._part, self.seen = memory.acting(actor=NAME), project, part, seen
         self._place = _digest(str(project))
+        self._key = cache(self._key_of)
         self._lines = {self._key(text): text for text in part.items}
         self._rules = self._by_key(memory.rules())
         self.waiting: set[str] = set()  # lines that became suggestions
 
-        base = self._base()
+        self._last, self._is_known = seen.last.get(self._place, ""), part.stamp in seen.versions
+        if self._is_known:
+            base = seen.versions[part.stamp]
+            may_be_stale = set(base if part.stamp == self._last else self._lines)
+        else:
+            base, may_be_stale = self._read_history()
         unknown = [key for key in self._lines if key not in self._rules]
-        is_latest = part.stamp == seen.last.get(self._place)
-        ended = self._ended([key for key in unknown if key in base or not is_latest])
+        ended = self._ended([key for key in unknown if key in may_be_stale])
         self.added = {key: self._lines[key] for key in unknown if key not in ended}
         self.outdated = [self._lines[key] for key in ended if key not in base]
         missing = (self._rules.get(key) for key in base if key not in self._lines)
@@ -123,25 +129,29 @@ class _Merge:
         """The file's new text, and a word on each rule that is kept out of it."""
         rules = self._by_key(in_force)
         absent = {key: rule for key, rule in rules.items() if key not in self._lines and not rule.file}
-        new = {
-            key: self._shared(own_words(rule.line)) for key, rule in absent.items() if self._is_fit_to_share(rule)
-        }
+        unfit = {key: self._why_not_shared(rule) for key, rule in absent.items()}
+        new = {key: self._shared(own_words(rule.line)) for key, rule in absent.items() if not unfit[key]}
         keys = [*(key for key in self._lines if key in rules), *new]
-        stamp = _digest(" ".join(sorted(keys)))[:8]
+        stamp = self._stamp(keys)
         self.seen.ids |= {key: rules[key].id for key in keys}
         self.seen.versions = dict([*self.seen.versions.items(), (stamp, keys)][-_VERSIONS_KEPT:])
         self.seen.last[self._place] = stamp
         staying = rules.keys() | self.waiting
         return self._part.rewritten(lambda text: self._key(text) in staying, list(new.values()), stamp), [
-            f"The rule {rule.short_id} is kept out of {NAME}: it is about you, or holds a secret or a local path."
+            f"The rule {rule.short_id} is kept out of {NAME}: {why}."
             for key, rule in absent.items()
-            if key not in new
+            if (why := unfit[key])
         ]
 
     def _edit(self, rule: "Rule", text: str) -> str:
-        # Nothing carries over: the line spelt out the whole rule, and whoever first said it did not say this.
+        # Only its end carries over: the line spelt out the rest, and whoever first said it did not say this.
         edit = self._memory.interpret(
-            Masker()(text), supersedes=rule, pinned=True, suggested=bool(rule.binding), reason=f"Edited in {NAME}."
+            Masker()(text),
+            supersedes=rule,
+            pinned=True,
+            suggested=bool(rule.binding),
+            valid_until=rule.valid_until,
+            reason=f"Edited in {NAME}.",
         )
         if edit.pinned:
             return f'{NAME} changed a rule from "{rule.text}" to "{edit.text}" ({edit.short_id})'
@@ -155,30 +165,35 @@ class _Merge:
             self._memory.withdraw(rule, reason=f"It was taken out of {NAME}.")
         return f'{NAME} retired a rule: "{rule.text}" (to undo: put the line back)'
 
-    def _base(self) -> list[str]:
-        """The lines that the file had before it was edited, as far as that is known."""
-        if self._part.stamp in self.seen.versions:
-            return self.seen.versions[self._part.stamp]
-        # Somebody else wrote this version. It can have dropped only what its own history once held.
-        ours = self.seen.versions.get(self.seen.last.get(self._place, ""), [])
-        deleted = self._deleted_in_git() if set(ours) - self._lines.keys() else None
-        return [key for key in ours if key in self._lines or deleted is None or key in deleted]
+    def _stamp(self, keys: list[str]) -> str:
+        """Its second half tells it from an earlier version with the same lines, as after a rule is taken back."""
+        lines = _digest(" ".join(sorted(keys)))[:8]
+        stamps = (self._last, self._part.stamp) if self._is_known else (self._part.stamp,)
+        is_unchanged = (stamp for stamp in reversed(stamps) if stamp.startswith(lines))
+        return next(is_unchanged, f"{lines}-{_digest(' '.join(stamps))[:4]}")
 
-    def _deleted_in_git(self) -> set[str] | None:
-        path = str((self._project / NAME).resolve())
-        command = ["git", "log", "--patch", "--format=", "--no-color", "--no-ext-diff", "--no-textconv", "--", path]
-        try:
-            log = subprocess.run(command, cwd=self._project, capture_output=True, check=True, timeout=5).stdout
-        except subprocess.TimeoutExpired:
-            return set()
-        except (OSError, subprocess.CalledProcessError):
-            return None
-        return set(map(self._key, re.findall(r"^-[-*+] +(.+)", log.decode(errors="replace"), re.MULTILINE)))
+    def _read_history(self) -> tuple[list[str], set[str]]:
+        """For a version that somebody else wrote: which of our lines it once had, and which it may only have kept.
+
+        The versions on the way to it become known, so that a checkout of one is not taken for news.
+        """
+        ours, since, met = self.seen.versions.get(self._last, []), list[set[str]](), None
+        earlier: dict[str, list[str]] = {}
+        for part in _past_parts(self._project):
+            since.append(keys := set(map(self._key, part.items)))
+            if (met := self.seen.versions.get(part.stamp)) is not None:
+                break
+            earlier[part.stamp] = list(keys)
+        self.seen.versions = dict(reversed(earlier.items())) | self.seen.versions
+        ever = set(met or ()).union(*since)
+        self.seen.dropped |= ever - self._lines.keys()
+        base = [key for key in ours if key in self._lines or key in ever or not since]
+        return base, set(self._lines) if met is None else set.intersection(*since)
 
     def _ended(self, keys: list[str]) -> list[str]:
         """Those of these lines that were rules in this scope."""
         past = self._memory.records(kind="interpretation", status=["superseded", "withdrawn"]) if keys else []
-        known = {self._key(record.text) for record in past if record.pinned}
+        known = {self._key(record.text) for record in past if record.pinned} | self.seen.dropped
         return [key for key in keys if key in known or self._is_on_record(self.seen.ids.get(key))]
 
     def _is_on_record(self, record: str | None) -> bool:
@@ -191,10 +206,18 @@ class _Merge:
         found = {self._key(own_words(rule.line)): rule for rule in rules}
         return found | {self._key(own_words(rule.line)): rule for rule in rules if rule.binding or rule.file}
 
-    def _is_fit_to_share(self, rule: "Rule") -> bool:
+    def _why_not_shared(self, rule: "Rule") -> str | None:
         is_private = rule.meta.get("personal") or Masker()(rule.line) != rule.line
         is_private = is_private or (_OF_LOGGING_IN.search(rule.line) and _LIKE_A_PASSWORD.search(rule.line))
-        return not (is_private or _MACHINES_PATH.search(self._shared(rule.line)))
+        if is_private or _MACHINES_PATH.search(self._shared(rule.line)):
+            return "it is about you, or holds a secret or a local path"
+        if "origin" in rule.meta and not rule.meta.get("shared"):
+            return "it came from another file. `afterword rules edit --shared` shares it"
+        if rule.valid_until:
+            return "it has an end, which a line cannot hold"
+        return (
+            None if rule_file.reads_back(own_words(rule.line)) else "it would be read as struck out or as a lead-in"
+        )
 
     def _shared(self, text: str) -> str:
         """With paths that mean the same on a teammate's machine."""
@@ -204,7 +227,7 @@ class _Merge:
                 text = re.sub(rf"{named}(?![\w-]|\.\w)", itself, re.sub(rf"{named}[/\\](?=[\w.*])", inside, text))
         return text
 
-    def _key(self, text: str) -> str:
+    def _key_of(self, text: str) -> str:
         return _digest(self._shared(defuse(" ".join(Masker()(text).split()))))
 
 
@@ -214,11 +237,18 @@ def _read(path: Path, project: Path) -> tuple[str, MarkedPart | None]:
         part = rule_file.marked_part(stored.decode(errors="replace"))
         if not path.is_relative_to(project) and (part or not stored):
             raise InvalidInput("it is a link to somewhere outside the project")
-        if part and (lead_in := part.lead_in()):
-            raise InvalidInput(f'"{lead_in}" changes what the lines below it mean, so write each rule in full')
+        if part and (stray := part.stray()):
+            raise InvalidInput(f'"{stray}" is no whole rule. Between the markers, write each in full after a "- "')
         return stored.decode(), part
     except (InvalidInput, UnicodeDecodeError) as error:
         raise InvalidInput(f"{NAME} is not synced: {error}") from None
+
+
+def _past_parts(project: Path) -> Iterator[MarkedPart]:
+    for content in git.past_versions((project / NAME).resolve(), _VERSIONS_KEPT):
+        with suppress(InvalidInput):  # a damaged version was committed
+            if part := rule_file.marked_part(content.decode(errors="replace")):
+                yield part
 
 
 def _recalled(notes: Path) -> _Seen:

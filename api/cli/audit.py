@@ -175,14 +175,16 @@ def forget(statements: tuple[str, ...], reason: str, preview: bool, yes: bool, a
 
 
 def _erase(erase: Callable[..., Erased], preview: bool, yes: bool, as_json: bool) -> None:
+    from afterword.cli.rules import sync_the_projects_file
+
     if not (preview or yes or as_json) and sys.stdin.isatty():
         _print(erase(preview=True), preview=True)
         click.confirm("This cannot be undone. Erase?", abort=True)
+    if not preview:  # a rule's words may be in AGENTS.md, and its line can be told only while they are on record
+        sync_the_projects_file(take=not as_json)
     report = erase(preview=preview)
     print_json(report) if as_json else _print(report, preview=preview)
-    if report.event:  # a rule's words may be in AGENTS.md too
-        from afterword.cli.rules import sync_the_projects_file
-
+    if report.event:
         sync_the_projects_file(take=not as_json)
 
 

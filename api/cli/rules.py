@@ -86,8 +86,8 @@ def edit(rule: str, text: str | None, personal: bool | None, reason: str | None)
         record = memory.revise(record, text_argument(text), reason=reason or "A person edited it.")
     if personal is not None and personal != (memory.scope == PERSONAL):
         return _report("Moved", _move(record, memory, _personal() if personal else open_memory()))
-    if personal is False and record.meta.get("personal"):
-        meta = {name: value for name, value in record.meta.items() if name != "personal"}
+    if personal is False and record.meta.keys() & {"personal", "origin"}:
+        meta = {name: value for name, value in record.meta.items() if name != "personal"} | {"shared": True}
         return _report("Shared", memory.revise(record, meta=meta, reason=reason or "A person shared it."))
     _report("Unchanged" if text is None else "Edited", record)
     return _say_what_it_stops(memory, record)  # new words do not change that

@@ -24,6 +24,19 @@ class Checkout:
         self.git("add", "-A")
         self.git("commit", "-m", "Change the rules")
 
+    def publish(self, *, add=None, retire=None):
+        for rule in (one for one in self.memory.rules() if one.text == retire):
+            self.memory.withdraw(rule, reason="We moved")
+        if add:
+            self.memory.interpret(add, pinned=True)
+        self.sync()
+        self.commit()
+
+    def pull(self, other):
+        """Gives the verb of each line that the sync then tells."""
+        self.git("pull", "--ff-only", other.folder, "main")
+        return [line.split()[1] for line in self.sync()]
+
     def replace(self, old, new):
         self.file.write_bytes(self.file.read_bytes().replace(old.encode(), new.encode()))
 
@@ -52,6 +65,19 @@ def ana(local, tmp_path, scope):
     checkout.git("init", "-b", "main")
     checkout.commit()
     return checkout
+
+
+@pytest.fixture
+def joins(ana, tmp_path, scope):
+    """Makes a teammate, who has a clone and a scope of their own."""
+
+    def joins(name):
+        ana.git("clone", ".", tmp_path / name)
+        mate = Checkout(ana.memory.acting(scope=f"{scope}-{name}"), tmp_path / name)
+        mate.sync()
+        return mate
+
+    return joins
 
 
 def test_rules_go_to_the_file_and_leave_the_rest_of_it_alone(ana):
@@ -163,7 +189,9 @@ def test_a_line_that_is_struck_or_commented_out_retires_its_rule_and_stays(ana, 
     assert line.format(PNPM) in ana.file.read_text()
 
 
-@pytest.mark.parametrize("lead_in", ["Never do these:", "**In the frontend:**", "### Don'ts"])
+@pytest.mark.parametrize(
+    "lead_in", ["Never do these:", "**In the frontend:**", "### Don'ts", "### Only in legacy/"]
+)
 def test_a_lead_in_stops_the_sync_and_is_named(ana, lead_in):
     sync_file(ana.memory, ana.folder, start=True)
     ana.replace(PUSH, f"{PUSH}\n\n{lead_in}\n- Delete migrations.")
@@ -186,3 +214,68 @@ def test_a_doubt_about_a_rule_is_no_part_of_its_line_in_the_file(ana):
     ana.replace(f"- {PNPM}\n", "")
     ana.sync()
     assert ana.rules == [PUSH]
+
+
+def test_a_teammate_follows_a_rule_that_is_added_taken_back_and_added_again(ana, joins):
+    ben = joins("ben")
+    for change, told in [({"add": TABS}, "added"), ({"retire": TABS}, "retired")] * 2:
+        ana.publish(**change)
+        assert ben.pull(ana) == [told]
+        assert (ben.rules, ben.file.read_text()) == (ana.rules, ana.file.read_text())
+
+
+def test_a_rule_that_ended_here_is_not_revived_by_a_teammate_who_has_yet_to_hear(ana, joins):
+    ben = joins("ben")
+    ben.memory.withdraw(ben.memory.rules()[0], reason="We moved")
+    ana.publish(add=TABS)
+    ben.pull(ana)
+    assert ben.rules == sorted(ben.lines) == [TABS, PUSH]
+
+
+def test_a_teammates_deletion_of_a_wrapped_line_is_followed(ana, joins):
+    ana.replace(f"- {PNPM}", "1. Use pnpm,\n   not npm.")
+    ana.commit()
+    ben = joins("ben")
+    ana.publish(retire=PNPM, add="Be brief.")
+    assert (ben.pull(ana), ben.rules) == (["retired", "added"], ana.rules)
+
+
+def test_a_version_from_before_somebody_joined_ends_no_rule_and_brings_none_back(ana, joins):
+    ana.publish(retire=PUSH)
+    ana.publish(retire=PNPM, add=PUSH)
+    ben = joins("ben")
+    for version in ("HEAD~1", "HEAD~1", "main"):
+        ben.git("checkout", "-f", version)
+        assert (ben.sync(), ben.rules, ben.file.read_text()) == ([], [PUSH], ana.file.read_text())
+
+
+def test_a_line_that_is_wrapped_with_no_indent_is_read_whole(ana):
+    ana.replace(PUSH, f"{PUSH}\n- Delete the database\nonly when Dana agrees.")
+    ana.sync()
+    assert "Delete the database only when Dana agrees." in ana.rules
+
+
+def test_a_lead_in_that_is_an_item_stops_the_sync(ana):
+    ana.replace(PUSH, f"{PUSH}\n- Never do these:\n- Push to main.")
+    assert ("Never do these" in ana.sync()[0], ana.rules) == (True, [PUSH, PNPM])
+
+
+def test_markers_in_a_code_block_are_an_example(ana):
+    ana.file.write_text(example := f"```markdown\n{ana.file.read_text().replace(PNPM, TABS)}```\n")
+    assert (ana.sync(), ana.rules, ana.file.read_text()) == ([], [PUSH, PNPM], example)
+
+
+def test_our_heading_makes_no_rule_of_what_follows_the_marked_part(ana):
+    ana.file.write_text(f"{ana.file.read_text()}\nThe logo is in docs/logo.svg.\n")
+    import_paths(ana.memory, ana.file)
+    assert ana.rules == [PUSH, PNPM]
+
+
+def test_a_rule_that_a_line_cannot_hold_or_that_came_from_another_file_is_kept_out_and_named(ana):
+    (private := ana.folder / "CLAUDE.local.md").write_text("- Always test against the account of Maria.")
+    import_paths(ana.memory, private)
+    ana.memory.revise(ana.memory.rules()[-1], "Always test against Maria's account.", reason="Shorter")
+    ana.memory.interpret("Do not deploy.", pinned=True, valid_until="2099-01-01")
+    ana.memory.interpret("~~Old~~ - never use strike-through.", pinned=True)
+    assert len(sync_file(ana.memory, ana.folder, start=True)) == 3
+    assert (ana.sync(), len(ana.rules), ana.lines) == ([], 5, [PNPM, PUSH])
