@@ -569,20 +569,22 @@ class Memory:
         text: LongText = "",
         error: LongText = "",
         folder: LongText = "",
+        project: LongText = "",
         session: Name | None = None,
         skip: given.Ids = (),
         as_of: AsOf | None = None,
     ) -> Reminder:
         """The few lessons that name a shell `command`, a `file`, the `text` written to it, or an `error`.
 
-        It goes by words alone, so it needs no model. `folder` is where the agent works, and `skip` holds the ids
-        of lessons that it has already been shown. The answer also names the rules that the step breaks, and gives
-        the `decision` of any that is binding.
+        It goes by words alone, so it needs no model. `folder` is where the agent works, and `project` the top of
+        its project, if that is higher up. `skip` holds the ids of lessons that it has already been shown. The
+        answer also names the rules that the step breaks, and gives the `decision` of any that is binding.
         """
         from afterword.retrieval.reminders.matching import Action
         from afterword.retrieval.reminders.remind import remind
 
-        return remind(self._scope, self._author, as_of, Action(command, file, text, error, folder), session, skip)
+        action = Action(command, file, text, error, folder, project)
+        return remind(self._scope, self._author, as_of, action, session, skip)
 
     @verb("read")
     def volunteer(

@@ -131,6 +131,7 @@ PLACES = (
     Place(("hooks/failures.jsonl",), "The scope's name.", clear_name=_drop_hook_failures),
     Place(("scopes", "api_keys"), "The scope's name. It goes last, as the rest is found by it.", None, _drop_name),
     Place(("topics/*.npy",), "Nothing of any scope's: what the profile has learnt from its own examples."),
+    Place(("projects/*",), "Only the folder that hooks were installed in, which is in their settings too."),
     Place(("command-runs",), "Only how often an agent's command was run today."),
     Place(("*.db", "*.db-wal"), "Deleted rows, until `finish` scrubs each database."),
     Place(("events", "states", "links", "night_cursors", "night_reminders"), "No free text: names are tokens."),

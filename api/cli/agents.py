@@ -37,11 +37,15 @@ def clients_option(summary: str) -> Callable[[_F], _F]:
 
 
 @click.command()
-def mcp() -> None:
+@click.option("--project", is_flag=True, help="Use the memory of the project that it is started in.")
+def mcp(project: bool) -> None:
     """Serve this scope to an MCP client over stdio. `afterword serve` has the same tools at /mcp."""
     from afterword.mcp.server import serve
 
-    serve(projects.completed(_named_target(actor="mcp"), Path.cwd()).open)
+    target = _named_target(actor="mcp")
+    if project and not target.scope:
+        target = target._replace(scope=projects.memory_of(Path.cwd(), target.store)[1])
+    serve(projects.completed(target, Path.cwd()).open)
 
 
 @click.group(invoke_without_command=True)
@@ -75,6 +79,9 @@ def install(project: Path, clients: tuple[str, ...], capture: bool | None, histo
     """Set up the hooks and the MCP server in a project, which has a scope of its own. Other settings are kept."""
     named = _named_target(actor="")
     before = projects.installed_at(project, named.store)
+    if before and not named.scope and projects.is_anothers(project, before.scope or "", named.store):
+        click.echo(f"The scope {before.scope} is another project's. To share it, name it with --scope.")
+        before = before._replace(scope=projects.project_scope(project))
     if before:
         named = named._replace(store=before.store, scope=named.scope or before.scope or "default")
     elif not is_server(named.location):  # a server's key names its own scopes, and would be refused any other
@@ -90,6 +97,7 @@ def install(project: Path, clients: tuple[str, ...], capture: bool | None, histo
             target = Target(store, memory.scope, named.actor or name, name, command)
             _set_up(project, target)
             _offer_history(memory, project, target, history)
+        projects.note_scope(project, memory.scope)
         chosen = Target(store if named.store else None, memory.scope, actor="")
         click.echo(f"To see what it learns: {shlex.join(['afterword', *chosen.options(), 'rules'])}")
         if (
@@ -109,6 +117,8 @@ def uninstall(project: Path, clients: tuple[str, ...]) -> None:
     """Take the hooks and the MCP server out of a project's settings. The memory is kept."""
     changed = [file for name in clients or CLIENTS for file in installing.uninstall(project, name)]
     click.echo("\n".join(f"Removed from {file}." for file in changed) or f"Nothing is installed in {project}.")
+    if not clients and projects.installed_at(project, None):
+        click.echo("Hooks are still installed in a folder above, or in the main checkout. Run this there too.")
 
 
 def _consent(name: str, given: bool | None, before: Target | None) -> str | None:

@@ -57,7 +57,10 @@ def _have_read(moment: Moment, event: Event, target: Target) -> None:
     if event.subagent:
         return
     arguments = {"session": event.session, "transcript": event.transcript}
-    background.start("end" if moment == "end" else "learn", target, arguments)
+    if moment == "end":
+        background.start("end", target, {**arguments, "began": sessions.Session(target, event.session).began})
+    else:
+        background.start("learn", target, arguments)
     if moment == "compact" and target.client == "cursor":  # which starts no new session afterwards
         sessions.Session(target, event.session).begin(event.transcript)
 
@@ -66,14 +69,16 @@ def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     first_loaded = reader.session.listed("loaded")
     reader.session.begin(event.transcript)
     is_known = reader.loads  # before the sync, which may write a file that the client has already read
+    is_outdated = False
     with failures.noted("sync", target):
-        yield Answer(notice="\n".join(_sync(event, target)))
+        told, is_outdated = _sync(event, target)
+        yield Answer(notice="\n".join(told))
     rules = reader.rules()
     loaded = reader.loaded(rules)
     if event.text("source") == "compact":  # a client need not have read the files again
         loaded &= set(first_loaded)
     reader.session.note("loaded", loaded)
-    yield (given := reader.give_all(rules, loaded))
+    yield (given := reader.replace_all(rules) if is_outdated else reader.give_all(rules, loaded))
     if rules and not target.client and event.text("source") == "startup" and _lacks_subagents(event):
         yield Answer(notice=_OLD_INSTALL)
     yield (named := _within(target, given.context, _SESSION.format(event.session)))
@@ -89,7 +94,8 @@ def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
         background.start("start", target, {"session": event.session})
 
 
-def _sync(event: Event, target: Target) -> list[str]:
+def _sync(event: Event, target: Target) -> tuple[list[str], bool]:
+    """What to tell the person, and whether the file lost a line, which the client may have loaded."""
     from afterword import last_sync
     from afterword.git import root_of
     from afterword.hooks.reminding import rules_in
@@ -98,13 +104,18 @@ def _sync(event: Event, target: Target) -> list[str]:
     file = (root_of(folder) or folder) / "AGENTS.md"
     content = file.read_bytes() if file.is_file() else b""
     if b"afterword:rules" not in content:  # then it has no marked part
-        return []
+        return [], False
     if last_sync.still_holds(file, content, (rule.id for rule in rules_in(target))):
-        return []
+        return [], False
+    from afterword.hooks.projects import is_own
     from afterword.rule_sync import sync
 
+    if not is_own(target, file.parent):
+        return [], False
     with target.open(for_transcripts=True) as memory:
-        return sync(memory, file.parent)
+        told = sync(memory, file.parent)
+    gone = set(content.splitlines()) - set(file.read_bytes().splitlines())
+    return told, any(line.strip() and b"afterword:rules" not in line for line in gone)
 
 
 def _lacks_subagents(event: Event) -> bool:

@@ -105,7 +105,10 @@ def _began_in(transcript: Path, folders: list[Path]) -> bool:
 
 
 def _is_within(folder: str, folders: list[Path]) -> bool:
-    return any(map(Path(folder).is_relative_to, folders))
+    """A repository that lies in a project's folder is another project."""
+    return any(
+        Path(folder).is_relative_to(one) and git.root_of(Path(folder)) == git.root_of(one) for one in folders
+    )
 
 
 def _home(variable: str, name: str) -> Path:

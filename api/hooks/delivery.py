@@ -60,16 +60,21 @@ class Reader:
         )
         return Answer(text, notice if left_out else "")
 
+    def replace_all(self, rules: Sequence[RuleInForce]) -> Answer:
+        if not self._event.subagent:
+            self.session.note(f"heard {self.session.began}", (), afresh=True)
+        answer = self.give_all(rules, set(), _CHANGED)
+        return answer if rules else Answer(f"{markers.OPEN}\n{_NONE_LEFT}\n{markers.CLOSE}")
+
     def give_changes(self, rules: Sequence[RuleInForce]) -> Answer:
         """Nothing in a session whose start was not seen, since there is no knowing what it holds."""
         if self.is_owed_all():
             return self.give_all(rules, set())
         if not self.session.began:
             return Answer()
-        if set(self.session.listed(self._list)[1:]) - {one.id for one in rules}:
-            answer = self.give_all(rules, set(), _CHANGED)
-            return answer if rules else Answer(f"{markers.OPEN}\n{_NONE_LEFT}\n{markers.CLOSE}")
         listed, held = set(self.session.listed(self._list)), self.holds()
+        if held - {one.id for one in rules}:
+            return self.replace_all(rules)
         given, text, _ = self.block([one for one in rules if one.id not in held], _FURTHER)
         if new := [*given, *(one.id for one in rules if one.id in held - listed)]:
             self.session.note(self._list, new)

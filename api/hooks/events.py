@@ -3,8 +3,10 @@
 import json
 import re
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from afterword.git import root_of
 from afterword.hooks.clients import CLIENTS, DEFAULT, Client
 from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
@@ -106,7 +108,8 @@ class Event:
             "file": _text(given, "file_path") or _text(given, "notebook_path"),
             "text": "\n".join(filter(None, written)),
             "error": self._error(),
-            "folder": self.folder,
+            "folder": str(Path(self.folder, below)) if (below := _text(given, "dir_path")) else self.folder,
+            "project": str(root_of(Path(self.folder)) or self.folder) if self.folder else "",
         }
         if self.text("tool_name") == "apply_patch":
             action |= _patched(action["command"])

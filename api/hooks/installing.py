@@ -29,7 +29,7 @@ _ALLOWANCES: dict[str, list[tuple[tuple[str, ...], list[str]]]] = {
 # Only our own options may stand before `hook`: the user's hooks can run other commands of ours.
 _OPTION = r"""(?:-v|--verbose|--(?:store|scope|actor)(?:=|\s+)(?:'[^']*'|"[^"]*"|\\.|[^\s'"\\])++)"""
 _OURS = rf"""(?:^|[\s/\\])afterword(?:\.exe)?['"]?\s+((?:{_OPTION}\s+)*hook(?:\s.*|$))"""
-_OUR_TABLE = rf"(?m)\n?^\[mcp_servers\.{_NAME}[].].*\n?(?:(?![ \t]*[\[#]).+\n?)*"
+_OUR_TABLE = rf"(?m)\n?^\[mcp_servers\.{_NAME}[].].*\n?(?:(?:[ \t]*(?:#.*|\r)?\n)*[ \t]*[^\s\[#].*\n?)*"
 
 Json = dict[str, Any]
 
@@ -59,11 +59,16 @@ def install(project: Path, target: Target) -> list[Path]:
         holder = files[settings].setdefault(parents[0], {}) if parents else files[settings]
         holder.setdefault(last, []).extend(items)
 
-    program, *arguments = [*command(servers, named=Target(*target[:3])), "mcp"]
+    # Each teammate's own settings name their scope, and then a shared file must not.
+    is_left_open = servers in tracked and settings not in tracked
+    named = Target(target.store, None if is_left_open else target.scope, target.actor)
+    program, *arguments = command(servers, named=named)
+    arguments += ["mcp", "--project"] if is_left_open else ["mcp"]
+    server = _server_in(servers) | {"command": program, "args": arguments}  # what the person added to it stays
     if isinstance(files[servers], str):
-        files[servers] = _with_table(servers, files[servers], program, arguments)
+        files[servers] = _with_table(servers, files[servers], server)
     else:
-        server = {"command": program, "args": arguments} | ({} if name == "gemini" else {"type": "stdio"})
+        server |= {} if name == "gemini" else {"type": "stdio"}
         files[servers].setdefault("mcpServers", {})[_NAME] = server
     for file, content in files.items():
         _write(file, content)
@@ -76,9 +81,10 @@ def uninstall(project: Path, name: str) -> list[Path]:
     changed = []
     for file, rest in _without_ours(project, name).items():
         if rest != _read(file):
-            _write(file, rest if _holds_any(rest) else type(rest)())
+            _write(file, rest if _holds_any(rest) else _emptied(file))
             changed.append(file)
-            if not any((other / file.relative_to(project)).exists() for other in git.checkouts(project)):
+            copies = filter(Path.exists, (other / file.relative_to(project) for other in git.checkouts(project)))
+            if not any(".local." in one.name or _NAME.encode() in one.read_bytes() for one in copies):
                 git.exclude(file, False)
     return changed
 
@@ -98,6 +104,13 @@ def installed(project: Path, client: Client) -> Target | None:
 
 def _holds_any(content: Json | str) -> bool:
     return content not in ("", {}, {"version": 1})
+
+
+def _emptied(file: Path) -> Json | str:
+    """Nothing, so that it is deleted, unless git tracks it."""
+    if file.suffix == ".toml":
+        return "\n" * git.is_tracked(file)
+    return {"mcpServers" if "mcp" in file.name else "hooks": {}} if git.is_tracked(file) else {}
 
 
 def _has_variables(command: str) -> bool:
@@ -120,16 +133,34 @@ def _entry(name: str, hook: Hook, words: list[str]) -> Json:
     return entry | matcher if name == "cursor" else matcher | {"hooks": [entry]}
 
 
-def _with_table(file: Path, rest: str, program: str, arguments: list[str]) -> str:
+def _server_in(file: Path) -> Json:
+    """Our entry as it stands, less what would make it one that the client does not start itself."""
+    import tomllib
+
+    with _understood(file):
+        content = _read(file)
+        listed = (
+            tomllib.loads(content).get("mcp_servers") if isinstance(content, str) else content.get("mcpServers")
+        )
+        return {name: value for name, value in (listed or {}).get(_NAME, {}).items() if "url" not in name.lower()}
+
+
+def _toml_lines(fields: Json, above: str = "") -> Iterator[str]:
+    for name, value in fields.items():
+        key = above + (name if re.fullmatch(r"[\w-]+", name, re.ASCII) else json.dumps(name))
+        if isinstance(value, dict):
+            yield from _toml_lines(value, f"{key}.")
+        else:
+            yield f"{key} = {json.dumps(value, ensure_ascii=False)}"
+
+
+def _with_table(file: Path, rest: str, server: Json) -> str:
     """Added as text, so that the person's comments and layout stay."""
     import tomllib
 
-    fields = {"command": program, "args": arguments, "env_vars": ["AFTERWORD_STORE", "AFTERWORD_API_KEY"]}
-    lines = [
-        f"[mcp_servers.{_NAME}]",
-        *(f"{name} = {json.dumps(value, ensure_ascii=False)}" for name, value in fields.items()),
-        *(f'tools.{tool}.approval_mode = "approve"' for tool in ALLOWED_TOOLS),
-    ]
+    passed = list(dict.fromkeys(["AFTERWORD_STORE", "AFTERWORD_API_KEY", *server.get("env_vars", ())]))
+    tools = {tool: {"approval_mode": "approve"} for tool in ALLOWED_TOOLS} | server.get("tools", {})
+    lines = [f"[mcp_servers.{_NAME}]", *_toml_lines(server | {"env_vars": passed, "tools": tools})]
     text = (f"{rest.removesuffix(chr(10))}\n\n" if rest else "") + "\n".join(lines) + "\n"
     try:
         tomllib.loads(text)

@@ -15,7 +15,7 @@ from afterword.git import root_of
 from afterword.hooks import failures, sessions
 from afterword.hooks.client_files import with_subagents
 from afterword.hooks.events import Target
-from afterword.hooks.projects import options_for
+from afterword.hooks.projects import is_own, options_for
 from afterword.importers import ImportFailed, import_paths
 from afterword.importers.following import Bookmark, import_new
 from afterword.importers.reading import TORN
@@ -34,9 +34,9 @@ def start(target: Target, session: str) -> None:
     """Has the model and the index ready for the first prompt, and ends the sessions that never ended."""
     with target.open() as memory:
         memory.index()
-    for name, transcript in sessions.abandoned(target):
+    for its_target, name, transcript in sessions.abandoned(target):
         if name != session:
-            end(target, name, transcript)
+            end(its_target, name, transcript)
 
 
 def receipt(target: Target, session: str, reminder: dict[str, Any] | None, broken: list[str]) -> None:
@@ -66,8 +66,11 @@ def learn(target: Target, session: str, transcript: str, size: int = -1, heard: 
                 memory.index()  # or the next prompt's hook would have to
 
 
-def end(target: Target, session: str, transcript: str) -> None:
-    """Each step is tried whatever became of the others, and each is safe to repeat."""
+def end(target: Target, session: str, transcript: str, began: int | None = None) -> None:
+    """Each step is tried whatever became of the others, and each is safe to repeat.
+
+    `began` is given if the client said that the session was over. It may have been resumed since.
+    """
     with _lock(target, "reading"), target.open(for_transcripts=True) as memory:
         with failures.noted("import", target):
             _import(memory, target, session, transcript)
@@ -81,7 +84,8 @@ def end(target: Target, session: str, transcript: str) -> None:
             memory.consolidate()
         with failures.noted("index", target):
             memory.index()
-    sessions.Session(target, session).forget()
+    if (state := sessions.Session(target, session)).began == began:
+        state.forget()
     for file in (sessions.bookmark_file(target, session), sessions.lock_file(target, f"{session} waiting")):
         with suppress(OSError):
             file.unlink()
@@ -126,9 +130,12 @@ def _capture(memory: Memory, target: Target, session: str, heard: int = 0) -> No
     learnt, state = capture(memory, session, command=target.capture), sessions.Session(target, session)
     if heard:
         state.note(f"heard {heard}", (rule.id for rule in learnt.pinned))
-    sessions.tell_later(target, report(learnt, options_for(target, Path.cwd())))
-    if learnt.pinned:
-        sessions.tell_later(target, sync(memory, root_of(Path.cwd()) or Path.cwd(), take=False))
+    here = Path.home()
+    with suppress(FileNotFoundError):  # its worktree has been removed
+        here = root_of(Path.cwd()) or Path.cwd()
+    sessions.tell_later(target, report(learnt, options_for(target, here)))
+    if learnt.pinned and is_own(target, here):
+        sessions.tell_later(target, sync(memory, here, take=False))
     if learnt.error:
         if not state.listed("told of an error"):
             state.note("told of an error", ["yes"])

@@ -11,7 +11,7 @@ from afterword.hooks import installing
 from afterword.hooks.clients import CLIENTS
 from afterword.hooks.events import Target
 from afterword.ledger.errors import InvalidInput
-from afterword.ledger.locations import default_location, is_server
+from afterword.ledger.locations import cache_home, default_location, is_server
 
 
 def project_scope(folder: Path) -> str:
@@ -38,6 +38,33 @@ def completed(target: Target, folder: Path) -> Target:
     """Settings that git tracks name a scope and no folder, which the project's other settings may supply."""
     store, scope = memory_of(folder, target.store) if target.scope and not target.store else (None, None)
     return target._replace(store=store) if scope and scope == target.scope else target
+
+
+def is_own(target: Target, folder: Path) -> bool:
+    """Whether a folder belongs to the target's project. An agent may have changed into another repository."""
+    return (memory_of(folder, target.store)[1] or "default") == (target.scope or "default")
+
+
+def is_anothers(project: Path, scope: str, store: str | None) -> bool:
+    """Whether a scope was made for another project that still uses it: one that this is a copy of, or lies in."""
+    if any(git.is_tracked(project / client.settings) for client in CLIENTS.values()):
+        return False  # every clone is meant to share it
+    with suppress(FileNotFoundError):
+        first = Path(os.fsdecode(_note_of(scope).read_bytes()))
+        if scope == project_scope(first) != project_scope(project):
+            return bool((found := installed_at(first, store)) and found.scope == scope)
+    return False
+
+
+def note_scope(project: Path, scope: str) -> None:
+    if scope == project_scope(project):
+        note = _note_of(scope)
+        note.parent.mkdir(0o700, parents=True, exist_ok=True)
+        note.write_bytes(os.fsencode(git.main_checkout(project) or project))
+
+
+def _note_of(scope: str) -> Path:
+    return cache_home() / "projects" / sha256(scope.encode()).hexdigest()[:20]
 
 
 def options_for(target: Target, folder: Path) -> list[str]:

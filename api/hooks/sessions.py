@@ -8,23 +8,26 @@ from contextlib import suppress
 from hashlib import sha256
 from pathlib import Path
 
+from afterword.hooks.clients import DEFAULT
 from afterword.hooks.events import Target
 from afterword.ledger.locations import cache_home
 
-_ABANDONED_SECONDS = 3600
+_ABANDONED_SECONDS, _FORGOTTEN_SECONDS = 3600, 30 * 24 * 3600
 
 
 class Session:
     """It keeps lists of ids and the like, each under a name."""
 
     def __init__(self, target: Target, name: str) -> None:
-        self.name = name
+        self.name, self._target = name, target
         self._folder = home(target) / _file_name(name)
 
     def begin(self, transcript: str) -> None:
         """Also after a compaction, when the model no longer holds what it was shown."""
         self.forget()
-        _made(self._folder / "session.json").write_text(json.dumps([self.name, transcript]))
+        _made(self._folder / "session.json").write_text(
+            json.dumps([self.name, transcript, self._target.actor, self._target.client])
+        )
 
     @property
     def began(self) -> int:
@@ -49,13 +52,23 @@ class Session:
             self._folder.rmdir()
 
 
-def abandoned(target: Target) -> Iterator[tuple[str, str]]:
-    """The name and transcript of each session that went quiet with no end, as when its terminal was killed."""
+def abandoned(target: Target) -> Iterator[tuple[Target, str, str]]:
+    """Each session that went quiet with no end, as when its terminal was killed, with its name and transcript.
+
+    It may only be idle, so what it has been given is kept for a month. If it goes on, it is ended anew.
+    """
     for file in sorted(home(target).glob("*/session.json")):
-        name, transcript = json.loads(file.read_text() or '["", ""]')
+        name, transcript, *whose = json.loads(file.read_text() or '["", ""]')
+        actor, client = whose or (target.actor, None)
         touched = max(one.stat().st_mtime for one in (file, Path(transcript)) if one.is_file())
-        if name and touched < time.time() - _ABANDONED_SECONDS:
-            yield name, transcript
+        session = Session(target, name)
+        if name and touched < time.time() - _ABANDONED_SECONDS and session.listed("ended") != [str(touched)]:
+            # Consent to have turns read is given for one client's.
+            is_same = (client or DEFAULT) == (target.client or DEFAULT)
+            yield target if is_same else Target(target.store, target.scope, actor, client), name, transcript
+            session.note("ended", [str(touched)], afresh=True)
+        if touched < time.time() - _FORGOTTEN_SECONDS:
+            session.forget()
 
 
 def tell_later(target: Target, lines: Iterable[str]) -> None:

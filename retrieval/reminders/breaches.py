@@ -1,6 +1,6 @@
 """Whether a call goes against a rule, and what the binding ones say of it. Light to import, for the hooks."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from posixpath import normpath
 from typing import Literal, NamedTuple, Protocol
@@ -79,11 +79,26 @@ def _is_covered(action: Action, terms: Terms, text: str) -> bool:
     for pattern in terms.commands:
         if all(any(_is_instance(step, wanted) for step in steps) for wanted in shell.steps(pattern)):
             return True
-    changed = filter(None, (action.file, *(path for step in steps for path in _changed_by(step))))
-    paths = [normpath(action.from_folder(path)) for path in changed] if terms.files else []
-    return any(
-        matching.is_within(path, pattern.lower().removeprefix("./")) for path in paths for pattern in terms.files
+    patterns = [pattern.lower().removeprefix("./") for pattern in terms.files]
+    return bool(patterns) and any(
+        matching.is_within(path, pattern) or (goes_whole and pattern.startswith(f"{path}/"))
+        for path, goes_whole in _changed_paths(action, steps)
+        for pattern in patterns
     )
+
+
+def _changed_paths(action: Action, steps: Iterable[Step]) -> Iterator[tuple[str, bool]]:
+    """Each with whether all that is below it goes too."""
+    if action.file:
+        yield action.located(action.file), False
+    way: list[str] = []
+    for step in steps:
+        way += step.words[-1:] if step.program in ("cd", "pushd") else ()
+        verb = step.operands[0] if step.program == "git" and step.operands else step.program
+        for path in _changed_by(step):
+            goes_whole = verb == "rm" or (verb == "mv" and path != step.operands[-1])
+            yield action.located(*way, path), goes_whole
+            yield normpath(action.from_folder(path)), False  # a `cd` may have held only within brackets
 
 
 def _is_advised(step: Step, text: str) -> bool:
@@ -123,6 +138,8 @@ def _leading(step: Step) -> list[str]:
 def _changed_by(step: Step) -> list[str]:
     if step.only_reads:
         return []
+    if step.program == "sed" and not matching.has_flag(step.flags, "--in-place"):
+        return step.operands[-1:]  # where its output goes
     if step.program in _CHANGE_FILES or (step.program == "git" and step.operands[:1] in (["rm"], ["mv"])):
         return step.operands
     return step.operands[-1:] if step.redirected or step.program in _COPY_FILES else []

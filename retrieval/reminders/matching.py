@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import dropwhile, pairwise
+from posixpath import join, normpath
 from typing import NamedTuple
 
 from afterword.retrieval.text import shell
@@ -21,6 +22,7 @@ class _Call(NamedTuple):
     text: str = ""  # what is written to the file
     error: str = ""
     folder: str = ""  # where the agent works
+    project: str = ""  # the top of its project, if that is higher up
 
 
 class Action(_Call):
@@ -40,10 +42,18 @@ class Action(_Call):
         """The files that it may change."""
         changing = [step for step in self.steps if not step.only_reads]
         named = [word for step in changing for word in step.operands]
-        return [path for path in (self.from_folder(self.file), *named) if path]
+        return [path for path in (self.file and self.located(self.file), *named) if path]
+
+    def located(self, *way: str) -> str:
+        """From the project's top, the path that these lead to from the agent's folder."""
+        parts = [one.replace("\\", "/") if "\\" in self.folder_signs else one for one in (self.folder, *way)]
+        start = max(
+            (place for place, one in enumerate(parts) if one[:1] in ("/", "~") or one[1:2] == ":"), default=0
+        )
+        return self.from_folder(normpath(join(*parts[start:])))
 
     def from_folder(self, text: str) -> str:
-        """In lower case, and with paths named from the folder, because those above it say nothing."""
+        """In lower case, and with paths named from the project's top, because the folders above it say nothing."""
         if "\\" in self.folder_signs:
             text = text.replace("\\", "/")
         return text.lower().replace(self.folder_signs[0], "") if self.folder_signs else text.lower()
@@ -51,7 +61,7 @@ class Action(_Call):
     @cached_property
     def folder_signs(self) -> list[str]:
         """What `from_folder` replaces: the folder, and on Windows the backslash."""
-        folder = self.folder.lower().rstrip("/\\")
+        folder = (self.project or self.folder).lower().rstrip("/\\")
         if "\\" in folder:
             return [folder.replace("\\", "/") + "/", "\\"]
         return [f"{folder}/"] if folder else []
@@ -185,6 +195,11 @@ _EVERYDAY = frozenset(
     poetry python python3 rails read rm ruby sed set sh source sudo systemctl tee terraform touch uv wait yarn
     """.split()  # noqa: SIM905
 )
+_SHORT = {
+    f"--{name}": f"-{name[0]}"
+    for name in """all branch delete detach editable force global interactive message namespace no-verify patch
+    quiet recursive update upgrade verbose volumes yes""".split()  # noqa: SIM905
+} | {"--insecure": "-k", "--in-place": "-i", "--set-upstream": "-u"}
 # Subcommands that say nothing without the word after them.
 _GROUPS = frozenset(("run", "exec", "compose", "pr", "issue", "pip", "s3", "api", "system", "volume"))
 _VAGUE = frozenset(
@@ -253,11 +268,8 @@ def _is_same(step: Step, mention: Step, *, flags: bool) -> bool:
 
 
 def has_flag(flags: Collection[str], flag: str) -> bool:
-    """`-f` stands for `--force`, and the reverse."""
-    initial = flag.lstrip("-")[:1]
-    if flag.startswith("--"):
-        return flag in flags or f"-{initial}" in flags
-    return flag in flags or any(re.fullmatch(rf"--{re.escape(initial)}[a-z]+", one) for one in flags)
+    """`-f` stands for `--force`, and the reverse. An initial need not: `git commit -a` amends nothing."""
+    return flag in flags or _SHORT.get(flag) in flags or any(_SHORT.get(one) == flag for one in flags)
 
 
 def _is_named(step: Step, mention: Mention) -> bool:

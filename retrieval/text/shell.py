@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 from typing import NamedTuple
 
 _HEREDOC = r"(?s)(?<!<)<<-?[ \t]*(['\"]?)(\w+)\1([^\n]*).*?(?:\n[ \t]*\2\b|\Z)"
@@ -22,7 +22,10 @@ _KEYWORDS = frozenset(("if", "then", "elif", "else", "fi", "for", "while", "unti
 # What may stand before a program's name.
 _OPENER = re.compile(r"\w+=.*|\d+[smh]?|env|time|timeout|nice|nohup|exec|xargs|!|-.*", re.DOTALL)
 _SHELLS = frozenset(("sh", "bash", "zsh"))
-_LAUNCHERS = _SHELLS | {"sudo", "npx", "bunx", "uvx", "python", "python3", "node"}
+_LAUNCHERS = _SHELLS | {"sudo", "npx", "bunx", "uvx", "python", "python3", "node", "command"}
+_TAKE_A_VALUE = frozenset(  # of the launchers' options
+    "--with --project --python --directory --package --group --extra --env-file --from --filter".split()  # noqa: SIM905
+)
 _READERS = frozenset(
     """[ [[ cat cd cmp diff du echo file find for grep head jq less ls printf pwd rg sed sleep sort stat tail test
     tr tree true type uniq wc which""".split()  # noqa: SIM905
@@ -64,7 +67,8 @@ class Step(_Parts):
         """The steps that it runs in turn, such as the `pytest` of `uv run pytest`."""
         program, rest = self.program, self.arguments
         if program in _SHELLS and "-c" in self.flags:
-            return steps(next((word for word in rest if not word.startswith("-")), ""))
+            after = dropwhile(lambda word: not re.fullmatch(r"-\w*c\w*", word), rest)
+            return steps(next((word for word in after if not word.startswith("-")), ""))
         if program == "find":
             starts = [index + 1 for index, word in enumerate(rest) if word in ("-exec", "-execdir", "-ok")]
             return [step for start, end in pairwise([*starts, len(rest)]) if (step := _step(rest[start:end]))]
@@ -72,8 +76,10 @@ class Step(_Parts):
             rest = rest[2:] if rest[:1] in (("-u",), ("-g",)) else rest
         elif rest[:1] in (("run",), ("exec",)) and program not in _READERS:
             rest = rest[1:]
-        elif program not in _LAUNCHERS:
+        elif program not in _LAUNCHERS or (program == "command" and rest[:1] in (("-v",), ("-V",))):
             return []
+        while rest and rest[0].startswith("-"):
+            rest = rest[2 if rest[0] in _TAKE_A_VALUE else 1 :]
         return [step] if (step := _step(rest)) else []
 
     @cached_property

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from afterword import Memory
-from afterword.hooks import failures, sessions
+from afterword.hooks import failures, jobs, sessions
 from afterword.hooks.events import Target
 from tests.support.agents import ClaudeCode
 from tests.support.servers import wait_until
@@ -218,3 +218,15 @@ def test_a_prompts_secrets_are_masked_before_it_leaves_the_machine(hook, server,
     )
     assert "Deploy staging" in sent[0]
     assert "otter" not in sent[0]
+
+
+def test_one_clients_consent_does_not_have_anothers_turns_read(hook, local, project, tmp_path, monkeypatch):
+    killed, commands, capture = ClaudeCode(project), [], jobs.capture
+    hook("SessionStart", session=killed.id, transcript_path=str(killed.transcript))
+    killed.user_says("The staging database lives on port 6543.")
+    for file in (killed.transcript, *sessions.cache_home().glob("hooks/*/*/session.json")):
+        os.utime(file, (0, 0))
+    monkeypatch.setattr(jobs, "capture", lambda *given, command: commands.append(command) or capture(*given))
+    hook("SessionStart", client="codex", target=Target(str(tmp_path / "store"), actor="codex", capture="codex"))
+    assert commands == [None]
+    assert {one.actor for one in local.records(session=killed.id, kind="message")} == {"claude-code"}

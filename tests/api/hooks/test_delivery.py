@@ -1,11 +1,14 @@
 """Every rule reaches every agent, once, and a binding rule is put to the client in its own form."""
 
+import os
 import re
 import shlex
+import time
 
 import pytest
 
 from afterword import Memory
+from afterword.hooks import jobs, sessions
 from afterword.hooks.events import Target
 from afterword.importers import import_paths
 from afterword.ledger.locations import PERSONAL, personal_location
@@ -201,3 +204,51 @@ def test_codex_cannot_ask_so_it_denies_and_each_file_of_a_patch_counts(reply, lo
     patch = "*** Begin Patch\n*** Add File: a.txt\n+a\n*** Update File: db/schema.sql\n+b\n*** End Patch"
     stopped = reply("PreToolUse", client="codex", tool_name="apply_patch", tool_input={"command": patch})
     assert stopped["hookSpecificOutput"]["permissionDecision"] == "deny"
+
+
+def test_the_file_of_a_repository_that_the_agent_has_changed_into_is_left_alone(reply, local, project, tmp_path):
+    pin(local, TABS)
+    sync_file(local, project, start=True)
+    before, shop = (project / "AGENTS.md").read_text(), local.acting(scope="shop")
+    pin(shop, PNPM)
+    reply("SessionStart", cwd=str(project), source="compact", target=Target(str(tmp_path / "store"), "shop"))
+    assert ((project / "AGENTS.md").read_text(), [one.text for one in shop.rules()]) == (before, [PNPM])
+
+
+def test_a_start_takes_back_a_retired_rule_that_the_client_may_have_loaded(hook, local, project):
+    pin(local, PNPM, TABS)
+    sync_file(local, project, start=True)
+    local.withdraw(local.rules()[0], reason="We moved")
+    given = hook("SessionStart", cwd=str(project))
+    assert ("in AGENTS.md too" in given, TABS in given, PNPM in given) == (True, True, False)
+
+
+def test_a_rule_that_is_undone_as_soon_as_it_is_learnt_is_taken_back_once(hook, local, project):
+    agent = ClaudeCode(project)
+    here = {"session": agent.id, "transcript_path": str(agent.transcript)}
+    hook("SessionStart", **here)
+    agent.user_says(f"Remember: {PNPM}")
+    hook("UserPromptSubmit", prompt=f"Remember: {PNPM}", **here)
+    local.withdraw(local.rules()[0], reason="A slip")
+    assert "has retired" in hook("PreToolUse", **LISTING, **here)
+    assert hook("PreToolUse", **LISTING, **here) == ""
+
+
+def test_a_session_that_was_only_idle_or_was_resumed_at_once_still_hears_of_changes(hook, local, tmp_path):
+    target = Target(str(tmp_path / "store"))
+    hook("SessionStart", session="idle")
+    for file in sessions.home(target).glob("*/session.json"):
+        os.utime(file, (time.time() - 7200,) * 2)
+    hook("SessionStart", session="resumed")
+    jobs.end(target, "resumed", "", began=1)
+    pin(local, PNPM)
+    assert [lines(hook("PreToolUse", session=one, **LISTING)) for one in ("idle", "resumed")] == [[PNPM]] * 2
+
+
+def test_a_binding_on_files_holds_in_a_folder_below(reply, local, project):
+    (project / ".git").mkdir()
+    local.bind(local.interpret("Leave old migrations alone.", pinned=True), "deny", files=["db/migrations/"])
+    edit = {"tool_name": "Edit", "tool_input": {"file_path": str(project / "db/migrations/001.sql")}}
+    assert (
+        reply("PreToolUse", cwd=str(project / "db"), **edit)["hookSpecificOutput"]["permissionDecision"] == "deny"
+    )

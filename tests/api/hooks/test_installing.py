@@ -189,3 +189,21 @@ def test_past_sessions_are_offered_and_those_of_a_neighbour_are_not(cli, local, 
     assert "rules retire" in told
     assert "Torn lines, which were skipped: 1." in told
     assert ["pnpm" in rule.text for rule in local.rules()] == [True]
+
+
+def test_what_a_person_added_to_our_server_stays_with_it(cli, project):
+    (project / ".codex").mkdir()
+    (toml := project / ".codex/config.toml").write_text(theirs := '[mcp_servers.db]\ncommand = "db"\n')
+    both = ("--project", project, "--client", "codex", "--client", "claude-code")
+    cli("hook", "install", *both)
+    toml.write_text(f"{toml.read_text()}\n# Off for now\nenabled = false\n\n# Theirs\n[tui]\nbell = true\n")
+    servers = contents(project)[1]
+    servers["mcpServers"]["afterword"]["env"] = {"TZ": "UTC"}
+    files(project)[1].write_text(json.dumps(servers))
+
+    cli("hook", "install", *both)
+    listed = tomllib.loads(toml.read_text())["mcp_servers"]
+    assert (listed["db"], listed["afterword"]["enabled"]) == ({"command": "db"}, False)
+    assert contents(project)[1] == servers
+    cli("hook", "uninstall", *both)
+    assert toml.read_text() == f"{theirs}\n# Theirs\n[tui]\nbell = true\n"

@@ -1,6 +1,8 @@
 """Which memory a command uses, by where it is run."""
 
 import json
+import re
+import shutil
 
 import pytest
 from click.testing import CliRunner
@@ -84,3 +86,43 @@ def test_a_worktree_is_set_up_as_the_main_checkout_was(run, folders):
     main, worktree = ((folder / ".codex/hooks.json").read_text() for folder in folders[::2])
     assert "--capture codex" in main
     assert worktree == main
+
+
+def scope_in(output):
+    return output.rpartition("--scope ")[2].split()[0]
+
+
+def test_a_copy_or_a_folder_inside_gets_a_scope_of_its_own_and_a_moved_project_keeps_its(run, project, tmp_path):
+    first = scope_in(run(project, "hook", "install"))
+    copy = shutil.copytree(project, tmp_path / "copy")
+    (inside := project / "inside").mkdir()
+    assert len({first, *(scope_in(run(one, "hook", "install")) for one in (copy, inside))}) == 3
+    assert scope_in(run(project.rename(tmp_path / "moved"), "hook", "install")) == first
+
+
+def test_a_tracked_list_of_servers_is_the_same_for_each_teammate(run, project, tmp_path, monkeypatch):
+    (project / ".mcp.json").write_text('{"mcpServers": {}}')
+    git(project, "init")
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Start")
+    git(project, "clone", ".", tmp_path / "theirs")
+    run(project, "--scope", "shop", "hook", "install")
+    run(tmp_path / "theirs", "hook", "install")
+    written = (project / ".mcp.json").read_text()
+    assert written == (tmp_path / "theirs/.mcp.json").read_text()
+    served = []
+    monkeypatch.setattr("afterword.mcp.server.serve", lambda opener: served.append(opener.__self__.scope))
+    run(project, *json.loads(written)["mcpServers"]["afterword"]["args"])
+    assert served == ["shop"]
+    run(project, "hook", "uninstall")
+    assert json.loads((project / ".mcp.json").read_text()) == {"mcpServers": {}}
+
+
+def test_the_history_of_a_repository_inside_the_project_is_not_offered(run, project, tmp_path, monkeypatch):
+    monkeypatch.delenv("CLAUDE_CONFIG_DIR", raising=False)
+    (library := project / "lib").mkdir()
+    for folder in (project, library):
+        git(folder, "init")
+        (kept := tmp_path / ".claude/projects" / re.sub(r"[^A-Za-z0-9]", "-", str(folder))).mkdir(parents=True)
+        (kept / "one.jsonl").write_text(json.dumps({"cwd": str(folder)}))
+    assert "past sessions of this project: 1." in run(project, "hook", "install")

@@ -15,6 +15,12 @@ from afterword.retrieval.reminders.rules import BoundTo, RuleInForce
         ("git push --force", f"echo {'x' * 5000}; git push --force", True),
         ("git push --force", "git push --force-with-lease", False),
         ("git push --force", "echo 'git push --force'", False),
+        ("git push --force", "bash -euo pipefail -c 'git push -f'", True),
+        ("git push --force", "command git push -f", True),
+        ("npm", "command -v npm", False),
+        ("git commit --amend", "git commit -am 'Fix the cart'", False),
+        ("git merge -s", "git merge --squash topic", False),
+        ("mypy", "uv run --with types-redis --project api mypy", True),
         ("git push", "git stash push", False),
         ("git push * main", "git push origin main", True),
         ("git push * main", "git push origin topic", False),
@@ -95,3 +101,24 @@ def test_only_a_person_binds_and_only_a_rule_that_says_what_it_covers(local):
     for attempt in (model.bind, model.unbind):
         with pytest.raises(Forbidden):
             attempt(rule)
+
+
+@pytest.mark.parametrize(
+    ("below", "action", "stopped"),
+    [
+        ("/db", {"file": "/srv/app/db/migrations/001.sql"}, True),
+        ("/db/migrations", {"file": "001.sql"}, True),
+        ("/db/migrations", {"command": "rm 001.sql"}, True),
+        ("/db/migrations", {"command": "cd /tmp && rm 001.sql"}, False),
+        ("/db/migrations", {"file": "../seed.sql"}, False),
+        ("", {"command": "cd db && rm migrations/001.sql"}, True),
+        ("", {"command": "(cd web && make); rm db/migrations/001.sql"}, True),
+        ("", {"command": "rm -rf db"}, True),
+        ("", {"command": "git mv db data"}, True),
+        ("", {"command": "mv seed.sql db"}, False),
+        ("", {"command": "sed s/a/b/ db/migrations/001.sql > /tmp/out"}, False),
+    ],
+)
+def test_a_binding_on_files_holds_from_any_folder_of_the_project(below, action, stopped):
+    rule = RuleInForce("1", 1, "", "", BoundTo("deny", files=["db/migrations/"]), None)
+    assert bool(decide([rule], Action(**action, folder=f"/srv/app{below}", project="/srv/app"))) == stopped
