@@ -5,6 +5,7 @@ it lies, and restored to either database.
 """
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, nullcontext
@@ -21,7 +22,7 @@ from afterword.ledger.statements import Connection, Row
 from afterword.ledger.store import PARTS, Part, Store, has_store
 from afterword.ledger.tables import api_keys, events, payloads, scopes
 from afterword.ledger.verification import Verifier
-from afterword.migrations import bring_up_to_date, declared_tables
+from afterword.migrations import bring_up_to_date, declared_tables, is_older
 
 _ROWS_AT_ONCE = 200  # few, because one payload can be megabytes
 _CONTINUE_SCOPE_IDS = text("SELECT setval(pg_get_serial_sequence('scopes', 'id'), max(id)) FROM scopes")
@@ -40,23 +41,32 @@ class Copied(Model):
 
 
 def back_up(store: _Location, folder: _Location, progress: log.Progress | None = None) -> Copied:
-    """Copies every scope, API key, receipt and vector, as of one moment, into a new or empty folder."""
+    """Copies all that a store holds, as of one moment, into a new or empty folder, and verifies the copy."""
     if "://" in os.fspath(folder):
         raise InvalidInput("backup: expected a folder, not a URL")
     target = Path(folder).expanduser()
     try:
         if target.exists() and any(target.iterdir()):
             raise Conflict(f"{target} is not empty; give each backup a folder of its own")
-        with closing(_existing(store)) as source:
+        _require_a_store(store)
+        if is_older(store):
+            raise Conflict(
+                "the store is of an older release, and reading it would upgrade it. For a copy to go back to,"
+                " stop it and copy its folder, or use pg_dump. Then run `afterword migrate`"
+            )
+        with closing(_opened(store)) as source:
             target.mkdir(0o700, parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=target, prefix=".unfinished-") as aside:
                 with closing(_opened(aside)) as copy, _writing(copy) as writers, _reading(source) as readers:
                     copied = _copy(readers, writers, progress)
+                    damage = _damage_in(writers["ledger"])
                 for part in reversed(PARTS):  # the ledger last, because without one it is no backup
                     Path(aside, f"{part}.db").replace(target / f"{part}.db")
         _sync(target)
     except OSError as error:
         raise StoreError(f"cannot write the backup to {target}: {error.strerror}") from error
+    if damage:
+        raise Conflict(f"the store is damaged {damage}. {target} has a copy, but keep your earlier backups")
     return copied
 
 
@@ -64,8 +74,11 @@ def restore_backup(folder: _Location, store: _Location, progress: log.Progress |
     """Verifies a backup and copies it into a store that is new or empty. Nothing is ever overwritten."""
     if Path(folder).is_file():
         raise InvalidInput(f"{folder} is a file, and a backup is a folder; `afterword import` restores an export")
-    with closing(_existing(folder)) as source, _reading(source) as readers:
-        _verify(readers["ledger"])
+    with _left_as_it_is(folder) as source, _reading(source) as readers:
+        if damage := _damage_in(readers["ledger"]):
+            raise InvalidInput(
+                f"the backup is damaged {damage}. Sound scopes can be exported from it, and imported"
+            )
         with closing(_opened(store)) as target, _writing(target) as writers:
             ledger = writers["ledger"]
             if any(ledger.run(select(table).limit(1)) for table in (events, api_keys)):
@@ -81,19 +94,36 @@ def restore_backup(folder: _Location, store: _Location, progress: log.Progress |
 
 
 def _opened(location: _Location) -> Store:
-    if is_server(os.fspath(location)):
-        raise InvalidInput("store: a backup needs the store's own folder or postgresql:// URL, not a server's")
+    _refuse_a_server(location)
     return Store(location, bring_up_to_date)
 
 
-def _existing(location: _Location) -> Store:
+def _refuse_a_server(location: _Location) -> None:
+    if is_server(os.fspath(location)):
+        raise InvalidInput("store: a backup needs the store's own folder or postgresql:// URL, not a server's")
+
+
+def _require_a_store(location: _Location) -> None:
     """Opening a mistyped folder or database would make an empty store, and copy that."""
-    named = os.fspath(location)
-    if "://" in named and not is_server(named) and not has_store(named):
+    _refuse_a_server(location)
+    named, ledger = os.fspath(location), Path(location, "ledger.db").expanduser()
+    if "://" in named and not has_store(named):
         raise InvalidInput("that database holds no store")
-    if "://" not in named and not Path(location, "ledger.db").expanduser().is_file():
-        raise InvalidInput(f"{location} holds no store: it has no ledger.db")
-    return _opened(location)
+    if "://" not in named and not (ledger.is_file() and ledger.stat().st_size):
+        raise InvalidInput(f"{location} holds no store: its ledger.db is missing or empty")
+
+
+@contextmanager
+def _left_as_it_is(backup: _Location) -> Iterator[Store]:
+    """One that an older release made is migrated in a copy, so that it can still go back to that release."""
+    _require_a_store(backup)
+    with tempfile.TemporaryDirectory() as aside:
+        if "://" not in os.fspath(backup) and is_older(backup):
+            for file in (one for part in PARTS for one in Path(backup).expanduser().glob(f"{part}.db*")):
+                shutil.copyfile(file, Path(aside, file.name))
+            backup = aside
+        with closing(_opened(backup)) as store:
+            yield store
 
 
 def _databases(store: Store) -> dict[Part, Database]:
@@ -122,12 +152,16 @@ def _writing(store: Store) -> Iterator[_Connections]:
         yield {part: begun[database] for part, database in databases.items()}
 
 
-def _verify(ledger: Connection) -> None:
+def _damage_in(ledger: Connection) -> str | None:
+    listed = 0
     for (name,) in ledger.run(select(scopes.c.name)):
         head, verifier = log.read_head(ledger, name), Verifier()
         verifier.check_ledger(ledger, head)
         for fault in verifier.finish(head.position, head.hash).faults[:1]:
-            raise InvalidInput(f"the backup is damaged in the scope {name}, at {fault.position}: {fault.problem}")
+            return f"in the scope {name}, at {fault.position}: {fault.problem}"
+        listed += head.position
+    held = ledger.run(select(func.count()).select_from(events))[0][0]
+    return None if held == listed else f"in its list of scopes, which accounts for {listed:,} of {held:,} events"
 
 
 def _copy(readers: _Connections, writers: _Connections, progress: log.Progress | None) -> Copied:

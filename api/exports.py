@@ -8,7 +8,7 @@ import os
 import tempfile
 import zlib
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import nullcontext
 from functools import partial
 from io import TextIOWrapper
@@ -24,9 +24,10 @@ from afterword.ledger.chain import StoredEvent
 from afterword.ledger.errors import Conflict, InvalidInput, NewerStore
 from afterword.ledger.kinds.fields import Model, explain
 from afterword.ledger.store import refuse_overwriting_a_store
-from afterword.ledger.verification import Checkpoint, Verification, Verifier
+from afterword.ledger.verification import Checkpoint, Verification, Verifier, refuse_overwriting_the_key
 from afterword.memory import scope_behind
 from afterword.operations.erasure import finish_erasures
+from afterword.projections.scope import Scope
 from afterword.retrieval import receipts
 
 if TYPE_CHECKING:
@@ -71,11 +72,12 @@ class Transfer(Model):
 
 
 def export(memory: "Memory", to: _File | IO[bytes], progress: log.Progress | None = None) -> Transfer:
-    """Writes the whole scope. A file appears only once it is whole, and only its owner can read it."""
+    """Writes the whole scope. A file appears only once it is whole and sound, and only its owner can read it."""
     if not isinstance(to, str | os.PathLike):
         return _write(memory, to, progress)
     scope = scope_behind(memory, "audit", "export")
     refuse_overwriting_a_store(to)
+    refuse_overwriting_the_key(to)
     try:
         if not scope.view().position and Path(to).is_file() and Path(to).stat().st_size:
             raise InvalidInput(f"{to}: it exists, and scope {scope.name} has no event to put in its place")
@@ -102,6 +104,7 @@ def verify_export(path: _File, checkpoint: Checkpoint | None = None, public_key:
     """Needs no store."""
     lines = _lines(path)
     header, verifier = _header(path, lines), Verifier(checkpoint, public_key)
+    verifier.secret = bytes.fromhex(header.secret)
     verifier.check(_events(path, lines, header))
     report = verifier.finish(header.position, bytes.fromhex(header.hash))
     if report.ok:
@@ -133,15 +136,26 @@ def restore(memory: "Memory", path: _File, progress: log.Progress | None = None)
 
     # An erasure since the export may have had reason to blank any of its receipts.
     outdated = scope.view().has_erasure_after(header.position)
-    arriving, added = _receipts(path, lines, scope.name), 0
+    arriving, added, is_erased = _receipts(path, lines, scope.name), 0, dict[int, bool]()
     while page := list(islice(arriving, log.PAGE)):
-        receipts.blank(scope, (one for one in page if one.erased))
         added += receipts.write(scope, map(receipts.without_words, page) if outdated else page)
+        is_erased |= {one.number: one.erased for one in page}
+    receipts.blank_numbered(scope, filter(is_erased.get, is_erased))
     if erased_anew:
-        scope.store.receipts.scrub()
+        _finish_imported_erasures(scope, is_erased.keys())
     return Transfer(
         scope=scope.name, events=tx.position - held, receipts=added, position=tx.position, hash=tx.head.hash.hex()
     )
+
+
+def _finish_imported_erasures(scope: Scope, exported: Collection[int]) -> None:
+    """An erasure's event names no receipt, so those here that the export lacks lose their words too."""
+    receipts.blank_numbered(scope, (one.number for one in receipts.every(scope) if one.number not in exported))
+    scope.store.receipts.scrub()
+    if not exported:  # as after an erasure of everything
+        with scope.transaction() as tx:
+            erasures.begin_with_name(tx.connection, tx.head)  # which does nothing if any record is left
+        finish_erasures(scope.store)
 
 
 def _write(memory: "Memory", file: IO[bytes], progress: log.Progress | None) -> Transfer:
@@ -150,20 +164,32 @@ def _write(memory: "Memory", file: IO[bytes], progress: log.Progress | None) -> 
     last_receipt = max(
         (one.number for one in receipts.listed(scope, audits=True, newest_first=True, limit=1)), default=0
     )
+    verifier = Verifier()
     with scope.store.ledger.snapshot() as connection:
         head = log.read_head(connection, scope.name)
         _put(file, _Header(FORMAT, scope.name, head.secret.hex(), head.position, head.hash.hex()))
-        for position, envelope, event_hash, salt, payload in log.read_events(connection, head, progress):
-            said = (salt.hex(), payload.decode()) if salt and payload else (None, None)
-            _put(file, _EventLine(position, event_hash.hex(), envelope.decode(), *said))
+        verifier.check(_written(file, log.read_events(connection, head, progress)))
     written = 0
     for receipt in takewhile(lambda one: one.number <= last_receipt, receipts.every(scope)):
         _put(file, {"receipt": receipt.model_dump(mode="json", exclude_defaults=True)})
         written += 1
     _put(file, {"receipts": written})
+    for fault in verifier.finish(head.position, head.hash).faults[:1]:
+        raise Conflict(
+            f"the ledger is damaged at position {fault.position}: {fault.problem}. `import` would refuse this"
+            " export, so it goes only to a stream, such as standard output"
+        )
     return Transfer(
         scope=scope.name, events=head.position, receipts=written, position=head.position, hash=head.hash.hex()
     )
+
+
+def _written(file: IO[bytes], events: Iterable[StoredEvent]) -> Iterator[StoredEvent]:
+    for event in events:
+        position, envelope, event_hash, salt, payload = event
+        said = (salt.hex(), payload.decode(errors="replace")) if salt and payload else (None, None)
+        _put(file, _EventLine(position, event_hash.hex(), envelope.decode(errors="replace"), *said))
+        yield event
 
 
 def _put(file: IO[bytes], line: object) -> None:

@@ -52,6 +52,8 @@ services:
   migrate:
     <<: *afterword
     command: [afterword, migrate, --grant, afterword_app]
+    volumes:
+      - home:/home/afterword
     environment:
       AFTERWORD_STORE: postgresql://afterword_owner@postgres:5432/afterword
       PGPASSWORD: ${OWNER_PASSWORD:?set it in deploy/.env}

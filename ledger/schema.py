@@ -27,6 +27,11 @@ SELECT to_regclass('afterword_version') IS NULL AND coalesce(current_schema(), '
 )
 """
 
+HAS_STORE = f"""
+SELECT 1 FROM pg_class WHERE relname = 'afterword_version'
+    AND (pg_table_is_visible(oid) OR relnamespace = to_regnamespace('{OWN_SCHEMA}'))
+"""
+
 _TABLE = rf"((?:\b(?:FROM|JOIN|INTO|UPDATE)|,)\s+|_(?:privilege|sequence)\(')({'|'.join(TABLES)})(?![\w.])"
 
 

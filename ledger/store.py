@@ -19,6 +19,7 @@ from afterword.ledger.errors import InvalidInput, StoreError
 from afterword.ledger.files import create_private, make_private
 from afterword.ledger.interruptions import no_fork
 from afterword.ledger.locations import cache_home
+from afterword.ledger.schema import HAS_STORE
 
 Part = Literal["ledger", "vectors", "receipts", "draws"]
 PARTS: tuple[Part, ...] = ("ledger", "vectors", "receipts", "draws")
@@ -145,7 +146,7 @@ def refuse_overwriting_a_store(path: str | os.PathLike[str]) -> None:
 def has_store(url: str) -> bool:
     """Whether that PostgreSQL database holds one. Opening it would make one."""
     with closing(Store(url)) as unprepared:
-        return bool(unprepared.ledger.run_sql("SELECT 1 FROM pg_class WHERE relname = 'afterword_version'", ()))
+        return bool(unprepared.ledger.run_sql(HAS_STORE, ()))
 
 
 def _folder(location: str) -> Path:

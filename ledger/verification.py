@@ -3,6 +3,7 @@
 A signed head, kept elsewhere, catches what a chain alone cannot: a cut tail, or a rewrite of it all.
 """
 
+import json
 import os
 from collections.abc import Iterable, Iterator
 from itertools import chain as joined
@@ -14,9 +15,10 @@ from pydantic import BeforeValidator, Field, ValidationError
 
 from afterword.ledger import chain, log, times
 from afterword.ledger.chain import StoredEvent
-from afterword.ledger.envelope import decode_envelope
+from afterword.ledger.envelope import Envelope, decode_envelope
 from afterword.ledger.errors import InvalidInput, StoreError
 from afterword.ledger.kinds.fields import Model, explain
+from afterword.ledger.private import MASK
 
 Hex32 = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 
@@ -65,6 +67,11 @@ GivenCheckpoint = Annotated[Checkpoint, BeforeValidator(read_checkpoint)]
 def signing_key_file() -> Path:
     default = platformdirs.user_config_path("afterword", appauthor=False) / "signing-key.pem"
     return Path(os.environ.get("AFTERWORD_SIGNING_KEY") or default)
+
+
+def refuse_overwriting_the_key(path: str | os.PathLike[str]) -> None:
+    if Path(path).resolve() == signing_key_file().resolve():
+        raise InvalidInput(f"{path}: it is the signing key")
 
 
 def sign(scope: str, position: int, head_hash: str) -> Checkpoint:
@@ -126,6 +133,7 @@ class Verifier:
         self._position, self._hash, self._recorded_at = 0, chain.GENESIS, 0
         self._without_payload: set[int] = set()
         self._erased: set[int] = set()
+        self.secret: bytes | None = None  # if it is set, the first token that can be made again is checked
         if checkpoint:
             self.faults += [(checkpoint.position, doubt) for doubt in checkpoint.doubts(public_key)]
         elif public_key:
@@ -162,6 +170,16 @@ class Verifier:
                 self._without_payload.add(position)
             elif len(salt) != chain.SALT_BYTES or chain.digest(salt, payload) != envelope.digest:
                 fault((position, "the payload does not match its digest"))
+            elif self.secret is not None and (envelope.session or envelope.key):
+                self._check_secret(self.secret, envelope, payload)
+
+    def _check_secret(self, secret: bytes, envelope: Envelope, payload: bytes) -> None:
+        """With another, nothing could be found or erased by its session or subject."""
+        purpose: chain.Purpose = "session" if envelope.session else "key"
+        if isinstance(name := json.loads(payload).get(purpose), str) and MASK not in name:
+            self.secret = None
+            if chain.token(secret, purpose, name) != getattr(envelope, purpose):
+                self.faults.append((envelope.position, "its tokens were not made with the scope's secret"))
 
     def finish(self, position: int, head_hash: bytes) -> Verification:
         faults, checkpoint = self.faults, self._checkpoint

@@ -1,7 +1,8 @@
 """The Alembic history of the tables, and the step that brings a database up to date."""
 
+import os
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from sqlalchemy import Table, exc, text
 from afterword.ledger.database import Database, Sqlite
 from afterword.ledger.errors import NewerStore, StoreError
 from afterword.ledger.schema import OWN_SCHEMA, USES_OWN_SCHEMA
-from afterword.ledger.store import Part
+from afterword.ledger.store import Part, Store
 from afterword.ledger.tables import metadata
 
 # Known here so that opening a current store need not import Alembic. A test holds it to the history.
@@ -19,6 +20,7 @@ HEAD = "0004"
 _VERSION = text("SELECT version_num FROM afterword_version")
 _ADVISORY_LOCK = 0x61667465  # any number that is ours
 _AS_OWNER = "have the store's owner run `afterword migrate --grant ROLE`"
+_LEFT_BEHIND = "if an older dump was restored over this store, restore it into an empty database instead"
 # By PostgreSQL's code: a table that exists, a schema that this role cannot see, and a right that it lacks.
 _REMEDIES = {
     "42P07": f"make a schema `{OWN_SCHEMA}` that this role owns, and put it first on any search_path that you set",
@@ -32,15 +34,25 @@ def bring_up_to_date(database: Database, parts: tuple[Part, ...]) -> None:
     """Safe to call from many processes at once: one migrates, and the others wait and find it done."""
     if not isinstance(database, Sqlite):
         database.own_schema = database.run_sql(USES_OWN_SCHEMA, ())[0][0]
+    found = []
     with suppress(StoreError):  # a new database has no such table; any other cause comes up again below
-        if database.run(_VERSION) == [(HEAD,)]:
+        if (found := database.run(_VERSION)) == [(HEAD,)]:
             return
     try:
         with _alembic_in_use, database.write_lock():
             _migrate(database, parts)
     except exc.DBAPIError as error:
-        remedy = _REMEDIES.get(getattr(error.orig, "sqlstate", ""))
+        code = getattr(error.orig, "sqlstate", "")
+        remedy = _LEFT_BEHIND if found and code == "42P07" else _REMEDIES.get(code)
         raise StoreError(f"{database.failure(error)}; {remedy}") if remedy else database.failure(error) from error
+
+
+def is_older(location: str | os.PathLike[str]) -> bool:
+    """Whether opening the store would migrate it, after which the release that wrote it would refuse it."""
+    with closing(Store(location)) as unprepared:
+        if not isinstance(ledger := unprepared.ledger, Sqlite):
+            ledger.own_schema = ledger.run_sql(USES_OWN_SCHEMA, ())[0][0]
+        return not ledger.read_only and bool(ledger.run(_VERSION)[0][0] < HEAD)
 
 
 def declared_tables() -> list[Table]:

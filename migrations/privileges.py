@@ -3,7 +3,7 @@
 from sqlalchemy import text
 
 from afterword.ledger.database import Database, Postgres
-from afterword.ledger.errors import InvalidInput
+from afterword.ledger.errors import Forbidden, InvalidInput
 from afterword.ledger.schema import OWN_SCHEMA
 from afterword.migrations import declared_tables
 
@@ -17,6 +17,7 @@ _NARROWER = {
     "scopes": "SELECT, INSERT, UPDATE",
 }
 _SEQUENCE = text("SELECT pg_get_serial_sequence('scopes', 'id')")
+_MAY_GRANT = text("SELECT has_table_privilege('events', 'INSERT WITH GRANT OPTION')")
 # Every role may use `public`, but a schema made for the store is closed until its owner opens it.
 _OWN_SCHEMA = text(
     "SELECT nspname FROM pg_namespace JOIN pg_class ON relnamespace = pg_namespace.oid"
@@ -33,6 +34,9 @@ def grant_least(database: Database, role: str) -> None:
     with database.transaction() as connection:
         if database.own_schema:
             connection.cursor.execute(f"SET LOCAL search_path = {OWN_SCHEMA}")
+        # PostgreSQL only warns if a grant has no effect.
+        if not connection.run(_MAY_GRANT)[0][0]:
+            raise Forbidden("grant: this role cannot grant rights on the store's tables; run it as their owner")
         names = ["afterword_version", *(table.name for table in declared_tables())]
         grants = [SQL("{} ON {}").format(SQL(_NARROWER.get(name, _USUAL)), Identifier(name)) for name in names]
         grants.append(SQL("USAGE ON {}").format(SQL(connection.run(_SEQUENCE)[0][0])))  # quoted by the server

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,9 +15,10 @@ from afterword.cli.output import json_option, print_json, print_line, print_reco
 from afterword.display import count
 from afterword.hooks.findings import hook_failures
 from afterword.ledger.chain import short_id
-from afterword.ledger.errors import InvalidInput
+from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.store import refuse_overwriting_a_store
-from afterword.ledger.verification import read_checkpoint, signing_key_file
+from afterword.ledger.verification import read_checkpoint, refuse_overwriting_the_key
+from afterword.memory import Memory
 from afterword.operations.audit import Finding
 from afterword.operations.erasure import Erased, Forgotten
 
@@ -47,7 +49,7 @@ def verify(
         if export:
             report = exports.verify_export(export, signed, public_key)
         else:
-            report = open_memory().verify(
+            report = (open_memory() if signed and signed.position else _intended_memory()).verify(
                 signed, public_key=public_key, tables=tables, receipts=receipts, progress=progress
             )
     if as_json:
@@ -61,6 +63,20 @@ def verify(
         print_line(f"{count(len(report.faults), 'fault')} in all")
     if not report.ok:
         raise SystemExit(1)
+
+
+def _intended_memory() -> Memory:
+    """An empty scope always verifies, and its checkpoint holds for any ledger."""
+    memory = open_memory()
+    if not (memory.is_remote or memory.position) and memory.scopes():
+        raise NotFound(f"the scope {memory.scope} has no events. Give --scope: `afterword scopes` lists them")
+    return memory
+
+
+def _is_checkpoint_of(scope: str, file: Path) -> bool:
+    with suppress(InvalidInput):
+        return read_checkpoint(file).scope == scope
+    return False
 
 
 @click.command()
@@ -84,11 +100,12 @@ def checkpoint(file: Path | None, as_json: bool) -> None:
     The key is the file $AFTERWORD_SIGNING_KEY, or one in your config folder, and is made on first use.
     """
     with progress_bar("Verifying") as progress:
-        signed = open_memory().checkpoint(progress=progress)
+        signed = _intended_memory().checkpoint(progress=progress)
     if file:
         refuse_overwriting_a_store(file)
-        if file.resolve() == signing_key_file().resolve():
-            raise InvalidInput(f"{file}: it is the signing key. FILE is where the checkpoint goes")
+        refuse_overwriting_the_key(file)
+        if file.is_file() and file.stat().st_size and not _is_checkpoint_of(signed.scope, file):
+            raise InvalidInput(f"{file}: it exists, and is no checkpoint of the scope {signed.scope}")
         file.write_text(signed.model_dump_json(indent=2) + "\n", "utf-8")
     if as_json or not file:
         print_json(signed)
@@ -115,7 +132,7 @@ def export(file: str, as_json: bool) -> None:
 def backup(folder: str, as_json: bool) -> None:
     """Copy every scope, API key and receipt to a new FOLDER, as of one moment. The store can stay in use.
 
-    The copy is itself a store, so `afterword --store FOLDER verify` checks it. `restore` puts it back.
+    The copy is verified, and is itself a store. `restore` puts it back.
     """
     with progress_bar("Backing up") as progress:
         copied = backups.back_up(store_location(), folder, progress)

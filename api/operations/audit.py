@@ -30,6 +30,7 @@ def verify(
 ) -> Verification:
     with scope.store.ledger.snapshot() as connection:
         head = log.read_head(connection, scope.name)
+        verifier.secret = head.secret
         verifier.check_ledger(connection, head, progress)
         if tables and not verifier.faults:
             with tempfile.TemporaryDirectory() as folder, closing(Store(folder, bring_up_to_date)) as scratch:

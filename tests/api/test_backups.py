@@ -26,6 +26,7 @@ def rows_in(folder):
 def test_a_backup_goes_to_either_database_and_back_with_every_row(new_store, tmp_path, monkeypatch):
     monkeypatch.setattr("afterword.backups._ROWS_AT_ONCE", 7)
     said = old_store(tmp_path / "first")
+    Memory.open(tmp_path / "first").close()
     copied = back_up(tmp_path / "first", tmp_path / "backup")
     assert (copied.scopes, copied.api_keys) == (2, 1)
     with Memory.open(new_store) as unaware:  # such as a hook, which opens whatever is there
@@ -100,3 +101,38 @@ def test_a_database_with_no_store_is_not_backed_up_or_given_one(postgres, tmp_pa
     for _ in range(2):
         with pytest.raises(InvalidInput, match="no store"):
             back_up(empty, tmp_path / "copy")
+
+
+def test_an_older_releases_store_is_not_upgraded_by_a_backup_or_a_restore(new_store, tmp_path):
+    old_store(new_store)
+    with pytest.raises(Conflict, match="older release"):
+        back_up(new_store, tmp_path / "backup")
+    old_store(tmp_path / "copy")
+    assert restore_backup(tmp_path / "copy", tmp_path / "restored").scopes == 2
+    for location in (new_store, tmp_path / "copy"):
+        with raw_sql(location) as run:
+            assert run("SELECT * FROM afterword_version").all() == [("0001",)]
+
+
+@pytest.mark.parametrize(("table", "named"), [("payloads", "scope default, at 1"), ("scopes", "list of scopes")])
+def test_damage_is_reported_when_the_backup_is_made_and_the_copy_is_kept(local, tmp_path, table, named):
+    local.observe("Kept.")
+    with closing(sqlite3.connect(tmp_path / "store/ledger.db")) as database, database:
+        for (name,) in database.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            database.execute(f"DROP TRIGGER {name}")
+        database.execute(f"DELETE FROM {table}")
+    with pytest.raises(Conflict, match=named):
+        back_up(tmp_path / "store", tmp_path / "backup")
+    with pytest.raises(InvalidInput, match=named):
+        restore_backup(tmp_path / "backup", tmp_path / "restored")
+    (tmp_path / "backup/ledger.db").write_bytes(b"")
+    with pytest.raises(InvalidInput, match="no store"):
+        restore_backup(tmp_path / "backup", tmp_path / "restored")
+
+
+def test_a_store_in_a_schema_that_the_url_does_not_reach_is_not_taken_for_an_empty_one(postgres, tmp_path):
+    with raw_sql(url := postgres.new_database()) as run:
+        run("CREATE SCHEMA mine")
+    Memory.open(f"{url}{'&' if '?' in url else '?'}options=-csearch_path%3Dmine").close()
+    with pytest.raises(InvalidInput, match="no store"):
+        back_up(url, tmp_path / "copy")

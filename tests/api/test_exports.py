@@ -1,4 +1,5 @@
 import gzip
+import io
 import json
 
 import pytest
@@ -6,6 +7,7 @@ import pytest
 from afterword import Conflict, InvalidInput, Memory, NewerStore
 from afterword.exports import export, restore, verify_export
 from tests.support import stranger
+from tests.support.tampering import raw_sql
 
 
 @pytest.fixture
@@ -123,3 +125,51 @@ def test_a_checkpoint_is_not_written_over_its_key(cli, tmp_path, monkeypatch):
     cli("observe", "The deploy failed.")
     assert "signing key" in cli("checkpoint", key, exit_code=1)
     assert "PRIVATE KEY" in key.read_text()
+
+
+@pytest.mark.parametrize("everything", [False, True])
+def test_a_later_exports_erasure_reaches_the_receipts_that_are_here(local, tmp_path, everything):
+    dana = local.acting(scope="dana")
+    dana.observe("The depot opens at six.")
+    dana.observe("Takes insulin.", subject="Dana Okoro")
+    dana.recall("Where is Dana Okoro?", kinds=["lesson"])
+    export(dana, file := tmp_path / "export.jsonl")
+    with Memory.open(tmp_path / "restored", scope="dana") as copy:
+        restore(copy, file)
+        copy.recall("Is Dana Okoro in?", kinds=["lesson"])
+        dana.erase(**{"everything": True} if everything else {"subject": "Dana Okoro"}, reason="Asked to.")
+        export(dana, file)
+        restore(copy, file)
+        assert [one.query for one in copy.receipts()] == ([] if everything else ["", ""])
+        assert [one.name for one in copy.scopes()] == [one.name for one in local.scopes()]
+
+
+def test_a_damaged_ledger_replaces_no_export_and_still_goes_to_a_stream(told, file, tmp_path):
+    before, stream = file.read_bytes(), io.BytesIO()
+    with raw_sql(tmp_path / "store", guards=False) as run:
+        run("DELETE FROM payloads WHERE position = 2")
+    for target in (file, stream):
+        with pytest.raises(Conflict, match="damaged at position 2"):
+            export(told, target)
+    assert (file.read_bytes(), stream.getvalue().count(b"\n")) == (before, before.count(b"\n"))
+
+
+def test_a_changed_secret_is_a_fault(told, file, tmp_path):
+    header, rest = file.read_bytes().split(b"\n", 1)
+    file.write_bytes(json.dumps(json.loads(header) | {"secret": "00" * 32}).encode() + b"\n" + rest)
+    with raw_sql(tmp_path / "store", guards=False) as run:
+        run("UPDATE scopes SET secret = x'00'")
+    for report in (verify_export(file), told.verify()):
+        assert ["secret" in one.problem for one in report.faults] == [True]
+
+
+def test_an_auditors_slip_signs_nothing_and_overwrites_nothing(cli, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFTERWORD_SIGNING_KEY", str(key := tmp_path / "key.pem"))
+    cli("--scope", "acme", "observe", "Kept.")
+    for command in ("verify", "checkpoint"):
+        assert "--scope" in cli(command, exit_code=1)
+    cli("--scope", "acme", "export", file := tmp_path / "acme.jsonl")
+    for _ in range(2):
+        cli("--scope", "acme", "checkpoint", tmp_path / "head.json")
+    assert "no checkpoint" in cli("--scope", "acme", "checkpoint", file, exit_code=1)
+    assert "signing key" in cli("--scope", "acme", "export", key, exit_code=1)

@@ -151,8 +151,8 @@ def test_a_dump_restores_the_ledger_and_its_keys_and_later_records_are_not_recal
     later = one.interpret("The depot closes at nine.", kind="fact")
     assert later in one.recall("depot hours")
 
-    options = ("--clean", "--if-exists", "--single-transaction")
-    subprocess.run([program("pg_restore"), *options, "-d", owner, tmp_path / "dump"], check=True)
+    subprocess.run([program("psql"), "-d", owner, "-c", "DROP OWNED BY afterword_owner"], check=True)
+    subprocess.run([program("pg_restore"), "--single-transaction", "-d", owner, tmp_path / "dump"], check=True)
     assert other.head() == head
     assert other.verify(tables=True).ok
     instead = other.interpret("The depot is shut on Sundays.", kind="fact")

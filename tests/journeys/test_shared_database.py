@@ -9,7 +9,7 @@ from alembic.autogenerate import compare_metadata
 from alembic.runtime.migration import MigrationContext
 from sqlalchemy import Column, MetaData, NullPool, Table, Text, create_engine
 
-from afterword import Memory, StoreError
+from afterword import Forbidden, Memory, StoreError
 from afterword.backups import back_up, restore_backup
 from afterword.hooks.reminding import _postgres
 from afterword.ledger.schema import TABLES
@@ -91,6 +91,8 @@ def test_default_privileges_open_nothing_and_a_grant_opens_enough(postgres, scop
             stranger.execute("SELECT * FROM afterword.payloads")
         grant_least(memory._scope.store.ledger, app)
     with Memory.open(as_app) as memory:
+        with pytest.raises(Forbidden, match="owner"):
+            grant_least(memory._scope.store.ledger, app)
         memory.observe("Written.")
         assert memory.consolidate().ok
         assert memory.erase(everything=True, reason="Left.").event
