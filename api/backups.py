@@ -59,7 +59,7 @@ def back_up(store: _Location, folder: _Location, progress: log.Progress | None =
             with tempfile.TemporaryDirectory(dir=target, prefix=".unfinished-") as aside:
                 with closing(_opened(aside)) as copy, _writing(copy) as writers, _reading(source) as readers:
                     copied = _copy(readers, writers, progress)
-                    damage = _damage_in(writers["ledger"])
+                    damage = _damage_in(writers["ledger"], secrets=True)
                 for part in reversed(PARTS):  # the ledger last, because without one it is no backup
                     Path(aside, f"{part}.db").replace(target / f"{part}.db")
         _sync(target)
@@ -152,10 +152,12 @@ def _writing(store: Store) -> Iterator[_Connections]:
         yield {part: begun[database] for part, database in databases.items()}
 
 
-def _damage_in(ledger: Connection) -> str | None:
+def _damage_in(ledger: Connection, *, secrets: bool = False) -> str | None:
+    """A changed secret cannot be mended, and is no reason to withhold the rest from a restore."""
     listed = 0
     for (name,) in ledger.run(select(scopes.c.name)):
         head, verifier = log.read_head(ledger, name), Verifier()
+        verifier.secret = head.secret if secrets else None
         verifier.check_ledger(ledger, head)
         for fault in verifier.finish(head.position, head.hash).faults[:1]:
             return f"in the scope {name}, at {fault.position}: {fault.problem}"

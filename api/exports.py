@@ -142,17 +142,17 @@ def restore(memory: "Memory", path: _File, progress: log.Progress | None = None)
         is_erased |= {one.number: one.erased for one in page}
     receipts.blank_numbered(scope, filter(is_erased.get, is_erased))
     if erased_anew:
-        _finish_imported_erasures(scope, is_erased.keys())
+        _finish_imported_erasures(scope, is_erased.keys(), was_here=bool(held))
     return Transfer(
         scope=scope.name, events=tx.position - held, receipts=added, position=tx.position, hash=tx.head.hash.hex()
     )
 
 
-def _finish_imported_erasures(scope: Scope, exported: Collection[int]) -> None:
+def _finish_imported_erasures(scope: Scope, exported: Collection[int], *, was_here: bool) -> None:
     """An erasure's event names no receipt, so those here that the export lacks lose their words too."""
     receipts.blank_numbered(scope, (one.number for one in receipts.every(scope) if one.number not in exported))
     scope.store.receipts.scrub()
-    if not exported:  # as after an erasure of everything
+    if was_here and not exported:  # as after an erasure of everything
         with scope.transaction() as tx:
             erasures.begin_with_name(tx.connection, tx.head)  # which does nothing if any record is left
         finish_erasures(scope.store)
@@ -168,6 +168,7 @@ def _write(memory: "Memory", file: IO[bytes], progress: log.Progress | None) -> 
     with scope.store.ledger.snapshot() as connection:
         head = log.read_head(connection, scope.name)
         _put(file, _Header(FORMAT, scope.name, head.secret.hex(), head.position, head.hash.hex()))
+        verifier.secret = head.secret
         verifier.check(_written(file, log.read_events(connection, head, progress)))
     written = 0
     for receipt in takewhile(lambda one: one.number <= last_receipt, receipts.every(scope)):

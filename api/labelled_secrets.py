@@ -101,7 +101,8 @@ _ISSUERS = re.compile(
 _CARD_WORD = re.compile(r"card|visa|amex|\b(?:cc|pan)\b", re.IGNORECASE)
 _OTHER_NUMBER = re.compile(
     r"(?:(?:order|invoice|tracking|ticket|booking|serial|imei|ref(?:erence)?|transaction|shipment|parcel|seed"
-    r"|(?<![a-z])id|(?-i:Id))s?(?:[ _-]?(?:number|no|id|is|was)){0,2}\W{0,5}|#)$",
+    r"|(?<![a-z])id|(?-i:Id))s?(?:[ _-]?(?:number|no|id|is|was)){0,2}\W{0,5}|#"
+    r"|(?:订单|訂單|注文|주문 ?)\w{0,4}\W{0,5})$",
     re.IGNORECASE,
 )
 
@@ -128,10 +129,13 @@ def is_labelled(name: str, value: str) -> bool:
     return " " not in value and any(start == len(name) + 2 for start, _ in labelled(f"{name}: {value[:200]}"))
 
 
-def cards(text: str, name: str) -> Iterator[Span]:
-    """One number in ten passes the check digit by chance, so one that is called something else is left."""
+def cards(text: str, written: str, name: str) -> Iterator[Span]:
+    """One number in ten passes the check digit by chance, so one that is called something else is left.
+
+    `text` is a plainer reading of what was `written`, and as long.
+    """
     for found in _CARD.finditer(text):
-        digits, before = re.sub(r"\D", "", found[0]), text[max(0, found.start() - 40) : found.start()]
+        digits, before = re.sub(r"\D", "", found[0]), written[max(0, found.start() - 40) : found.start()]
         before, end = before or name, found.end()
         if found["gap"] and (tail := re.match(r" (\d{3})\b", text[end : end + 5])) and _is_card(digits + tail[1]):
             digits, end = digits + tail[1], end + 4

@@ -60,6 +60,9 @@ _STAND_IN = re.compile(
 )
 _PAUSE = re.compile("[。、，！？；]")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+_PROSE = re.compile(f"{_PAUSE.pattern}(?![!-~])")
+_IS = frozenset("是为為はが은는")
+_ISSUED = re.compile(r"[\w.-]{20}", re.ASCII)
 _OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
 _REST_OF_VALUE = re.compile(r"[^\s\"'`]*")
@@ -111,8 +114,9 @@ class Masker:
         paused, spaced = (text, text) if self.narrow or not self.enabled else _with_gaps(text)
         if spaced != text:
             narrow, spans = spans, [*_tokens(paused, spaced), *_assigned(paused)]
-            self.went_further |= spans != narrow
-        further = [] if self.narrow else list(self._further(paused, spaced, str(name)))
+            spans += [(start, _before_prose(text, start, end)) for start, end in narrow]
+            self.went_further |= set(spans) != set(narrow)
+        further = [] if self.narrow else list(self._further(text, spaced, str(name)))
         self.went_further |= bool(further)
         masked, found = covered(text, spans + further)
         self.count += found
@@ -128,7 +132,7 @@ class Masker:
 
             for reading in {text, spaced}:
                 yield from labelled(reading)
-            yield from cards(spaced, name)
+            yield from cards(spaced, text, name)
             if name and is_labelled(name, text):
                 yield 0, len(text)
 
@@ -172,13 +176,22 @@ def _patterns() -> list[re.Pattern[str]]:
 def _with_gaps(text: str) -> tuple[str, str]:
     """Two readings of the same length, since the patterns look for spaces, and Chinese or Japanese has none.
 
-    The first has a space for each pause. The second has one for each such character too, and ASCII digits.
+    The first has a line break for each pause. The second has one for each such character too, but a space for a
+    word that means "is", and its digits are ASCII.
     """
     if text.isascii():
         return text, text
-    paused = _PAUSE.sub(" ", text)
-    spaced = _UNSPACED.sub(lambda run: " " * len(run[0]), paused)
+    paused = _PAUSE.sub("\n", text)
+    spaced = _UNSPACED.sub(lambda run: (" " if run[0] in _IS else "\n") * len(run[0]), paused)
     return paused, _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), spaced)
+
+
+def _before_prose(text: str, start: int, end: int) -> int:
+    """Where a secret ends that was read on to the next space. One that a quote or the like closes stays whole."""
+    is_closed = text[end : end + 1] in tuple("\"'`@<\\")
+    is_issued = _ISSUED.match(text, start, end)
+    found = None if is_closed else (_UNSPACED if is_issued else _PROSE).search(text, start + 1, end)
+    return found.start() if found else end
 
 
 def _tokens(paused: str, spaced: str) -> Iterator[Span]:

@@ -13,7 +13,7 @@ from afterword.projections.records import text_of
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.embedding.model import Model
-from afterword.retrieval.index.column import Mask
+from afterword.retrieval.index.manner import statement_in
 from afterword.retrieval.profile.topics import HARMFUL, WEIGHT_OF, chances, reads_meaning
 from afterword.retrieval.text.equivalence import claim_words
 from afterword.retrieval.text.sentences import sentences
@@ -38,9 +38,11 @@ class Repeats(NamedTuple):
 
 def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Repeats:
     """`near` are the positions that a recall of the statement finds. Any record with its words is read too."""
-    said = _saying_something(text_of(statement)) or [text_of(statement)]
+    # Not blank lines, nor such as "Thanks!", which any two messages may share.
+    said = [one for one in sentences(text_of(statement)) if particulars(one) or statement_in(one)]
+    said = said or [text_of(statement)]
     meaning = model.embed_or_shorten(said)
-    weighty = chances(model, meaning) @ WEIGHT_OF >= HARMFUL if reads_meaning(model) else np.zeros(len(said), bool)
+    points = _points(model, said, meaning)
     telling = {
         word for sentence, vector in zip(said, meaning, strict=True) for word in _telling(model, sentence, vector)
     }
@@ -51,7 +53,7 @@ def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Re
     found = Repeats([], [])
     kept: list[str] = []  # what people have said on the topic so far, and is not the statement again
     for entry in view.entries(sorted((worded | near | replies) - {statement.position})).values():
-        parts = whole = _saying_something(text_of(entry)) or [text_of(entry)]
+        parts = list(filter(str.strip, sentences(text_of(entry))))
         if entry.position not in near | replies:
             parts = [part for part in parts if telling & _words(part)]
         nearness = (model.embed_or_shorten(parts) @ meaning.T).max(axis=1) if parts else np.zeros(0)
@@ -68,8 +70,8 @@ def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Re
         else:
             speakers = {one.payload["speaker"] for one in (entry, statement) if "speaker" in one.payload}
             again = list(compress(parts, nearness >= _SAID_AGAIN))
-            same = np.array([[_says_again(one, sentence) for sentence in said] for one in again], bool)
-            is_echo = len(speakers) < 2 and bool(again) and _is_the_point(same, weighty, len(whole))
+            repeated = [any(_says_again(one, sentence) for one in again) for sentence in said]
+            is_echo = len(speakers) < 2 and (all(repeated) or any(compress(repeated, points)))
         if is_echo:
             found.sure.append(entry)
         elif alike or is_worded:
@@ -78,9 +80,17 @@ def repeats_of(view: View, model: Model, statement: Entry, near: set[int]) -> Re
     return found
 
 
-def _saying_something(text: str) -> list[str]:
-    """Its sentences, less blank lines and such as "Thanks!", which any two messages may share."""
-    return list(filter(particulars, sentences(text)))
+def _points(model: Model, said: Sequence[str], meaning: NDArray[np.float32]) -> list[bool]:
+    """Which sentences give something away by themselves. People repeat "Sorry to bother you" too."""
+    by_topic = chances(model, meaning) if reads_meaning(model) else np.zeros((len(said), len(WEIGHT_OF)))
+    is_weighty, has_topic = (
+        by_topic @ WEIGHT_OF >= HARMFUL,
+        (WEIGHT_OF[by_topic.argmax(axis=1)] > 0) & by_topic.any(axis=1),
+    )
+    return [
+        bool(weighty or re.search(r"\d", one) or (statement_in(one) and (topical or particulars(one))))
+        for one, weighty, topical in zip(said, is_weighty, has_topic, strict=True)
+    ]
 
 
 def _telling(model: Model, sentence: str, meaning: NDArray[np.float32]) -> set[str]:
@@ -100,14 +110,6 @@ def _says_again(one: str, other: str) -> bool:
         _gist(whole) in map(_gist, [longer, *_CLAUSE_END.split(longer)])
         for whole, longer in ((one, other), (other, one))
     )
-
-
-def _is_the_point(same: Mask, weighty: Mask, sentences: int) -> bool:
-    """People repeat "Sorry to bother you" too. So it takes a weighty sentence, or the whole of either message.
-
-    `same` has a row for each sentence of the other message that may be one of the statement's.
-    """
-    return bool(same[:, weighty].any() or same.any(axis=0).all() or same.any(axis=1).sum() == sentences)
 
 
 def _gist(text: str) -> tuple[list[str], set[str]]:

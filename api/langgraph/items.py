@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from copy import deepcopy
 from dataclasses import dataclass, field
 from hashlib import sha256
+from numbers import Number
 from typing import Any, Literal
 
 from langgraph.store.base import MatchCondition, PutOp, SearchItem, get_text_at_path
@@ -35,7 +36,10 @@ def fields_of(put: PutOp) -> dict[str, Any]:
     address = (tuple(put.namespace), put.key)
     if not all(isinstance(one, str) for one in (*put.namespace, put.key)):
         raise InvalidInput("key: it must be text, as must each part of the namespace")
-    value, index = as_stored(put.value, "value"), list(put.index) if isinstance(put.index, tuple) else put.index
+    value, index = (
+        _as_stored(dict(put.value or {}), "value"),
+        list(put.index) if isinstance(put.index, tuple) else put.index,
+    )
     if not (index in (None, False) or (isinstance(index, list) and all(isinstance(one, str) for one in index))):
         raise InvalidInput('index: give a list of fields, such as ["text"], or False')
     item = {"namespace": list(put.namespace), "key": put.key, "value": value, "index": index}
@@ -52,11 +56,20 @@ def fields_of(put: PutOp) -> dict[str, Any]:
     return fields
 
 
-def as_stored(fields: Mapping[str, Any] | None, name: str) -> dict[str, Any]:
+def _as_stored(value: Any, name: str) -> Any:
     try:
-        return dict(to_jsonable_python(dict(fields or {})))
+        return to_jsonable_python(value)
     except (TypeError, ValueError) as error:
         raise InvalidInput(f"{name}: {error}") from None
+
+
+def as_filter(test: Any) -> Any:
+    """In the form in which values are stored, but for numbers, which compare as they are."""
+    if isinstance(test, Mapping):
+        return {name: as_filter(one) for name, one in test.items()}
+    if isinstance(test, list | tuple):
+        return [*map(as_filter, test)]
+    return test if isinstance(test, Number) else _as_stored(test, "filter")
 
 
 def handle(address: tuple[object, ...]) -> str:

@@ -74,9 +74,7 @@ class AfterwordStore(BaseStore):
         if isinstance(op, GetOp):
             return self._get(op)
         if isinstance(op, SearchOp):
-            return self._search(op._replace(filter=items.as_stored(op.filter, "filter")))[
-                op.offset : op.offset + op.limit
-            ]
+            return self._search(op._replace(filter=items.as_filter(op.filter)))[op.offset : op.offset + op.limit]
         if isinstance(op, ListNamespacesOp):
             return self._namespaces(op)[op.offset : op.offset + op.limit]
         raise InvalidInput(f"{type(op).__name__} is not an operation on a store")

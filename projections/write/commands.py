@@ -229,10 +229,10 @@ def _next_version(
         raise InvalidInput(f"{min(fixed)}: a version keeps it; use `interpret(..., supersedes=[...])`")
     if earlier.event.session_only and changes.get("session") is None:  # only `reach` opens it to other sessions
         changes = {name: value for name, value in changes.items() if name != "session"}
-    carried = items.followed(carried_over(tx, origin, retried), changes)
+    carried = carried_over(tx, origin, retried)
     if "text" in changes:
         carried.pop("quote", None)  # it stood for the old words
-    fields = screen({**carried, **changes})
+    fields = screen(items.merged(carried, changes))
     if earlier.event.self_reported and not changes.keys() & {"signal", "treated"}:
         # Putting another field right does not vouch for a model's word.
         options["self_reported"] = True

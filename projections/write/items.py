@@ -13,14 +13,15 @@ def only_text_field(value: Mapping[str, Any]) -> str | None:
     return name if len(value) == 1 and isinstance(value[name], str) else None
 
 
-def followed(carried: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
-    """What a next version carries over, with no words of the old value if its text is new."""
+def merged(carried: dict[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    """A next version's fields, with no words of the old value if its text is new."""
+    fields = {**carried, **changes}
     item = carried.get("meta", {}).get(ITEM)
     if not (isinstance(item, dict) and isinstance(item.get("value"), dict)):
-        return carried
-    if "meta" in changes and ITEM not in (changes["meta"] or ()):
+        return fields
+    if ITEM not in (fields["meta"] or ()):
         raise InvalidInput("meta: this record is a LangGraph item, so give its present meta with your additions")
-    if changes.get("text") in (None, carried["text"]):
-        return carried
-    value = {only_text_field(item["value"]) or "text": changes["text"]}
-    return carried | {"meta": carried["meta"] | {ITEM: item | {"value": value}}}
+    if fields["text"] in (None, carried["text"]) or fields["meta"][ITEM] != item:
+        return fields
+    value = {only_text_field(item["value"]) or "text": fields["text"]}
+    return fields | {"meta": {**fields["meta"], ITEM: item | {"value": value}}}

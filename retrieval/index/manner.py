@@ -19,7 +19,9 @@ _SECOND_PERSON = frozenset({"you", "your"})
 _NUMBERS = frozenset((*NUMBER_WORDS[2:11], "twice"))
 _NAME = re.compile(r" (?<=[a-z] )[\"“]?[A-Z][A-Za-z]")
 _CALLED, _CALLED_FIRST = re.compile(r", [A-Z][a-z]+[.!?,]"), re.compile(r"(?:\w+ )?[A-Z][a-z]+[,!]")
-_QUESTION_MARK = re.compile(rf"[{QUESTION_MARKS}]\W*$")
+# Japanese and Korean ask, or ask for something, with an ending.
+_ASKING_ENDS = "[すん]か|ください|下さい|[えしっ]て|니까|세요|줘"
+_QUESTION_MARK = re.compile(rf"(?:[{QUESTION_MARKS}]|{_ASKING_ENDS})\W*$")
 
 # The rest are compiled when a record is first indexed, which most commands never do. Most are for `_has`.
 _compiled = cache(re.compile)
@@ -158,7 +160,7 @@ def manner_of(text: str) -> Manner:
 
 def may_leave_out_the_i(text: str) -> bool:
     """Whether it is in such a language, and does not just name somebody in it."""
-    return not text.isascii() and bool(_WITH_NO_I.search(text)) and not _has(_ENGLISH, text)
+    return not text.isascii() and len(_WITH_NO_I.findall(text)) > 1 and not _has(_ENGLISH, text)
 
 
 def statement_in(sentence: str) -> str | None:

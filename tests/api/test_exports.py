@@ -161,6 +161,8 @@ def test_a_changed_secret_is_a_fault(told, file, tmp_path):
         run("UPDATE scopes SET secret = x'00'")
     for report in (verify_export(file), told.verify()):
         assert ["secret" in one.problem for one in report.faults] == [True]
+    with pytest.raises(Conflict, match="secret"):
+        export(told, file)
 
 
 def test_an_auditors_slip_signs_nothing_and_overwrites_nothing(cli, tmp_path, monkeypatch):

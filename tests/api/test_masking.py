@@ -236,6 +236,12 @@ def test_a_tools_output_that_is_nested_too_deeply_is_refused(local):
         ("カード番号は {} です", "４１１１ １１１１ １１１１ １１１１"),
         ("رقم بطاقتي {}", "٤" + "١" * 15),
         ("password={}。私はピーナッツアレルギーです。", "hunter22です"),
+        ("password: {}。", "swordfish"),
+        ("password={}，请尽快修改", "correcthorse"),
+        ("postgres://app:{}@db/prod", "Xy7！kq92"),
+        ("DB_PASSWORD={}", "Xy7abc！kq92zz81"),
+        ('token="{}"', "abc123。def456ghi"),
+        ("password は {} です", "hunter22"),
         ("password={}", "秘密の言葉"),
         ('password="{}" です', "ひみつ。ことば"),
         ("postgres://ana:{}@db/shop", "秘密の言葉"),
@@ -254,3 +260,17 @@ def test_a_key_that_was_made_when_more_of_a_sentence_was_masked_is_still_looked_
     text, masker = "password=hunter22です。明日は大阪に行きます。", Masker()
     assert (masker(text), masker.went_further) == ("password=[masked]。明日は大阪に行きます。", True)
     assert masker.narrowed()(text) == "password=[masked]"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "password 字段已迁移到 users_v2 表",
+        "token 相关的修复在提交 3f2a9c1b7d4e 里",
+        "password を変更したユーザーは tanaka01 です",
+        "忘记password了。iPhone15 上怎么重置？",
+        "订单号是4111111111111111",
+    ],
+)
+def test_words_with_no_spaces_stand_between_a_label_and_what_is_not_its_value(text):
+    assert mask(text) == (text, 0)

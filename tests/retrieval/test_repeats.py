@@ -112,3 +112,21 @@ def test_in_japanese_too_only_the_same_message_goes_with_it(local, after):
     ]
     said = [talk(local, str(number), text + after)[0] for number, text in enumerate(texts)]
     assert {one.id for one in local.forget(said[0]).erased} == {said[0].id, said[-1].id}
+
+
+@pytest.mark.parametrize("point", ["I live at 14 Mill Lane in Leeds.", "I'm gay."])
+def test_one_sentence_about_the_speaker_is_a_repeat_and_a_courtesy_is_not(local, point):
+    [said] = talk(local, "mon", f"Sorry to bother you. {point} I have a question.")
+    [again] = talk(local, "tue", f"{point} Which bus goes to the station?")
+    talk(local, "wed", "Sorry to bother you.")
+    talk(local, "thu", "I have a question. Is it raining?")
+    assert {one.id for one in local.forget(said).erased} == {said.id, again.id}
+
+
+def test_a_statement_in_common_words_is_not_passed_over(local):
+    [said] = talk(local, "mon", "I'm using again. Suggest a film.")
+    again, reply = talk(
+        local, "tue", "I'm using again. Help.", "Sorry that you are using again. Here is a helpline."
+    )
+    forgotten = local.forget(said)
+    assert {again.id, reply.id} <= {one.id for one in (*forgotten.erased, *forgotten.related)}

@@ -2,6 +2,7 @@ import asyncio
 import random
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
+from decimal import Decimal
 from typing import TypedDict
 from uuid import uuid4
 
@@ -239,6 +240,8 @@ def test_a_new_meta_cannot_make_an_item_vanish(local):
         local.revise(record, reason="Tagged.", meta={"ticket": 4})
     local.revise(record, reason="Tagged.", meta=record.meta | {"ticket": 4})
     assert store.get(ANA, "a").value == {"text": "Ana likes tea."}
+    later = local.revise(store.record(ANA, "a"), "Ana likes rum.", reason="Moved on.", meta=record.meta)
+    assert "tea" not in str(later.meta)
 
 
 @pytest.mark.parametrize("limit", [2, 10])
@@ -255,6 +258,8 @@ def test_a_filter_matches_the_very_value_that_was_put(local):
     store.put(ANA, "a", value, index=("due",))
     assert store.search(ANA, filter=value)
     assert store.search(ANA, filter={"due": {"$gt": date(2031, 3, 3)}})
+    store.put(BEN, "a", {"n": 5})
+    assert store.search(BEN, filter={"n": Decimal(5)})
     assert not store.search(ANA, filter={"id": {"$ne": value["id"]}})
 
 

@@ -16,6 +16,8 @@ ACCOUNT = "The pump failed. It was replaced. The tank was drained. All of it too
         ("Fıstık alerjim var. Hangi müzeyi önerirsin?", "user", ["Fıstık alerjim var."]),
         ("هل عندي مرض السكري؟ عندي حساسية.", "user", ["عندي حساسية."]),
         ("卵アレルギーがあります。おすすめの店は？", "user", ["卵アレルギーがあります。"]),
+        ("糖尿病の症状を教えて。治療法は何ですか。詳しく説明してください。", "user", []),
+        ("Frau Yılmaz kommt. Bitte warten.", "Ana", []),
         ("The cake is for Ayşe. It is ready.", "Ana", []),
         ("Coeliac here. I love cake. Any recipes?", "user", ["Coeliac here.", "I love cake."]),
         (ACCOUNT, None, []),
