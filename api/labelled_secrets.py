@@ -80,7 +80,7 @@ _TERM = re.compile(
     r"(?i:sha|md|aes|rsa|utf|base|pbkdf|argon|pkcs|rfc|iso|oauth|tls|varchar|x)-?\d|v?\d+(?:[.:-]\d+)+|[A-Z]+-\d+$"
     r"|\d+-?[a-z]+$"
 )
-_LAST_OF_ALPHABETS = "\u052f"  # Latin, Greek and Cyrillic
+_LAST_OF_LATIN = "\u024f"
 _SWITCH = re.compile(r"[a-z]\d|\d[a-z]", re.IGNORECASE)
 _NOT_A_CREDENTIAL = re.compile(r"(?:page|next|continuation|sync|cancellation|idempotency)[ _-]?$", re.IGNORECASE)
 _HEADING = re.compile(rf"(?i)[\s*`]*(?:\w+[ _-])?{_LABEL}s?[\s*`]*")
@@ -159,7 +159,7 @@ def _looks_secret(value: str, *, is_chosen: bool) -> bool:
     """A password is chosen by a person, and may be short. A key or a token is issued, and is long."""
     if len(value) < (6 if is_chosen else 12) or _STAND_IN.match(value) or _TERM.match(value):
         return False
-    if max(value) > (_LAST_OF_ALPHABETS if is_chosen else "~") or _CODE.match(value[:200]):
+    if max(value) > (_LAST_OF_LATIN if is_chosen else "~") or _CODE.match(value[:200]):
         return False
     if is_chosen:
         return bool(re.search(r"\d|[a-zA-Z][!@#$%^&*]+[a-zA-Z]", value))

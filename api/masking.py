@@ -187,10 +187,10 @@ def _with_gaps(text: str) -> tuple[str, str]:
 
 
 def _before_prose(text: str, start: int, end: int) -> int:
-    """Where a secret ends that was read on to the next space. One that a quote or the like closes stays whole."""
-    is_closed = text[end : end + 1] in tuple("\"'`@<\\")
+    """Where a secret ends that was read on to the next space. One in quotes, or itself such prose, stays whole."""
+    is_whole = text[end : end + 1] in tuple("\"'`@<\\") or not text[start].isascii()
     is_issued = _ISSUED.match(text, start, end)
-    found = None if is_closed else (_UNSPACED if is_issued else _PROSE).search(text, start + 1, end)
+    found = None if is_whole else (_UNSPACED if is_issued else _PROSE).search(text, start + 1, end)
     return found.start() if found else end
 
 

@@ -18,10 +18,10 @@ _BEGIN = "<!-- afterword:rules (one rule to a line; Afterword reads your edits) 
 _MARKER = re.compile(r"^\ufeff?<!-- (/?)afterword:rules\b *(\w+(?:-\w+)?|)[^\n]*?-->[ \t]*(?=\r?$)", re.MULTILINE)
 _FENCED = re.compile(r"^(```+|~~~+).*?^\1", re.MULTILINE | re.DOTALL)
 _BULLET = r"(?:[-*+]|\d+[.)])[ \t]+"
-# A comment is matched only so that the items in it are passed over. A wrapped line need not be indented.
+# A comment is matched only so that the items in it are passed over. A wrapped sentence need not be indented.
 _ITEM = re.compile(
     rf"^[ \t]*<!--(?s:.*?)-->|^([ \t]*){_BULLET}"
-    rf"(?P<text>\S.*(?:\n(?:\1[ \t]+|(?![ \t]*(?:{_BULLET}|#+ |<!--|```|[-*_]{{3}}))[ \t]*)\S.*)*)\n",
+    rf"(?P<text>\S.*(?:\n(?:\1[ \t]+|(?<![.!?]\n)(?![ \t]*(?:{_BULLET}|#+ |<!--|```|[-*_]{{3}}))[ \t]*)\S.*)*)\n",
     re.MULTILINE,
 )
 _LEADS_IN = re.compile(r":[*_]*$")

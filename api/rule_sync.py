@@ -95,6 +95,7 @@ class _Merge:
         self._rules = self._by_key(memory.rules())
         self.waiting: set[str] = set()  # lines that became suggestions
 
+        self._lacking: list[Rule] = []  # ours, which a teammate's version may never have had
         self._last, self._is_known = seen.last.get(self._place, ""), part.stamp in seen.versions
         if self._is_known:
             base = seen.versions[part.stamp]
@@ -122,6 +123,8 @@ class _Merge:
             elif record.status == "suggested":
                 self.waiting.add(key)
                 yield f'{NAME} suggests a rule: "{record.text}" (afterword rules accept {record.short_id})'
+        for rule in self._lacking:
+            yield f'{NAME} lacked a rule, so its line is put back: "{rule.text}" ({rule.short_id})'
         for text in self.outdated:
             yield f'{NAME} held a rule that has ended here, so its line is taken out: "{text}"'
 
@@ -180,15 +183,18 @@ class _Merge:
         ours, since, met = self.seen.versions.get(self._last, []), list[set[str]](), None
         earlier: dict[str, list[str]] = {}
         for part in _past_parts(self._project):
-            since.append(keys := set(map(self._key, part.items)))
-            if (met := self.seen.versions.get(part.stamp)) is not None:
-                break
-            earlier[part.stamp] = list(keys)
+            known = self.seen.versions.get(part.stamp)
+            if met is None:
+                since.append(set(map(self._key, part.items)))
+                met = known
+            if known is None:  # also beyond one that is known, since a merge has two parents
+                earlier[part.stamp] = list(map(self._key, part.items))
         self.seen.versions = dict(reversed(earlier.items())) | self.seen.versions
         ever = set(met or ()).union(*since)
-        self.seen.dropped |= ever - self._lines.keys()
+        self.seen.dropped |= ever.union(*earlier.values()) - self._lines.keys()
         base = [key for key in ours if key in self._lines or key in ever or not since]
-        return base, set(self._lines) if met is None else set.intersection(*since)
+        self._lacking = [self._rules[key] for key in ours if key not in base and key in self._rules]
+        return base, set(self._lines) if met is None else set.intersection(*since).union(ours)
 
     def _ended(self, keys: list[str]) -> list[str]:
         """Those of these lines that were rules in this scope."""
@@ -241,7 +247,7 @@ def _read(path: Path, project: Path) -> tuple[str, MarkedPart | None]:
             raise InvalidInput(f'"{stray}" is no whole rule. Between the markers, write each in full after a "- "')
         return stored.decode(), part
     except (InvalidInput, UnicodeDecodeError) as error:
-        raise InvalidInput(f"{NAME} is not synced: {error}") from None
+        raise InvalidInput(f"{NAME} is not synced, and may hold rules that were ended or erased: {error}") from None
 
 
 def _past_parts(project: Path) -> Iterator[MarkedPart]:

@@ -82,6 +82,8 @@ def install(project: Path, clients: tuple[str, ...], capture: bool | None, histo
     if before and not named.scope and projects.is_anothers(project, before.scope or "", named.store):
         click.echo(f"The scope {before.scope} is another project's. To share it, name it with --scope.")
         before = before._replace(scope=projects.project_scope(project))
+    elif before and not named.scope and before.scope != (own := projects.project_scope(project)):
+        click.echo(f"It keeps the scope {before.scope or 'default'}. For one of its own, add --scope {own}.")
     if before:
         named = named._replace(store=before.store, scope=named.scope or before.scope or "default")
     elif not is_server(named.location):  # a server's key names its own scopes, and would be refused any other

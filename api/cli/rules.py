@@ -1,6 +1,7 @@
 """`afterword rules`: what a person has told the agent to do, in this project and in all of theirs."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -82,13 +83,18 @@ def edit(rule: str, text: str | None, personal: bool | None, reason: str | None)
     if text is None and personal is None:
         raise InvalidInput("give the new text, --personal or --shared")
     memory, record = _find(rule)
+    # An imported rule's trigger is all the headings above it, which its line leaves out.
+    is_imported = any(one.file for one in memory.rules() if one.id == record.id)
+    as_shown: dict[str, Any] = {"trigger": record.meta.get("topic")} if is_imported else {}
     if text is not None:
-        record = memory.revise(record, text_argument(text), reason=reason or "A person edited it.")
+        record = memory.revise(record, text_argument(text), **as_shown, reason=reason or "A person edited it.")
     if personal is not None and personal != (memory.scope == PERSONAL):
         return _report("Moved", _move(record, memory, _personal() if personal else open_memory()))
     if personal is False and record.meta.keys() & {"personal", "origin"}:
         meta = {name: value for name, value in record.meta.items() if name != "personal"} | {"shared": True}
-        return _report("Shared", memory.revise(record, meta=meta, reason=reason or "A person shared it."))
+        return _report(
+            "Shared", memory.revise(record, meta=meta, **as_shown, reason=reason or "A person shared it.")
+        )
     _report("Unchanged" if text is None else "Edited", record)
     return _say_what_it_stops(memory, record)  # new words do not change that
 

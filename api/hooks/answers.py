@@ -110,7 +110,7 @@ def _sync(event: Event, target: Target) -> tuple[list[str], bool]:
     from afterword.hooks.projects import is_own
     from afterword.rule_sync import sync
 
-    if not is_own(target, file.parent):
+    if not is_own(target, folder):
         return [], False
     with target.open(for_transcripts=True) as memory:
         told = sync(memory, file.parent)

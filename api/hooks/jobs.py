@@ -132,10 +132,10 @@ def _capture(memory: Memory, target: Target, session: str, heard: int = 0) -> No
         state.note(f"heard {heard}", (rule.id for rule in learnt.pinned))
     here = Path.home()
     with suppress(FileNotFoundError):  # its worktree has been removed
-        here = root_of(Path.cwd()) or Path.cwd()
+        here = Path.cwd()
     sessions.tell_later(target, report(learnt, options_for(target, here)))
     if learnt.pinned and is_own(target, here):
-        sessions.tell_later(target, sync(memory, here, take=False))
+        sessions.tell_later(target, sync(memory, root_of(here) or here, take=False))
     if learnt.error:
         if not state.listed("told of an error"):
             state.note("told of an error", ["yes"])

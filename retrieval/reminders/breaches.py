@@ -1,5 +1,6 @@
 """Whether a call goes against a rule, and what the binding ones say of it. Light to import, for the hooks."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from posixpath import normpath
@@ -12,6 +13,7 @@ from afterword.retrieval.text.shell import Step
 
 # Their operands are files. Any other program's first operand is taken for a subcommand.
 _CHANGE_FILES = frozenset(("rm", "mv", "tee", "touch", "truncate", "chmod", "chown", "sed", "rmdir", "unlink"))
+_SETTING_FIRST = ("sed", "chmod", "chown")  # a script, a mode or an owner, and no path
 _COPY_FILES = frozenset(("cp", "ln", "rsync", "install"))
 
 
@@ -92,13 +94,19 @@ def _changed_paths(action: Action, steps: Iterable[Step]) -> Iterator[tuple[str,
     if action.file:
         yield action.located(action.file), False
     way: list[str] = []
+    follows = not re.search(r"\(\s*(?:cd|pushd)\b", action.command)  # or it holds only within the brackets
     for step in steps:
-        way += step.words[-1:] if step.program in ("cd", "pushd") else ()
+        if step.program == "popd" or (step.program, step.words) == ("cd", ("-",)):
+            del way[-1:]
+        elif step.program in ("cd", "pushd") and follows:
+            way += step.words[-1:]
         verb = step.operands[0] if step.program == "git" and step.operands else step.program
+        moves = verb == "mv" and not step.redirected and "-t" not in step.flags
+        setting = next((one for one in step.arguments if one[:1] != "-"), "") if verb in _SETTING_FIRST else ""
         for path in _changed_by(step):
-            goes_whole = verb == "rm" or (verb == "mv" and path != step.operands[-1])
-            yield action.located(*way, path), goes_whole
-            yield normpath(action.from_folder(path)), False  # a `cd` may have held only within brackets
+            yield normpath(action.from_folder(path)), False
+            if path != setting.rstrip("/"):
+                yield action.located(*way, path), verb == "rm" or (moves and path != step.operands[-1])
 
 
 def _is_advised(step: Step, text: str) -> bool:

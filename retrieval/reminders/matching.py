@@ -195,11 +195,8 @@ _EVERYDAY = frozenset(
     poetry python python3 rails read rm ruby sed set sh source sudo systemctl tee terraform touch uv wait yarn
     """.split()  # noqa: SIM905
 )
-_SHORT = {
-    f"--{name}": f"-{name[0]}"
-    for name in """all branch delete detach editable force global interactive message namespace no-verify patch
-    quiet recursive update upgrade verbose volumes yes""".split()  # noqa: SIM905
-} | {"--insecure": "-k", "--in-place": "-i", "--set-upstream": "-u"}
+# Their initials mean something else: `git commit -a` amends nothing.
+_NEVER_SHORT = frozenset(("--amend", "--dry-run", "--follow-tags", "--hard", "--mirror", "--soft"))
 # Subcommands that say nothing without the word after them.
 _GROUPS = frozenset(("run", "exec", "compose", "pr", "issue", "pip", "s3", "api", "system", "volume"))
 _VAGUE = frozenset(
@@ -268,8 +265,12 @@ def _is_same(step: Step, mention: Step, *, flags: bool) -> bool:
 
 
 def has_flag(flags: Collection[str], flag: str) -> bool:
-    """`-f` stands for `--force`, and the reverse. An initial need not: `git commit -a` amends nothing."""
-    return flag in flags or _SHORT.get(flag) in flags or any(_SHORT.get(one) == flag for one in flags)
+    """`-f` stands for `--force`, and the reverse."""
+    initial = flag.lstrip("-")[:1]
+    if flag.startswith("--"):
+        return flag in flags or (f"-{initial}" in flags and flag not in _NEVER_SHORT)
+    long = (one for one in flags if one not in _NEVER_SHORT)
+    return flag in flags or any(re.fullmatch(rf"--{re.escape(initial)}[a-z]+", one) for one in long)
 
 
 def _is_named(step: Step, mention: Mention) -> bool:

@@ -242,7 +242,7 @@ def test_a_tools_output_that_is_nested_too_deeply_is_refused(local):
         ("DB_PASSWORD={}", "Xy7abc！kq92zz81"),
         ('token="{}"', "abc123。def456ghi"),
         ("password は {} です", "hunter22"),
-        ("password={}", "秘密の言葉"),
+        ("password={}", "秘密、言葉"),
         ('password="{}" です', "ひみつ。ことば"),
         ("postgres://ana:{}@db/shop", "秘密の言葉"),
         ("PINは{}です", "4821"),

@@ -145,7 +145,7 @@ def test_a_teammates_changes_come_through_git_and_spare_what_they_never_had(ana,
     ana.sync()
     ana.git("stash")
     ana.git("pull", "--ff-only", ben.folder, "main")
-    assert [line.split()[1] for line in ana.sync()] == ["retired", "added"]
+    assert [line.split()[1] for line in ana.sync()] == ["retired", "added", "lacked"]
     assert ana.rules == sorted(ana.lines) == [TABS, PUSH, "Squash before merging."]
 
 
@@ -279,3 +279,20 @@ def test_a_rule_that_a_line_cannot_hold_or_that_came_from_another_file_is_kept_o
     ana.memory.interpret("~~Old~~ - never use strike-through.", pinned=True)
     assert len(sync_file(ana.memory, ana.folder, start=True)) == 3
     assert (ana.sync(), len(ana.rules), ana.lines) == ([], 5, [PNPM, PUSH])
+
+
+def test_a_note_under_a_rule_is_no_part_of_it(ana):
+    ana.replace(PUSH, f"{PUSH}\nKeep this list short.")
+    assert ("Keep this list short." in ana.sync()[0], ana.rules) == (True, [PUSH, PNPM])
+
+
+def test_a_rule_that_is_retired_after_a_conflict_stays_retired(ana, joins):
+    ben = joins("ben")
+    ben.publish(retire=PNPM)
+    ana.publish(add=TABS)
+    ana.git("fetch", ben.folder, "main")
+    ana.git("reset", "--hard", "FETCH_HEAD")
+    ana.replace(PUSH, f"{PUSH}\n- {TABS}")  # as a rebase leaves it, with Ben's stamp
+    ana.commit()
+    ana.publish(retire=TABS)
+    assert ana.rules == ana.lines == [PUSH]

@@ -68,3 +68,11 @@ def test_suggested_rules_are_listed_and_accepted_or_dismissed(cli, local):
     cli("rules", "dismiss", bad.short_id)
     listed = cli("rules", "--json")
     assert ([rule["text"] for rule in listed["rules"]], listed["suggested"]) == ([good.text], [])
+
+
+def test_an_imported_rule_keeps_its_line_when_it_is_shared(cli, tmp_path):
+    (file := tmp_path / "CLAUDE.md").write_text("# Rules\n- Never use npm.\n")
+    cli("import", file)
+    cli("rules", "edit", cli("rules", "--json")["rules"][0]["id"], "--shared")
+    [rule] = cli("rules", "--json")["rules"]
+    assert (rule["line"], rule["meta"]["shared"]) == ("- Never use npm.", True)
