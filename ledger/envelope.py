@@ -17,7 +17,7 @@ class Outcome(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fi
     record: int
     score: float  # from -1 (surely harmed) to 1 (surely helped); zero on average if it has no effect
     role: Literal["objective", "guardrail", "other"] = "objective"  # of the metric, for that record
-    weak: bool = False  # no baseline, only a before and after, or concurrent changes
+    weak: bool = False  # no baseline, only a before and after, concurrent changes, or other lessons tried too
     guardrail: int = 0  # which of the record's guardrails, counted from 0
 
 

@@ -19,6 +19,7 @@ TRIED = ("lesson", "procedure", "pattern")
 FIRST_CHANCE = 0.5
 CHECKING = 0.02  # the chance of a lesson that was shown to harm
 RUNNING, STOPPED = "running", "stopped"  # the signals of an `odds` event
+HARM = "harm/1"  # the method of a challenge to the words that a trial found harmful
 BY_TRIAL = "trial"  # the signal of a verdict that a trial gave
 
 _BIRTHS = (

@@ -231,7 +231,7 @@ class Candidates:
             one: retired
             for one in later
             if not person.current[one]
-            and entry(one).kind == "withdrawal"
+            and entry(one).kind in ("withdrawal", "correction")
             and (retired := retired_sentences(person.view, entry(item.record.position), entry(one)))
         }
         if not ended or not (spans := _spans_without(item, set(chain.from_iterable(ended.values())))):

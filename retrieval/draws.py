@@ -61,7 +61,11 @@ class Participant(NamedTuple):
 
 def drawn_by(store: Store, view: View, who: Participant) -> Drawn:
     rows = store.draws.run(_TURNS, scope=view.head.id, session=who.session, home=who.home)
-    return _joined([stored for (stored,) in rows])
+    drawn = _joined([stored for (stored,) in rows])
+    if drawn.draws and not drawn.draws[0].turn:
+        return drawn
+    # It is new, or else began in another store, whose draws came here in an export.
+    return _beyond(next(iter(sessions_in(view, who.name(view)).values()), None), drawn, view)
 
 
 def add(store: Store, view: View, who: Participant, new: Drawn) -> bool:

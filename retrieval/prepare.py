@@ -125,7 +125,9 @@ def prepare(
         _fill(layout, map(offer.statement, standing), _SMALL / budget)
 
     items = list(layout.items.values())
-    left_out = rules_left_out + sum(hit.id not in layout.items and hit.id not in offer.passed_over for hit in hits)
+    wanted = {hit.id for hit in hits} - offer.passed_over
+    wanted |= {unit.items[-1].record.id for unit in filter(None, map(offer.statement, harmful))}
+    left_out = rules_left_out + len(wanted - layout.items.keys())
     erased = person.contents.subjects_erased_lately()
     facts: dict[str, Any] = {
         "position": view.position,

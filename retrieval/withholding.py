@@ -16,6 +16,7 @@ from afterword.projections.scope import Scope
 from afterword.projections.state import Entry, latest_wording
 from afterword.projections.trials import CHECKING, FIRST_CHANCE, TRIED, may_be_tried, odds_in
 from afterword.projections.view import View
+from afterword.projections.write.attribution import advice_behind
 from afterword.projections.write.transaction import Author
 from afterword.retrieval import draws
 from afterword.retrieval.draws import Drawn, Participant
@@ -121,6 +122,10 @@ class Withholding:
             one.position: [
                 *(n for source in told[one.position] for n in resting[source]),
                 *one.event.about,
+                *(
+                    tried.position
+                    for tried in (advice_behind(self._entry, one) if one.kind == "intervention" else ())
+                ),
                 *one.event.evidence * (one.kind != "capsule"),
             ]
             for one in carriers

@@ -119,8 +119,10 @@ class Get(InSession):
         record = memory.get(self.record)
         if record.suggested_as:
             return f"{record.short_id} is a suggestion that no person has accepted, so it is not shown."
-        evidence = [memory.get(one) for one in record.evidence[:20]]
-        versions = [one for one in memory.history(record) if not one.suggested_as][-10:]
+        if self.session and not self._reaches(record):
+            return f"{record.short_id} is confined to another conversation."
+        evidence = list(filter(self._reaches, map(memory.get, record.evidence[:20])))
+        versions = [one for one in memory.history(record) if not one.suggested_as and self._reaches(one)][-10:]
         every = [one.id for one in (record, *evidence, *versions)]
         withheld = memory.withheld(every, session=self.session) if self.session else []
         if any(one.id in withheld for one in (record, *versions)):
@@ -129,7 +131,13 @@ class Get(InSession):
         shown |= {name: value for name, value in record.details.items() if value}
         shown["first_evidence"] = [_outline(one) for one in evidence if one.id not in withheld]
         shown["latest_versions"] = [_outline(one) for one in versions]
+        for hit in memory.recall(record.id, k=1, session=self.session):
+            doubts = [*hit.bundle.defeaters, *map(_outline, (*hit.bundle.contradictions, *hit.bundle.later))]
+            shown |= {"doubts_and_later_statements": doubts} if doubts and hit.id == record.id else {}
         return to_json(shown).decode()
+
+    def _reaches(self, record: "Record") -> bool:
+        return record.reach == "scope" or record.session == self.session
 
 
 class Observe(InSession):
@@ -191,29 +199,45 @@ class Feedback(InSession):
         return _recorded(memory.feedback(**self.given))
 
 
-class Revise(InSession):
+class NextVersion(InSession):
+    record: Id
+    rationale: str | None = Field(None, description="For a decision. With it, `rejected` is replaced too.")
+    rejected: Lines = ()
+    outcome: Literal["success", "partial", "failure"] | None = Field(None, description="For an episode.")
+
+    @property
+    def given(self) -> dict[str, Any]:
+        return ({"rejected": ()} if self.rationale else {}) | super().given
+
+    def _report(self, version: "Record") -> str:
+        """What carries over may contradict the new text, and the model cannot see it."""
+        names = [name for name in ("rationale", "rejected", "outcome") if name not in self.given]
+        kept = {name: value for name in names if (value := version.details.get(name))}
+        note = f" It keeps {to_json(kept).decode()}. If that no longer holds, `revise` it." if kept else ""
+        return _recorded(version) + note
+
+
+class Revise(NextVersion):
     """Replace a record that was right but is now out of date or can be put better. The old version stays in its
     history. If it was never true, use `correct`."""
 
-    record: Id
     text: str = Field(description="The whole new text.")
     reason: str
 
     def run(self, memory: "Memory") -> str:
-        return _recorded(memory.revise(**self.given))
+        return self._report(memory.revise(**self.given))
 
 
-class Correct(InSession):
+class Correct(NextVersion):
     """Say that a record was wrong. It is withdrawn, and all that rests on it is withdrawn or disputed at once."""
 
-    record: Id
     reason: str = Field(description="How you know.")
     text: str | None = Field(None, description="What is true instead, if you know.")
 
     def run(self, memory: "Memory") -> str:
         correction = memory.correct(**self.given)
         replacement = [memory.get(correction.replacement)] if correction.replacement else []
-        return " ".join(map(_recorded, [correction, *replacement]))
+        return " ".join([_recorded(correction), *map(self._report, replacement)])
 
 
 TOOLS: dict[str, type[Tool]] = {

@@ -10,7 +10,7 @@ from afterword.ledger.kinds.housekeeping import Closure, Odds
 from afterword.projections.records import Record, record_of
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
-from afterword.projections.trials import RUNNING, STOPPED, first_started, latest_odds, sessions_in
+from afterword.projections.trials import RUNNING, STOPPED, first_started, latest_odds
 from afterword.projections.view import AsOf, View
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval import draws, receipts
@@ -99,6 +99,6 @@ def _drawn_elsewhere(scope: Scope, session: str) -> dict[Scope, dict[str, Drawn]
 
 
 def _drawn(scope: Scope, view: View, who: Participant) -> dict[str, Drawn]:
-    """Under its name, if it drew. After an export and an import, only the ledger knows that it did."""
-    drawn, name = draws.drawn_by(scope.store, view, who), who.name(view)
-    return {name: drawn} if drawn.draws or sessions_in(view, name) else {}
+    """Under its name, if it drew."""
+    drawn = draws.drawn_by(scope.store, view, who)
+    return {who.name(view): drawn} if drawn.draws else {}

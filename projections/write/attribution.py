@@ -4,6 +4,8 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from msgspec.structs import replace
+
 from afterword.ledger.envelope import Outcome
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
@@ -11,6 +13,7 @@ from afterword.ledger.kinds.interpretations import Aim
 from afterword.ledger.kinds.measurements import Measurement
 from afterword.projections import lineage
 from afterword.projections.state import Entry
+from afterword.projections.trials import TRIED
 from afterword.projections.write.transaction import Transaction
 
 
@@ -28,6 +31,8 @@ def attribute(tx: Transaction, measurement: Measurement, target: Entry) -> dict[
         raise InvalidInput(f"record: {target.id} is a {target.kind}; measure advice or an intervention")
     tried = advice_behind(tx.entries.get, target)
     outcomes = tuple(_outcome(measurement, advice, weak) for advice in tried)
+    if sum(advice.kind in TRIED for advice in tried) > 1:  # the effect may be any one's, but a breach is a warning
+        outcomes = tuple(one if one.role == "guardrail" else replace(one, weak=True) for one in outcomes)
     for advice, outcome in zip(tried, outcomes, strict=True):
         if measurement.direction and outcome.score * _score(measurement, measurement.direction) < 0:
             raise InvalidInput(

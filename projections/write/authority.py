@@ -36,7 +36,9 @@ def check(agent: Author, born: Entry, changes: Iterable[tuple[Entry, Entry]], en
     event = born.event
     _check_effects(agent, changes, on_a_quote=event.quoted)
     for earlier in map(entries.get, event.supersedes):
-        if _moves_the_credit(born, earlier) and (earlier.event.actor != event.actor or _measured(earlier, entries)):
+        if _moves_the_credit(born, earlier) and (
+            earlier.event.actor != event.actor or is_measured(earlier, entries)
+        ):
             raise _refusal(earlier, "says what was tried, and others rely on it")
     for target in map(entries.get, event.about if event.kind == "correction" and not event.method else ()):
         if not _may_take_back(agent, target):
@@ -110,7 +112,7 @@ def _moves_the_credit(later: Entry, earlier: Entry) -> bool:
     )
 
 
-def _measured(version: Entry, entries: Entries) -> bool:
+def is_measured(version: Entry, entries: Entries) -> bool:
     """Whether it, or a version before it, has a trusted measurement."""
     versions = lineage.line_before(entries.get, version)
     return any(is_trusted_report(report) for one in versions for report in entries.linked(one.position, "evidence"))

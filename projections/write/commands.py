@@ -16,7 +16,7 @@ from afterword.ledger.kinds.responses import OUTCOME_SCORES, Correction, Defeate
 from afterword.ledger.times import from_micros, to_micros
 from afterword.projections.lineage import basis
 from afterword.projections.state import Entry
-from afterword.projections.trials import BY_TRIAL
+from afterword.projections.trials import BY_TRIAL, HARM
 from afterword.projections.write import authority, items, pinning, rules
 from afterword.projections.write.attribution import attribute
 from afterword.projections.write.transaction import Author, Transaction
@@ -133,6 +133,9 @@ def revise(
 ) -> Entry:
     earlier = tx.find(target)
     rules.may_revise(earlier, cites_anew=bool(changes.get("evidence")))
+    others = changes.get("concurrent_changes", was := earlier.payload.get("concurrent_changes"))
+    if bool(others) != bool(was) and authority.is_measured(earlier, tx.entries):
+        raise InvalidInput("concurrent_changes: it has been measured, so `correct` it with `keep_text=True`")
     if wording_only and (other := changes.keys() - {"text", "reason", "key", "at", "session", "meta"}):
         raise InvalidInput(f"a change of wording only cannot change {', '.join(sorted(other))}")
     if wording_only and author.is_agent:
@@ -211,7 +214,7 @@ def _carry_harm(tx: Transaction, author: Author, later: Entry) -> None:
         is_same = all(earlier.payload.get(name) == later.payload.get(name) for name in ("text", "steps"))
         if verdict and is_same and (verdict.verdict, verdict.signal) == ("disputed", BY_TRIAL):
             doubt = Defeater(text="A trial found that an earlier version, in the same words, does harm.")
-            tx.append(author, doubt, about=(later.position,), method="harm/1")
+            tx.append(author, doubt, about=(later.position,), method=HARM)
 
 
 def _next_version(

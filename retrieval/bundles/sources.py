@@ -27,3 +27,15 @@ def retired_sentences(view: View, message: Entry, withdrawal: Entry) -> list[str
                     return None
                 break  # a revision keeps the evidence, but its words are no longer the message's
     return list(retired)
+
+
+def denies(correction: Entry, drawn: Entry, message: Entry) -> bool:
+    """Whether what was found wrong is just what the message says. Else it may be a misreading."""
+    if (
+        correction.kind != "correction"
+        or correction.event.replacement
+        or drawn.position not in correction.event.about
+    ):
+        return False
+    claim = set(terms(text_of(drawn))) - {"user"}
+    return bool(claim) and any(set(terms(one)) == claim for one in sentences(text_of(message)))

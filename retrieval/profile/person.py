@@ -22,6 +22,7 @@ from afterword.retrieval.profile.topics import HARMFUL, TOPICS, WEIGHT_OF, chanc
 from afterword.retrieval.ranking.changes import Changes
 from afterword.retrieval.ranking.eligibility import eligibility, passing_test
 from afterword.retrieval.results import Request
+from afterword.retrieval.text.sentences import with_its_retraction
 from afterword.retrieval.text.terms import terms
 from afterword.retrieval.text.vocabulary import role_of
 
@@ -343,7 +344,8 @@ class Person:
             is_whole = sentence == WHOLE or is_brief(self.contents.rows.values[entry.position])
             embedded = [] if is_whole else sentences_of(entry.payload).embedded[::-1]
             words = next((one for one in embedded[sentence : sentence + 1] if one in text), text)
-            self._statements.spans[row] = (start := text.find(words)), start + len(words), may_end(words)
+            start = text.find(words)
+            self._statements.spans[row] = start, with_its_retraction(text, start + len(words)), may_end(words)
         start, end, ends = self._statements.spans[row]
         return Said(entry, (start, end), _NAMED[topic], weight, row, text[start:end], ends)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from itertools import pairwise
 
 from afterword.retrieval.results import Span
-from afterword.retrieval.text.sentences import QUESTION_MARKS, sentence_ends
+from afterword.retrieval.text.sentences import QUESTION_MARKS, lead_in, sentence_ends, with_its_retraction
 from afterword.retrieval.text.terms import STOP_WORDS
 
 _PASSAGE = 480  # characters around the best match, from which sentences are chosen
@@ -56,7 +56,16 @@ def excerpt_of(text: str, terms: Mapping[str, float], length: int, names: Mappin
         if (size := spans[place][1] - spans[place][0]) <= room:
             kept.append(place)
             room -= size
-    return () if len(kept) == len(spans) else _joined(spans, sorted(kept))
+    needed = {one for place in kept for one in _needed_by(text, spans[place])}
+    kept = [place for place, (start, end) in enumerate(spans) if any(a < end and start < b for a, b in needed)]
+    return () if len(kept) == len(spans) else _joined(spans, kept)
+
+
+def _needed_by(text: str, sentence: Span) -> list[Span]:
+    """Itself, and the words without which it would say something else."""
+    start, end = sentence
+    heading = lead_in(text, start)
+    return [(start, with_its_retraction(text, end)), *filter(None, [heading])]
 
 
 def question_in(text: str, length: int) -> tuple[Span, ...]:

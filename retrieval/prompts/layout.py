@@ -11,8 +11,8 @@ from typing import NamedTuple
 from afterword.ledger import limits
 from afterword.retrieval.memo import by_digest
 from afterword.retrieval.prompts.lines import Moment, describe_hit, passed, qualifications, rule_line
-from afterword.retrieval.prompts.markers import CLOSE, OPEN, quote
-from afterword.retrieval.prompts.packing import count_tokens
+from afterword.retrieval.prompts.markers import CLOSE, OPEN, more_objections, quote
+from afterword.retrieval.prompts.packing import count_tokens, with_briefest_objections
 from afterword.retrieval.prompts.tags import tag_of
 from afterword.retrieval.reminders.rules import HEADING
 from afterword.retrieval.results import Bundled, Part, Span
@@ -140,6 +140,7 @@ class Layout:
             return "- (erased)"
         if item.part == "rule":
             return rule_line(record)
+        record, omitted = with_briefest_objections(record)
         tag = f"{tag_of(record)} " if self._citations else ""
         if item.part == "record":
             clip = item.spans[0][1] if item.spans else None
@@ -148,7 +149,7 @@ class Layout:
         else:
             said = self._stated(item, every) if item.part == "profile" else self._spoken(item, every)
             first, rest = tag + said, qualifications(record, record.bundle, self._moment)
-        text = "\n".join([f"- {first}", *rest])
+        text = "\n".join([f"- {first}", *rest, *more_objections(omitted)])
         return text if self._citations or "·" not in text else _TAG.sub(lambda tag: f"({tag[1]})", text)
 
     def _pointer(self, item: Item, changes: Sequence[Sequence[str]], every: Mapping[str, Item]) -> str:

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.ledger.speakers import is_person
 from afterword.projections.records import Cause, Record, Tally
+from afterword.retrieval.index.manner import tells_of_an_end
 from afterword.retrieval.profile.expiry import has_passed, may_end, names_a_time
 from afterword.retrieval.prompts.markers import quote
 from afterword.retrieval.prompts.tags import tag_of
@@ -209,12 +211,22 @@ def _caveats(caveats: Caveats, moment: Moment | None) -> Iterator[str]:
     for opponent in caveats.contradictions:
         yield from describe_member("IN CONFLICT with", opponent, moment=moment)
     for later in caveats.later:
-        yield from describe_member(_label_of_later(later), later, clip=_LATER_WORDS, moment=moment)
+        yield from describe_member(
+            _label_of_later(later), _from_its_change(later), clip=_LATER_WORDS, moment=moment
+        )
+
+
+def _from_its_change(later: Member) -> Member:
+    """Of a long message, the part that tells of a change is quoted, and not its opening."""
+    parts = sentences(later.text) if later.kind == "message" and len(later.text) > _LATER_WORDS else []
+    start = len("".join(takewhile(lambda one: not tells_of_an_end(one), parts)))
+    is_late = _LATER_WORDS // 2 < start < len(later.text)
+    return later.model_copy(update={"text": f"…{later.text[start:]}"}) if is_late else later
 
 
 def _label_of_later(later: Member) -> str:
     if later.kind == "correction":
-        return "It answers a message that was found wrong"
+        return "It answers or says what was found wrong"
     if later.kind != "withdrawal":  # a corrected message keeps the time of the wrong one
         return f"{'Corrected' if later.kind == 'message' and later.supersedes else 'Said'} later, and may change it"
     if (retired := later.details.get("sentences")) is None:

@@ -138,7 +138,7 @@ def tokens_of(hit: Bundled) -> int:
 
 
 def _fit(hit: Bundled, room: _Room, moment: Moment | None) -> _Item | None:
-    hit, omitted = (hit, 0) if room.tokens is None else _with_briefest_objections(hit)
+    hit, omitted = (hit, 0) if room.tokens is None else with_briefest_objections(hit)
     lines = [*describe_hit(hit, hit.bundle, moment=moment), *more_objections(omitted)]
     if room.take([*lines, ""]):  # a blank line follows each hit
         return _Item(hit, lines)
@@ -152,7 +152,7 @@ def _fit(hit: Bundled, room: _Room, moment: Moment | None) -> _Item | None:
     return None
 
 
-def _with_briefest_objections(hit: Bundled) -> tuple[Bundled, int]:
+def with_briefest_objections(hit: Bundled) -> tuple[Bundled, int]:
     """And how many were left out."""
     doubts, rivals = hit.bundle.defeaters, hit.bundle.contradictions
     texts = [f"Reason to doubt it: {doubt}" for doubt in doubts]

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from afterword.projections import lineage
 from afterword.projections.view import View
+from afterword.retrieval.bundles.sources import denies
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, starts_of_runs
 from afterword.retrieval.index.contents import CHANGE, CLAIM, NOTE, USER
 from afterword.retrieval.index.index import Index, Snapshot
@@ -112,7 +113,8 @@ class Changes:
                 # To dismiss a suggestion is to refuse somebody's reading of the words, and not to take them back.
                 if version.status == "withdrawn" and not version.state.suggested:
                     retiring = view.entry(version.cause or 0)
-                    if retiring.kind == "withdrawal" and retiring.body and not retiring.event.method:
+                    ends = retiring.kind == "withdrawal" or denies(retiring, version, view.entry(message))
+                    if ends and retiring.body and not retiring.event.method:
                         found.append(retiring.position)
                 elif self.current[version.position] and not renewed:
                     found.append(version.position)

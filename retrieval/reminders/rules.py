@@ -38,6 +38,7 @@ def line_of(fields: Mapping[str, Any], conditions: Iterable[str] = (), *, doubte
     topics = "".join(f"{one.rstrip(':.')}: " for one in (fields.get("subject"), trigger) if one)
     steps = "".join(f" ({n}) {step}" for n, step in enumerate(fields.get("steps", ()), 1))
     limits = "".join(f" Only if: {condition}" for condition in conditions)
+    limits += "".join(f" Not when: {exception}" for exception in fields.get("when_not_to_use", ()))
     return (
         "- "
         + defuse(" ".join(f"{topics}{fields['text']}{steps}{limits}{_when_said(fields)}".split()))

@@ -9,6 +9,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cache, lru_cache
+from itertools import pairwise
 
 from afterword.retrieval.text.sentences import passages
 from afterword.retrieval.text.terms import is_identifier, terms, token_matches, tokens
@@ -145,7 +146,10 @@ def same_happening(one: str, other: str) -> bool:
 
 
 def is_near_copy(one: str, other: str) -> bool:
-    """Looser than `same_claim`: a clause may have moved, and the longer may add words that negate nothing."""
+    """Looser than `same_claim`: a clause may have moved, and the longer may add a word here and there.
+
+    It adds no "not", and no step or condition, which a trial would credit to the shorter.
+    """
     ours, theirs = _claim_set(one), _claim_set(other)
     if not (ours <= theirs or theirs <= ours):
         return False
@@ -154,7 +158,14 @@ def is_near_copy(one: str, other: str) -> bool:
         return bool(shorter) and shorter == longer
     if any(word[1:] in SENSE_OF for word in ours ^ theirs if word.startswith(_FIXED)):
         return False
+    added = ours ^ theirs
+    if any(added.issuperset(pair) for pair in pairwise(longer)) or _joints(one) != _joints(other):
+        return False
     return any(_is_within(shorter[n:] + shorter[:n], longer) for n in range(len(shorter)))
+
+
+def _joints(text: str) -> int:
+    return len(re.findall(r"(?i)\b(?:and|if|unless)\b", text))
 
 
 @lru_cache(maxsize=4_000)

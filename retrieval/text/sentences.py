@@ -22,6 +22,12 @@ _ENDS: dict[Rule, re.Pattern[str]] = {
     "mark": re.compile(r"[.!?？؟。۔।\n]"),
 }
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
+_TAKES_BACK = re.compile(
+    r"(?i)[\s(]*(?:(?:actually|sorry|oh|well|wait|no|but)\W+)*?"
+    r"(?:no\W+wait|wait\W+no|actually\W+no|no, (?:I|that)|not (?:really|any ?more|true)|scratch that"
+    r"|(?:just|only) (?:kidd|jok)ing|none of (?:that|this)|that(?:['’]s| is| was) (?:wrong|not (?:true|right))"
+    r"|but only|except|unless)\b"
+)
 _BULLET = re.compile(r"^(?:[-*•]|\d{1,2}[.)])\s+")
 
 
@@ -49,6 +55,28 @@ def sentences_around(text: str, start: int, end: int) -> str:
     first = max(0, start - LONGEST, *(one for one in ends if one <= start))
     last = min(len(text), end + LONGEST, *(one for one in ends if one >= end))
     return text[first:last].strip()
+
+
+def with_its_retraction(text: str, end: int) -> int:
+    """Where a quote must end that would end there, if "Just kidding!" or "But only if ..." comes next."""
+    while found := _TAKES_BACK.match(text, end):
+        next_end = _ENDS["prose"].search(text, found.end(), found.end() + LONGEST)
+        end = next_end.end() if next_end else min(len(text), found.end() + LONGEST)
+    return end
+
+
+def lead_in(text: str, start: int) -> tuple[int, int] | None:
+    """The line that heads the list whose item is at `start`, such as "Never do these:"."""
+    at = start + len(text[start:]) - len(text[start:].lstrip())
+    first = text.rfind("\n", 0, at) + 1
+    if not _BULLET.match(text[first : at + 4].lstrip()):
+        return None
+    for line in reversed(text[:first].splitlines(keepends=True)):
+        first -= len(line)
+        if line.strip() and not (_BULLET.match(line) or line[0].isspace()):
+            is_heading = line.startswith("#") or line.rstrip().endswith((":", "**"))
+            return (first, first + len(line)) if is_heading else None
+    return None
 
 
 def passages(text: str) -> list[str]:

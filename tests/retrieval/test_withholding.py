@@ -6,6 +6,7 @@ from unittest.mock import patch
 import pytest
 
 from afterword import Memory
+from afterword.exports import export, restore
 from afterword.mcp.tools import Get
 from afterword.retrieval.text.equivalence import is_near_copy
 
@@ -142,6 +143,8 @@ def test_recalls_at_once_draw_once_and_never_wait_for_the_ledger(embedded):
     ("one", "other", "same"),
     [
         ("Check the schema before the code.", "Before the code, always check the input schema!", True),
+        ("Reply to a complaint with an apology.", "Reply to a complaint with an apology and a gift.", False),
+        ("Approve the refund without a manager.", "Approve the small first refund without a manager.", False),
         ("Use pnpm instead of npm.", "Use npm instead of pnpm.", False),
         ("Retry the failed import.", "Never retry the failed import.", False),
         ("For billing tickets, use plan A.", "For billing tickets, use plan B.", False),
@@ -150,3 +153,35 @@ def test_recalls_at_once_draw_once_and_never_wait_for_the_ledger(embedded):
 )
 def test_only_near_copies_share_a_draw(one, other, same):
     assert is_near_copy(one, other) == is_near_copy(other, one) == same
+
+
+def test_the_change_that_tried_a_lesson_is_withheld_with_it(local):
+    lesson = local.interpret(LESSON)
+    proposal = local.observe("Bounce it first.", kind="proposal", evidence=[lesson])
+    change = local.observe("The job now bounces the service.", kind="intervention", evidence=[proposal])
+    local.start_trials()
+    assert [one for one in SESSIONS if local.withheld([change.id], session=one)] == sides(local, lesson)[1]
+
+
+def test_a_session_keeps_its_side_in_a_store_that_has_only_the_export(local, tmp_path):
+    lesson = local.interpret(LESSON)
+    local.start_trials()
+    before = sides(local, lesson)
+    local.consolidate()
+    export(local, tmp_path / "export.jsonl")
+    with Memory.open(tmp_path / "other") as copy, patch("afterword.retrieval.withholding.FIRST_CHANCE", 1):
+        restore(copy, tmp_path / "export.jsonl")
+        assert sides(copy, lesson) == before
+
+
+def test_a_copy_of_a_harmful_lesson_is_challenged_once_and_a_narrower_one_is_tried_afresh(local):
+    lesson, copy = local.interpret(LESSON), local.interpret(LESSON)
+    local.start_trials()
+    for n in range(80):
+        local.close_session(n, outcome=not local.recall(QUERY, session=n).hits)
+    narrower = local.interpret(f"{LESSON[:-1]} if its queue is empty.")
+    assert all(local.consolidate().ok for _ in range(2))
+    [harmful] = [one for one in (lesson, copy) if local.get(one).status == "disputed"]
+    doubted = [one.about[0] for one in local.records(kind="defeater") if local.get(one.about[0]).kind == "lesson"]
+    assert sorted([harmful.id, *doubted]) == [lesson.id, copy.id]
+    assert {one.record: one.chance for one in local.trials().lessons}[narrower.id] == 0.5

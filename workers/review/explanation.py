@@ -12,6 +12,7 @@ from afterword.ledger.kinds.housekeeping import Verdict
 from afterword.ledger.kinds.measurements import Arm
 from afterword.ledger.kinds.policies import ReviewPolicy
 from afterword.projections.state import Entry
+from afterword.projections.write.attribution import same_metric
 from afterword.workers.review import betting
 from afterword.workers.review.judgment import Ground, Judgment, judge
 from afterword.workers.review.sources import Evidence, Source, Split
@@ -101,9 +102,10 @@ def _prose(split: Split) -> str:
 
 
 def _change(readings: Sequence[Entry]) -> tuple[str, float] | None:
-    """The metric and its Mantel-Haenszel ratio less one, if all measured the same. It decides nothing."""
+    """The metric and its Mantel-Haenszel ratio less one, if all measured the same and none is erased."""
     measured = [one.payload for one in readings if "baseline" in one.payload]
-    if len({payload["metric"].casefold() for payload in measured}) != 1:
+    is_whole = measured and not any(one.state.erased for one in readings)
+    if not (is_whole and all(same_metric(payload["metric"], measured[0]["metric"]) for payload in measured)):
         return None
     with_it = without_it = 0.0
     for payload in measured:
@@ -125,7 +127,8 @@ def _would_settle(ground: Ground, scores: betting.Floats, bar: float, evidence: 
     if evidence.results:
         advice = f"A trial, which tells its effect from how tasks went: see `start_trials`. Or m{advice[1:]}"
     elif evidence.set_aside:
-        advice += " Each must be new to it, and a measurement must set its objective against a concurrent baseline."
+        advice += " Each must be new to it, and a measurement must set its objective against a concurrent baseline"
+        advice += ", for a change that tried no other lesson."
     if min(sum(scores > 0), sum(scores < 0)) > 1:
         advice += " No recorded context separates help from harm: record the circumstances of each outcome."
     return advice

@@ -9,12 +9,14 @@ from typing import NamedTuple
 from afterword.ledger import times
 from afterword.ledger.kinds.housekeeping import Odds, Verdict
 from afterword.ledger.kinds.policies import ReviewPolicy
+from afterword.ledger.kinds.responses import Defeater
 from afterword.ledger.store import Store
 from afterword.projections.records import text_of
 from afterword.projections.state import Entry, latest_wording
 from afterword.projections.trials import (
     CHECKING,
     FIRST_CHANCE,
+    HARM,
     RUNNING,
     TRIED,
     Session,
@@ -67,20 +69,32 @@ def run_trials(night: JobContext, policy: ReviewPolicy) -> Findings:
         sessions, _ = _sessions(view := night.scope.view())
     found = Findings(view.position, assess(sessions, policy.threshold, policy.keep).lessons)
     chances = {claim: effect.chance for claim, effect in found.effects.items() if effect.chance != FIRST_CHANCE}
-    chances |= dict.fromkeys(_copies_of_the_harmful(view, found.effects), CHECKING)
+    copies = [one for one in _copies_of_the_harmful(view, found.effects) if chances.get(one.claim) != CHECKING]
+    chances |= {one.claim: CHECKING for one in copies}
+    doubts = view.linked([one.position for one in copies], "about", ["defeater"])
+    for copy in copies:
+        if all(one.event.method != HARM for one in view.entries(doubts[copy.position]).values()):
+            night.write(partial(_challenge, night, copy.position))
     if odds_in(view) not in (None, chances):
         night.write(partial(_set_chances, night, chances, view.position))
     return found
 
 
-def _copies_of_the_harmful(view: View, effects: Mapping[int, Effect]) -> Iterator[int]:
+def _copies_of_the_harmful(view: View, effects: Mapping[int, Effect]) -> Iterator[Entry]:
     """Saying it again must not bring back what was shown to harm."""
     harmful = [claim for claim, effect in effects.items() if effect.chance == CHECKING]
     advice = [advice_in(latest_wording(view.entry, claim)) for claim in harmful]
     for lesson in _could_be_withheld(view) if harmful else ():
         is_proven = lesson.claim in effects and effects[lesson.claim].verdict == "supported"
         if not is_proven and any(is_near_copy(advice_in(lesson), one) for one in advice):
-            yield lesson.claim
+            yield lesson
+
+
+def _challenge(night: JobContext, position: int, tx: Transaction) -> None:
+    """Its low chance ends with the trials, and this does not."""
+    if tx.entries.get(position).is_current:
+        doubt = Defeater(text="A trial found that another lesson, in nearly the same words, does harm.")
+        tx.append(night.author, doubt, about=(position,), method=HARM)
 
 
 def _could_be_withheld(view: View) -> list[Entry]:

@@ -22,8 +22,10 @@ def owner(server, scope):
 def arguments_for(tool, record, **more):
     """Enough for the call to succeed, aimed at the record wherever a tool can name one."""
     known = {"record": record.id, "evidence": [record.id], "query": "vault combination", "signal": "helped"}
-    known |= {"outcome": "success", "task": "Rotate the vault's combination", "text": "Lock it.", "reason": "So."}
+    known |= {"task": "Rotate the vault's combination", "text": "Lock it.", "reason": "So."}
     schema = tool.input_schema
+    if "outcome" in schema.get("required", ()):
+        known["outcome"] = "success"
     if "messages" in schema["properties"]:
         known |= {"messages": ["Where is the vault's combination kept?"], "session": "today"}
     assert set(schema.get("required", ())) <= known.keys()

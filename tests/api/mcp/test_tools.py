@@ -114,3 +114,21 @@ def test_what_a_model_writes_or_asks_is_masked(tools, local):
     call_tool(tools, "recall", query="Who paid with 4111 1111 1111 1111?")
     assert local.records()[0].text == "The password is [masked]. [masked]"
     assert local.receipts()[0].query == "Who paid with [masked]?"
+
+
+def test_get_shows_doubts_and_nothing_that_is_confined_to_another_conversation(tools, local):
+    private = local.observe("Bob is leaving on Friday.", session="a", reach="session")
+    lesson = local.interpret(LESSON, evidence=[private])
+    local.challenge(lesson, "The queue never drains.")
+    shown = call_tool(tools, "get", record=lesson.id, session="b")
+    assert ("never drains" in shown, "Bob" in shown) == (True, False)
+    assert "Bob" not in call_tool(tools, "get", record=private.id, session="b")
+    assert "Bob" in call_tool(tools, "get", record=private.id, session="a")
+
+
+def test_a_model_is_told_what_a_new_version_keeps_and_can_replace_it(tools, local):
+    first = local.interpret("Use Redis.", kind="decision", rationale="It is deployed.", rejected=["RabbitMQ"])
+    told = call_tool(tools, "revise", record=first.id, text="Use RabbitMQ.", reason="Jobs were lost.")
+    assert "It is deployed." in told
+    told = call_tool(tools, "revise", record=id_in(told), text="Use RabbitMQ.", reason="Why.", rationale="It acks.")
+    assert (local.get(id_in(told)).rationale, list(local.get(id_in(told)).rejected)) == ("It acks.", [])
