@@ -119,10 +119,15 @@ class Get(InSession):
         record = memory.get(self.record)
         if record.suggested_as:
             return f"{record.short_id} is a suggestion that no person has accepted, so it is not shown."
-        if self.session and not self._reaches(record):
+        session = self.session or (record.session if record.reach == "session" else None)
+
+        def is_in_reach(one: "Record") -> bool:
+            return one.reach == "scope" or one.session == session
+
+        if not is_in_reach(record):
             return f"{record.short_id} is confined to another conversation."
-        evidence = list(filter(self._reaches, map(memory.get, record.evidence[:20])))
-        versions = [one for one in memory.history(record) if not one.suggested_as and self._reaches(one)][-10:]
+        evidence = list(filter(is_in_reach, map(memory.get, record.evidence[:20])))
+        versions = [one for one in memory.history(record) if not one.suggested_as and is_in_reach(one)][-10:]
         every = [one.id for one in (record, *evidence, *versions)]
         withheld = memory.withheld(every, session=self.session) if self.session else []
         if any(one.id in withheld for one in (record, *versions)):
@@ -131,13 +136,9 @@ class Get(InSession):
         shown |= {name: value for name, value in record.details.items() if value}
         shown["first_evidence"] = [_outline(one) for one in evidence if one.id not in withheld]
         shown["latest_versions"] = [_outline(one) for one in versions]
-        for hit in memory.recall(record.id, k=1, session=self.session):
-            doubts = [*hit.bundle.defeaters, *map(_outline, (*hit.bundle.contradictions, *hit.bundle.later))]
-            shown |= {"doubts_and_later_statements": doubts} if doubts and hit.id == record.id else {}
+        challenges = filter(is_in_reach, memory.records(kind="defeater", status="recorded", after=record.position))
+        shown["latest_challenges"] = [_outline(one) for one in challenges if record.id in one.about][-10:]
         return to_json(shown).decode()
-
-    def _reaches(self, record: "Record") -> bool:
-        return record.reach == "scope" or record.session == self.session
 
 
 class Observe(InSession):

@@ -1,11 +1,15 @@
 """Which sentences of a message a fact or a rule was drawn from. To retire it ends those, and not the rest."""
 
+import re
+
 from afterword.projections import lineage
 from afterword.projections.records import text_of
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.text.sentences import sentences
 from afterword.retrieval.text.terms import terms
+
+_THIRD_PERSON = {"m": "is", "am": "is", "have": "has", "ve": "has"}
 
 
 def shares_in(drawn: Entry, text: str) -> dict[str, float]:
@@ -37,5 +41,12 @@ def denies(correction: Entry, drawn: Entry, message: Entry) -> bool:
         or drawn.position not in correction.event.about
     ):
         return False
-    claim = set(terms(text_of(drawn))) - {"user"}
-    return bool(claim) and any(set(terms(one)) == claim for one in sentences(text_of(message)))
+    speaker = str(message.payload.get("speaker", "user")).casefold()
+    is_theirs = drawn.payload.get("subject", speaker).casefold() in (speaker, "user")
+    return is_theirs and _as_a_fact(text_of(drawn)) in map(_as_a_fact, sentences(text_of(message)))
+
+
+def _as_a_fact(sentence: str) -> list[str]:
+    """Every word in its order, and the same for "I'm vegan" as for "Is vegan"."""
+    said = re.sub(r"^\W*(?:i|(?:the )?user)\b", "", sentence.casefold())
+    return [_THIRD_PERSON.get(word, word).removesuffix("s") for word in re.findall(r"\w+", said)]

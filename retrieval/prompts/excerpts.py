@@ -56,9 +56,9 @@ def excerpt_of(text: str, terms: Mapping[str, float], length: int, names: Mappin
         if (size := spans[place][1] - spans[place][0]) <= room:
             kept.append(place)
             room -= size
-    needed = {one for place in kept for one in _needed_by(text, spans[place])}
-    kept = [place for place, (start, end) in enumerate(spans) if any(a < end and start < b for a, b in needed)]
-    return () if len(kept) == len(spans) else _joined(spans, kept)
+    if len(kept) == len(spans):
+        return ()
+    return _joined(sorted(one for place in kept for one in _needed_by(text, spans[place])), text)
 
 
 def _needed_by(text: str, sentence: Span) -> list[Span]:
@@ -106,8 +106,9 @@ def _worth(sentence: str, lower: str, names: Mapping[str, object]) -> float:
     return worth / (4 if sentence.endswith("?") else 2 if "you" in words or "your" in words else 1)
 
 
-def _joined(spans: list[Span], kept: list[int]) -> tuple[Span, ...]:
-    runs: list[Span] = []
-    for place in kept:
-        runs.append((runs.pop()[0], spans[place][1]) if place - 1 in kept else spans[place])
+def _joined(spans: list[Span], text: str) -> tuple[Span, ...]:
+    runs = spans[:1]
+    for start, end in spans[1:]:
+        first, last = runs[-1]
+        runs[-1:] = [(first, last), (start, end)] if text[last:start].strip() else [(first, max(last, end))]
     return tuple(runs)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
-from itertools import takewhile
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from afterword.retrieval.prompts.markers import quote
 from afterword.retrieval.prompts.tags import tag_of
 from afterword.retrieval.reminders.rules import line_of
 from afterword.retrieval.results import Bundle, Bundled, Caveats, CheckedCondition, DomainRecord, Member
-from afterword.retrieval.text.sentences import sentences
+from afterword.retrieval.text.sentences import excerpt, sentences
 
 _LATER_WORDS = 400  # characters
 _MOST_DOMAINS = 6
@@ -211,17 +210,17 @@ def _caveats(caveats: Caveats, moment: Moment | None) -> Iterator[str]:
     for opponent in caveats.contradictions:
         yield from describe_member("IN CONFLICT with", opponent, moment=moment)
     for later in caveats.later:
-        yield from describe_member(
-            _label_of_later(later), _from_its_change(later), clip=_LATER_WORDS, moment=moment
-        )
+        yield from describe_member(_label_of_later(later), later, clip=_LATER_WORDS, moment=moment)
+        yield from _told_late(later)
 
 
-def _from_its_change(later: Member) -> Member:
-    """Of a long message, the part that tells of a change is quoted, and not its opening."""
-    parts = sentences(later.text) if later.kind == "message" and len(later.text) > _LATER_WORDS else []
-    start = len("".join(takewhile(lambda one: not tells_of_an_end(one), parts)))
-    is_late = _LATER_WORDS // 2 < start < len(later.text)
-    return later.model_copy(update={"text": f"…{later.text[start:]}"}) if is_late else later
+def _told_late(later: Member) -> Iterator[str]:
+    """The sentence that tells of a change, if the quote of a long message stops short of it."""
+    end = 0
+    for sentence in sentences(later.text) if later.kind == "message" and len(later.text) > _LATER_WORDS else ():
+        if (end := end + len(sentence)) > _LATER_WORDS and tells_of_an_end(sentence):
+            yield f'  Further on: "{quote(excerpt(sentence))}"'
+            return
 
 
 def _label_of_later(later: Member) -> str:

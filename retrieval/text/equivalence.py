@@ -159,7 +159,7 @@ def is_near_copy(one: str, other: str) -> bool:
     if any(word[1:] in SENSE_OF for word in ours ^ theirs if word.startswith(_FIXED)):
         return False
     added = ours ^ theirs
-    if any(added.issuperset(pair) for pair in pairwise(longer)) or _joints(one) != _joints(other):
+    if any(added.issuperset(pair) for pair in pairwise(longer)) or (added and _joints(one) != _joints(other)):
         return False
     return any(_is_within(shorter[n:] + shorter[:n], longer) for n in range(len(shorter)))
 

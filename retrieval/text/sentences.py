@@ -8,6 +8,7 @@ from typing import Literal
 from afterword.retrieval.text.terms import token_matches
 
 LONGEST = 400  # characters; more than this with no full stop is a paste, not a sentence
+_QUALIFYING = 160  # the most characters that a quote gains for its heading, or for what takes it back
 PASSAGE_PIECES = 128
 QUESTION_MARKS = "?？؟"
 
@@ -59,9 +60,10 @@ def sentences_around(text: str, start: int, end: int) -> str:
 
 def with_its_retraction(text: str, end: int) -> int:
     """Where a quote must end that would end there, if "Just kidding!" or "But only if ..." comes next."""
-    while found := _TAKES_BACK.match(text, end):
-        next_end = _ENDS["prose"].search(text, found.end(), found.end() + LONGEST)
-        end = next_end.end() if next_end else min(len(text), found.end() + LONGEST)
+    last = min(len(text), end + _QUALIFYING)
+    while found := _TAKES_BACK.match(text, end, last):
+        next_end = _ENDS["prose"].search(text, found.end(), last)
+        end = next_end.end() if next_end else last
     return end
 
 
@@ -75,7 +77,8 @@ def lead_in(text: str, start: int) -> tuple[int, int] | None:
         first -= len(line)
         if line.strip() and not (_BULLET.match(line) or line[0].isspace()):
             is_heading = line.startswith("#") or line.rstrip().endswith((":", "**"))
-            return (first, first + len(line)) if is_heading else None
+            end = first + len(line)
+            return (max(first, end - _QUALIFYING), end) if is_heading else None
     return None
 
 

@@ -145,6 +145,7 @@ def test_recalls_at_once_draw_once_and_never_wait_for_the_ledger(embedded):
         ("Check the schema before the code.", "Before the code, always check the input schema!", True),
         ("Reply to a complaint with an apology.", "Reply to a complaint with an apology and a gift.", False),
         ("Approve the refund without a manager.", "Approve the small first refund without a manager.", False),
+        ("Restart the worker, then drain the queue.", "Restart the worker and then drain the queue.", True),
         ("Use pnpm instead of npm.", "Use npm instead of pnpm.", False),
         ("Retry the failed import.", "Never retry the failed import.", False),
         ("For billing tickets, use plan A.", "For billing tickets, use plan B.", False),

@@ -2,6 +2,8 @@
 
 import pytest
 
+from afterword.retrieval.prompts.excerpts import excerpt_of
+
 OPENING = "It has been a hectic spring, with a release at work and a wedding in the same fortnight. " * 5
 
 
@@ -24,7 +26,8 @@ def test_an_item_of_a_list_comes_with_its_heading(local):
 
 
 @pytest.mark.parametrize(
-    ("text", "stays"), [("I'm allergic to eggs.", False), ("My son is allergic to eggs.", True)]
+    ("text", "stays"),
+    [("I'm allergic to eggs.", False), ("She is allergic to eggs.", True), ("I was allergic to eggs.", True)],
 )
 def test_correcting_a_fact_ends_the_words_that_say_the_same_and_not_those_that_were_misread(local, text, stays):
     fact = local.interpret("Is allergic to eggs.", kind="fact", subject="user", evidence=[said(local, text)])
@@ -61,3 +64,10 @@ def test_a_long_later_message_is_quoted_where_it_tells_of_the_change(local):
     said(local, "I live in Berlin.", at="2026-01-01")
     said(local, f"{OPENING}We moved from Berlin to Lisbon last month.", "b", at="2026-06-01")
     assert "Lisbon" in local.recall("I live in Berlin", k=1).prompt()
+
+
+def test_a_quote_gains_only_so_much(local):
+    said(local, "I am allergic to penicillin. " + "Unless the pharmacist has checked the label, say so. " * 30)
+    assert "penicillin" in local.prepare("Write a haiku", session="b", budget=300).prompt()
+    long = "We talked and talked, " * 400 + "and agreed:\n- Compact etcd to free disk space.\n"
+    assert sum(end - start for start, end in excerpt_of(long, {"etcd": 1}, 330, {})) < 600
