@@ -13,6 +13,7 @@ from typing import Any
 
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.private import MASK, Span, covered, private_spans
+from afterword.retrieval.text.scripts import UNSPACED
 
 # Of detect-secrets' plugins, those that know a token by its form. The rest match hashes or need a name.
 _PLUGINS = (
@@ -58,12 +59,10 @@ _STAND_IN = re.compile(
     r"|(?:\*+|x+|\.+|true|false|null|none|nil|yes|no)$",
     re.IGNORECASE,
 )
-_PAUSE = re.compile("[。、，！？；]")
-_UNSPACED = re.compile("[\u0e00-\u0eff\u3000-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
-_PROSE = re.compile(f"{_PAUSE.pattern}(?![!-~])")
+# These are compiled when first used, since most text is ASCII.
+_PAUSE, _UNSPACED = "[。、，！？；]", f"[{UNSPACED}\u3000-\u303f]+"
+_PROSE = f"{_PAUSE}(?![!-~])"
 _IS = frozenset("是为為はが은는")
-_ISSUED = re.compile(r"[\w.-]{20}", re.ASCII)
-_OTHER_DIGIT = re.compile(r"[^\D0-9]")
 _REST_OF_TOKEN = re.compile(r"[\w-]*", re.ASCII)
 _REST_OF_VALUE = re.compile(r"[^\s\"'`]*")
 _CODE = re.compile(r"[\w.:&]*[(\[{<]|[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)+$|[a-z]+(?:_[a-z]+|[A-Z][a-z]+)+$")
@@ -181,16 +180,16 @@ def _with_gaps(text: str) -> tuple[str, str]:
     """
     if text.isascii():
         return text, text
-    paused = _PAUSE.sub("\n", text)
-    spaced = _UNSPACED.sub(lambda run: (" " if run[0] in _IS else "\n") * len(run[0]), paused)
-    return paused, _OTHER_DIGIT.sub(lambda digit: str(int(digit[0])), spaced)
+    paused = re.sub(_PAUSE, "\n", text)
+    spaced = re.sub(_UNSPACED, lambda run: (" " if run[0] in _IS else "\n") * len(run[0]), paused)
+    return paused, re.sub(r"[^\D0-9]", lambda digit: str(int(digit[0])), spaced)
 
 
 def _before_prose(text: str, start: int, end: int) -> int:
     """Where a secret ends that was read on to the next space. One in quotes, or itself such prose, stays whole."""
     is_whole = text[end : end + 1] in tuple("\"'`@<\\") or not text[start].isascii()
-    is_issued = _ISSUED.match(text, start, end)
-    found = None if is_whole else (_UNSPACED if is_issued else _PROSE).search(text, start + 1, end)
+    is_issued = re.match(r"(?a)[\w.-]{20}", text[start:end])
+    found = None if is_whole else re.compile(_UNSPACED if is_issued else _PROSE).search(text, start + 1, end)
     return found.start() if found else end
 
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from zlib import crc32
 
 from afterword.retrieval.text.notes import TIMES, name_in
-from afterword.retrieval.text.sentences import LONGEST, QUESTION_MARKS, sentences
+from afterword.retrieval.text.scripts import QUESTION_MARKS
+from afterword.retrieval.text.sentences import LONGEST, sentences
 from afterword.retrieval.text.terms import terms, tokens
 from afterword.retrieval.text.vocabulary import NUMBER_WORDS, role_of
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Mapping
 from itertools import pairwise
 
 from afterword.retrieval.results import Span
-from afterword.retrieval.text.sentences import QUESTION_MARKS, lead_in, sentence_ends, with_its_retraction
+from afterword.retrieval.text.scripts import QUESTION_MARKS
+from afterword.retrieval.text.sentences import lead_in, sentence_ends, with_its_retraction
 from afterword.retrieval.text.terms import STOP_WORDS
 
 _PASSAGE = 480  # characters around the best match, from which sentences are chosen

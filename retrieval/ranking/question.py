@@ -7,7 +7,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from afterword.retrieval.text.periods import Period, periods
-from afterword.retrieval.text.sentences import LONGEST, QUESTION_MARKS, sentences
+from afterword.retrieval.text.scripts import QUESTION_MARKS
+from afterword.retrieval.text.sentences import LONGEST, sentences
 from afterword.retrieval.text.terms import STOP_WORDS, is_identifier, terms
 
 _MOST_TERMS = 64

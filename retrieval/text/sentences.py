@@ -5,25 +5,25 @@ from bisect import bisect_left
 from itertools import pairwise
 from typing import Literal
 
+from afterword.retrieval.text.scripts import STOPS
 from afterword.retrieval.text.terms import token_matches
 
 LONGEST = 400  # characters; more than this with no full stop is a paste, not a sentence
 _QUALIFYING = 160  # the most characters that a quote gains for its heading, or for what takes it back
 PASSAGE_PIECES = 128
-QUESTION_MARKS = "?？؟"
 
 # What ends a sentence. Each rule has shaped something stored, so changing one changes what that means.
 Rule = Literal["prose", "passage", "mark"]
 _ENDS: dict[Rule, re.Pattern[str]] = {
     # For quoting, where an abbreviation ends nothing. Lessons and patterns are named after their quotes.
-    "prose": re.compile(r"[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[DM]r\.)(?<!\bMs\.)(?=\s)|[\n。！？؟۔।]"),
+    "prose": re.compile(rf"[.!?](?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bvs\.)(?<!\b[DM]r\.)(?<!\bMs\.)(?=\s)|[\n{STOPS}]"),
     # For stored vectors, where a cut in the wrong place costs little.
-    "passage": re.compile(r"[.!?](?=\s)|[\n。！？।॥؟۔]"),
+    "passage": re.compile(rf"[.!?](?=\s)|[\n{STOPS}॥]"),
     # For the index's measure of how much a message asks. People who chat leave out the space.
     "mark": re.compile(r"[.!?？؟。۔।\n]"),
 }
 _FENCED = re.compile(r"```.*?(?:```|\Z)", re.DOTALL)
-_TAKES_BACK = re.compile(
+_TAKES_BACK = (  # compiled when it is first used, which in a hook is never
     r"(?i)[\s(]*(?:(?:actually|sorry|oh|well|wait|no|but)\W+)*?"
     r"(?:no\W+wait|wait\W+no|actually\W+no|no, (?:I|that)|not (?:really|any ?more|true)|scratch that"
     r"|(?:just|only) (?:kidd|jok)ing|none of (?:that|this)|that(?:['’]s| is| was) (?:wrong|not (?:true|right))"
@@ -61,7 +61,7 @@ def sentences_around(text: str, start: int, end: int) -> str:
 def with_its_retraction(text: str, end: int) -> int:
     """Where a quote must end that would end there, if "Just kidding!" or "But only if ..." comes next."""
     last = min(len(text), end + _QUALIFYING)
-    while found := _TAKES_BACK.match(text, end, last):
+    while found := re.compile(_TAKES_BACK).match(text, end, last):
         next_end = _ENDS["prose"].search(text, found.end(), last)
         end = next_end.end() if next_end else last
     return end

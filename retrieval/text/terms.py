@@ -9,9 +9,9 @@ from typing import Literal
 
 import Stemmer
 
-# Thai, Lao, kana, Han and Hangul do not set words apart reliably, so they are matched by character.
-_UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_UNSPACED_RUN = f"[{_UNSPACED}]+"
+from afterword.retrieval.text.scripts import UNSPACED
+
+_UNSPACED_RUN = f"[{UNSPACED}]+"
 # Hebrew and Arabic are mostly written without these.
 _VOWEL_MARKS = "[\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u064b-\u0652\u0670]"
 
