@@ -176,5 +176,11 @@ def is_offered(status: str, state: Any) -> bool:
     return status in OFFERED and not state.dormant and is_trusted
 
 
+def only_groups(entry: Entry) -> bool:
+    """Whether it is the night's group of duplicates. As a hit, it would outlive its members' dates and changes."""
+    is_a_group = entry.kind == "pattern" and (entry.event.method or "").startswith("duplicates/")
+    return is_a_group and not (entry.state.pinned or entry.state.verdict)
+
+
 def has_lapsed(payload: Mapping[str, Any], now: datetime) -> bool:
     return "valid_until" in payload and datetime.fromisoformat(payload["valid_until"]) <= now

@@ -296,11 +296,11 @@ class View:
                 return chosen[:limit]
             values["before" if filters.get("newest_first") else "after"] = rows[-1][0]
 
-    def positions(self, **filters: Unpack[Filters]) -> list[int]:
+    def positions(self, *, limit: int | None = None, **filters: Unpack[Filters]) -> list[int]:
         """Those of `select`, without reading the entries if that can be helped."""
         if filters.get("subject") is not None:
-            return [entry.position for entry in self.select(**filters)]
-        query, values, _ = self._matching(**filters)
+            return [entry.position for entry in self.select(limit=limit, **filters)]
+        query, values, _ = self._matching(limit, **filters)
         return [position for (position,) in self.run(query, **values)]
 
     def sizes(self, *, limit: int | None = None, **filters: Unpack[Filters]) -> list[int]:

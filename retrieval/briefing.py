@@ -1,11 +1,15 @@
-"""What a new session should know before it has asked anything. It needs no index and no model."""
+"""What a new session should know before it has asked anything.
 
-from collections.abc import Callable
+Only a preference or a decision, which a later statement may have changed, makes it load the index and the model.
+"""
+
+from collections.abc import Callable, Mapping
 from datetime import timedelta
 from itertools import islice, zip_longest
 from operator import attrgetter
 from typing import Any, NamedTuple
 
+from afterword.ledger.errors import ModelError
 from afterword.projections.lineage import confined_to, has_lapsed, is_offered
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
@@ -14,6 +18,7 @@ from afterword.projections.write.transaction import Author
 from afterword.retrieval.advice_cache import Summaries
 from afterword.retrieval.bundles.assembly import bundled_fields
 from afterword.retrieval.bundles.caveats import conditions_of
+from afterword.retrieval.index.manner import may_be_changed
 from afterword.retrieval.policy import balance, default_policy, utility_of
 from afterword.retrieval.recall import deliver, request_in
 from afterword.retrieval.results import Hit, Recalled, Request
@@ -80,8 +85,28 @@ def briefing(
 ) -> Recalled:
     view = scope.view(as_of)
     request = request_in(view, query="", **asked)
-    hits = [*(rule_hits(view, request, subject) if rules else ()), *brief(view, request, subject, is_known)]
-    return deliver(scope, author, view, request, hits, briefing=True)
+    chosen, notice = _best(view, request, subject, is_known), None
+    changeable = [one.position for one in chosen if may_be_changed(one.kind, one.payload["text"])]
+    try:
+        later, pending = _changes_to(scope, view, changeable, request.session)
+    except ModelError as error:  # the rules must still reach the model
+        later, pending, notice = {}, 0, f"Preferences and decisions were not checked for later changes: {error}"
+    hits = [*(rule_hits(view, request, subject) if rules else ()), *_hits(view, request, chosen, later)]
+    return deliver(scope, author, view, request, hits, notice, briefing=True, pending=pending)
+
+
+def _changes_to(
+    scope: Scope, view: View, positions: list[int], session: str | None
+) -> tuple[dict[int, list[int]], int]:
+    """Also how many records were not embedded in time to be read."""
+    if not positions:
+        return {}, 0
+    from afterword.retrieval.index.index import SERVER_BACKLOG, index_of
+    from afterword.retrieval.ranking.changes import later_statements
+
+    if not (index := index_of(scope, view)).covers(view):
+        index.catch_up(view.position, most_pending=SERVER_BACKLOG if scope.store.serving else None)
+    return later_statements(index, view, positions, session), index.snapshot.pending(view.position)
 
 
 def rules_for(view: View, request: Request, subject: str | None = None) -> list[Entry]:
@@ -95,9 +120,7 @@ def rule_hits(view: View, request: Request, subject: str | None = None) -> list[
     return _hits(view, request, rules_for(view, request, subject))
 
 
-def brief(
-    view: View, request: Request, subject: str | None = None, is_known: IsKnown = lambda _text: False
-) -> list[Hit]:
+def _best(view: View, request: Request, subject: str | None, is_known: IsKnown) -> list[Entry]:
     """All but the rules. The sections take turns, so that a tight budget keeps the best of each."""
     session = None if request.session is None else view.token("session", request.session)
     subjects = None if subject is None else {None, *view.subject_tokens(subject)}
@@ -107,13 +130,16 @@ def brief(
         if (subjects is None or one.subject in subjects) and one.confined_to in (None, session)
     ]
     columns = [_choose(view, request, section, candidates, is_known) for section in _SECTIONS]
-    return _hits(view, request, [entry for row in zip_longest(*columns) for entry in row if entry])
+    return [entry for row in zip_longest(*columns) for entry in row if entry]
 
 
-def _hits(view: View, request: Request, entries: list[Entry]) -> list[Hit]:
+def _hits(
+    view: View, request: Request, entries: list[Entry], later: Mapping[int, list[int]] | None = None
+) -> list[Hit]:
     policy = default_policy()
     hits = []
-    for entry, fields in zip(entries, bundled_fields(view, entries, request.session, request.context), strict=True):
+    bundled = bundled_fields(view, entries, request.session, request.context, later)
+    for entry, fields in zip(entries, bundled, strict=True):
         utility = utility_of(entry.state, policy)
         score = 1 + policy.utility * utility
         ranking = {

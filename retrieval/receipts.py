@@ -360,6 +360,20 @@ def holding_any(scope: Scope, positions: Collection[int]) -> dict[int, list[int]
     }
 
 
+def last_shown(scope: Scope, positions: Collection[int]) -> dict[int, datetime]:
+    """When each was last in a prompt, other than an auditor's."""
+    wanted, found = set(map(str, positions)), {}
+    page = select(receipts.c.number, receipts.c.shown).order_by(receipts.c.number.desc()).limit(_PAGE)
+    before = None
+    while wanted and (rows := scope.store.receipts.run(page.where(*_passing(scope, before=before)))):
+        for before, shown in rows:
+            held = wanted.intersection(shown.split())
+            found |= {int(one): before for one in held}
+            wanted -= held
+    times = {one.number: one.recorded_at for one in numbered(scope, sorted(set(found.values())))}
+    return {position: times[number] for position, number in found.items() if number in times}
+
+
 def _hits(shown: str) -> list[str]:
     return shown.partition("|")[0].split()
 

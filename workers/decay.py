@@ -18,6 +18,7 @@ from afterword.projections.trials import TRIED, odds_in
 from afterword.projections.view import View
 from afterword.projections.write import commands
 from afterword.projections.write.transaction import Transaction
+from afterword.retrieval import receipts
 from afterword.retrieval.policy import policy_in
 from afterword.retrieval.text.vocabulary import is_person
 from afterword.workers.night.bookkeeping import is_ahead
@@ -46,12 +47,21 @@ def decay(night: JobContext) -> None:
     reworded = [latest_wording(view.entry, one.position) for one in asleep]
     candidates = {entry.position: entry for entry in (*night.due(), *ageing, *changed, *reworded)}
 
+    def first_fading(record: Entry, shown: datetime | None = None) -> Fading | None:
+        return min(_fadings(view, record, policy, night.now, shown, waited=record.since <= after), default=None)
+
+    fadings = {position: first_fading(one) for position, one in candidates.items() if not one.state.dormant}
+    # A briefing, or a prompt that cannot be cited, leaves no mark on the record, which is still in use.
+    due = [position for position, first in fadings.items() if first and first.when <= night.now]
+    for position, shown in receipts.last_shown(night.scope, due).items():
+        fadings[position] = first_fading(candidates[position], min(shown, night.now))
+
     events: list[tuple[Entry, Decay | Waking]] = []
     for _, record in sorted(candidates.items()):
         if record.state.dormant:
             if reason := _why_wake(night, record, policy):
                 events.append((record, Waking(reason=reason)))
-        elif first := min(_fadings(view, record, policy, night.now, waited=record.since <= after), default=None):
+        elif first := fadings[record.position]:
             if first.when > night.now:
                 night.remind(record.position, first.when)
             elif not _is_in_dispute(view, record):
@@ -120,7 +130,9 @@ def _is_in_dispute(view: View, record: Entry) -> bool:
     return is_challenged or bool(lineage.rivals(view.entry, record, naming("contradicts")))
 
 
-def _fadings(view: View, record: Entry, policy: DecayPolicy, now: datetime, *, waited: bool) -> list[Fading]:
+def _fadings(
+    view: View, record: Entry, policy: DecayPolicy, now: datetime, shown: datetime | None = None, *, waited: bool
+) -> list[Fading]:
     """`waited` says that it is here because its reminder came due, and has not changed since that was set."""
     if not _may_fade(view, record):
         return []
@@ -133,9 +145,10 @@ def _fadings(view: View, record: Entry, policy: DecayPolicy, now: datetime, *, w
 
     def untouched_for(days: float, reason: str) -> Fading:
         touched = (record if record.since == record.position else view.entry(record.since)).event.recorded_at
-        if is_ahead(touched, now):  # the ledger's clock is stuck ahead, so the days are counted from first sight
-            return Fading(now if waited else now + timedelta(days=days), reason)
-        return Fading(from_micros(touched) + timedelta(days=days), reason)
+        idle = timedelta(days=days)
+        # If the ledger's clock is stuck ahead, the days are counted from first sight.
+        since = (now - idle if waited else now) if is_ahead(touched, now) else from_micros(touched)
+        return Fading(max(since, shown or since) + idle, reason)
 
     if (days := policy.idle_days.get(record.kind)) is not None:
         found.append(untouched_for(days, f"Nothing has touched this {record.kind} for {days:g} days."))

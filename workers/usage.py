@@ -127,7 +127,9 @@ def _usage_since(view: View, since: datetime | None) -> Iterator[Entry]:
 
 
 def _append(night: JobContext, batch: Sequence[Receipt], tx: Transaction) -> Entry:
-    totals = tuple(sorted(_showings(tx.view(), batch).items()))
+    # What is only obeyed, or could not be cited, must not fade for being shown and never used.
+    citable = [one for one in batch if not one.briefing and (one.prepared is None or one.prepared.citations)]
+    totals = tuple(sorted(_showings(tx.view(), citable).items()))
     usage = Usage(
         reason=f"Recalls: {len(batch):,}. Records that they showed: {len(totals):,}.",
         receipts=tuple(receipt.id for receipt in batch),
@@ -142,9 +144,7 @@ def _append(night: JobContext, batch: Sequence[Receipt], tx: Transaction) -> Ent
 def _showings(view: View, batch: Sequence[Receipt]) -> Counter[int]:
     """A ledger restored from a backup may hold other records, or none, where its receipts remember theirs."""
     ours = receipts.of_this_ledger(view, batch)
-    # What could not be cited must not fade for being shown and never used.
-    citable = (one for one in ours if not one.audit and (one.prepared is None or one.prepared.citations))
-    return Counter(one.position for receipt in citable for one in receipt.shown)
+    return Counter(one.position for receipt in ours if not receipt.audit for one in receipt.shown)
 
 
 def _digest(batch: Sequence[Receipt]) -> str:

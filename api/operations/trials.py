@@ -43,7 +43,9 @@ def close_session(scope: Scope, author: Author, closure: Closure) -> Record:
         _drawn_elsewhere(scope, closure.session),
     )
     if not (is_observed or here or elsewhere or receipts.listed(scope, session=closure.session, limit=1)):
-        raise NotFound(f"session: nothing was observed or recalled in {closure.session!r:.80}")
+        raise NotFound(
+            f"session: nothing was observed or recalled in {closure.session!r:.80}, or its receipts have expired"
+        )
     outcome = closure.score if author.trusted_with_outcomes else None
 
     def file(drawn: Mapping[str, Drawn], tx: Transaction) -> None:

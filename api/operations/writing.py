@@ -159,7 +159,11 @@ def correct(scope: Scope, author: Author, record: Ref, asked: Amendment) -> Reco
 
 def feedback(scope: Scope, author: Author, record: Ref, content: Feedback) -> Record:
     if content.receipt:
-        content = content.model_copy(update={"receipt": receipts.get(scope, content.receipt).id})
+        is_a_retry = content.key and scope.view().with_key(
+            content.key, author.actor
+        )  # its receipt may have expired
+        receipt = content.receipt.strip().lower() if is_a_retry else receipts.get(scope, content.receipt).id
+        content = content.model_copy(update={"receipt": receipt})
     return write(scope, author, episodes.report, record, content)
 
 

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from hashlib import sha256
 
 import httpx2
 import numpy as np
@@ -40,9 +41,11 @@ class EndpointModel(Model):
             raise ModelError("the embedding endpoint's URL is malformed") from error
         if not self._model:
             raise ModelError("name the embedding endpoint's model after a #, as in https://host/v1#model")
-        self._url = url.copy_with(path=url.path.rstrip("/").removesuffix("/embeddings") + "/embeddings")
-        # Receipts carry the name, so it leaves out the parts of a URL that can hold a secret.
-        self.name = f"{url.scheme}://{url.netloc.decode()}#{self._model}"
+        path = url.path.rstrip("/").removesuffix("/embeddings")
+        self._url = url.copy_with(path=f"{path}/embeddings")
+        # Receipts carry the name, so it leaves out what can hold a secret. But a gateway picks its model by path.
+        route = "" if path in ("", "/v1") else f"/{sha256(path.encode()).hexdigest()[:8]}"
+        self.name = f"{url.scheme}://{url.netloc.decode()}{route}#{self._model}"
         self._clients: dict[int, httpx2.Client] = {}
 
     def encode(self, texts: Sequence[str]) -> NDArray[np.float32]:

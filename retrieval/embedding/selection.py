@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, lru_cache
 from hashlib import shake_128
 
@@ -25,7 +25,7 @@ _log = get_logger(__name__)
 MULTILINGUAL_MODEL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 _SAMPLE, _OPENING = 48, 200  # how many events are read, and how many characters of each
-_FOREIGN_SHARE = 0.25
+_FEW, _FOREIGN_SHARE = 8, 0.25
 _PIECES_IN_ENGLISH = 1.4  # for each word; the English model cuts other languages' words into two or more
 _ODDS = 20  # of the likeliest language against English
 _RETRY_SECONDS = 600
@@ -51,6 +51,12 @@ def model_for(scope: Scope, view: View | None = None) -> Model:
     return (_available(_multilingual()) or _KEYWORDS) if is_foreign else load_model()
 
 
+def judge_again(view: View) -> None:
+    """After an erasure, which may have taken the words that decided."""
+    for key in [key for key in _foreign.copy() if key[0] == view.head.secret]:
+        _foreign.pop(key, None)
+
+
 def notice_of(scope: Scope, model: Model) -> str | None:
     """For the user, if the model that was chosen for them is not the usual one."""
     if model is _KEYWORDS:
@@ -62,17 +68,24 @@ def notice_of(scope: Scope, model: Model) -> str | None:
 
 def _is_foreign(view: View, position: int) -> bool:
     spread = {int(place) for place in np.linspace(position, 1, _SAMPLE)} if position else ()
-    said = (one.payload for one in view.streamed(spread) if one.kind in RECORDS and one.body)
-    prose = [
+    prose = _prose_at(view, spread)
+    if len(prose) < _FEW and position > _SAMPLE:  # then most events are feedback, the night's, or tools' calls
+        latest = view.positions(kinds=list(RECORDS), before=position + 1, newest_first=True, limit=_SAMPLE)
+        prose += _prose_at(view, {*latest} - {*spread})
+    needed = max(_FOREIGN_SHARE * len(prose), 1)
+    # The identifier takes most of a second to load, so the English model's own vocabulary is asked first.
+    doubtful = [words for words in prose if not _reads_as_english(words)]
+    return len(doubtful) >= needed and sum(not _may_be_english(" ".join(words)) for words in doubtful) >= needed
+
+
+def _prose_at(view: View, positions: Iterable[int]) -> list[list[str]]:
+    said = (one.payload for one in view.streamed(positions) if one.kind in RECORDS and one.body)
+    return [
         words
         for one in said
         if role_of(one.get("speaker", "")) != "tool" and "tool" not in one.get("meta", ())
         if _is_enough(words := [word for word in tokens(one["text"][:_OPENING], "characters") if word.isalpha()])
     ]
-    needed = max(_FOREIGN_SHARE * len(prose), 1)
-    # The identifier takes most of a second to load, so the English model's own vocabulary is asked first.
-    doubtful = [words for words in prose if not _reads_as_english(words)]
-    return len(doubtful) >= needed and sum(not _may_be_english(" ".join(words)) for words in doubtful) >= needed
 
 
 def _is_enough(words: list[str]) -> bool:

@@ -15,7 +15,7 @@ from afterword.ledger.times import now, parse_time, to_micros
 from afterword.projections.lineage import confined_to
 from afterword.projections.state import Entry
 from afterword.retrieval.index.column import Column, Mask
-from afterword.retrieval.index.manner import SHORT, Change, change_in, manner_of
+from afterword.retrieval.index.manner import Change, change_in, manner_of, may_be_changed
 from afterword.retrieval.index.postings import Facet, Keywords, fields_of
 from afterword.retrieval.index.searchable import digests_of, searched_text, sentences_of
 from afterword.retrieval.index.states import States
@@ -27,10 +27,9 @@ CODE_OF = {kind: code for code, kind in enumerate(KINDS)}
 
 USER = -1  # in place of a speaker's code, as 0 is for no speaker
 
-# Traits, as bits. A claim is a person's statement, a fact or a preference: what a later one can change.
+# Traits, as bits. A claim is a person's statement, a fact, preference or decision: what a later one can change.
 # A note is a claim in which nobody speaks of themselves.
 CLAIM, CHANGE, STANCE, HOLLOW, NOTE = 1, 2, 4, 8, 16
-_CLAIMS = ("message", "fact", "preference")
 _DIGESTS = ("capsule", "fact", "preference", "cause")  # as the night writes them, they repeat its turns
 _ONLY_ASKS = 0.8
 
@@ -167,8 +166,8 @@ class Contents:
         manner, (statements, stances, embedded) = manner_of(text), sentences_of(payload)
         # A question, or "I don't know", resembles the next asking of it more than the answer does.
         hollow = event.kind == "message" and (manner.shrugs or (manner.asking > _ONLY_ASKS and not statements))
-        claim = event.kind in _CLAIMS and not hollow and is_person(speaker or "user")
-        claim = claim and (bool(statements and speaker) or (len(text) < SHORT and "\n" not in text.strip()))
+        claim = not hollow and is_person(speaker or "user")
+        claim = claim and may_be_changed(event.kind, text, is_of_its_speaker=bool(statements and speaker))
         change = change_in(text, statements, speaker or "", payload.get("subject", "")) if claim else Change()
         wording, self.shapes.values[position] = digests_of(event.kind, payload)
         self.traits.values[position] = (

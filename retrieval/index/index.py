@@ -16,7 +16,7 @@ from afterword.ledger.turns import can_hand_over, hand_over
 from afterword.projections.scope import Scope
 from afterword.projections.view import View, within_allowance
 from afterword.retrieval.embedding.model import Model, OverQuota
-from afterword.retrieval.embedding.selection import model_for
+from afterword.retrieval.embedding.selection import judge_again, model_for
 from afterword.retrieval.erasure import drop_from_index
 from afterword.retrieval.index import stored
 from afterword.retrieval.index.contents import Contents, without
@@ -147,6 +147,7 @@ class Index:
             try:
                 self.contents = self.contents.continued()
                 if held:
+                    judge_again(view)
                     self._forget(held)
                 self.contents.extend(born, changed)
                 if held:
@@ -272,7 +273,7 @@ def index_of(scope: Scope, view: View | None = None) -> Index:
     with _keeping:
         was_last = bool(_kept) and next(reversed(_kept)) == key
         index = _kept[key] = _kept.pop(key) if key in _kept else Index(scope, model)
-        index.scope = scope
+        index.scope, index.model = scope, model
         size, room = (0, 0) if was_last else (sum(kept.size for kept in _kept.values()), _most_bytes())
         while len(_kept) > 1 and (size > room or len(_kept) > _MOST_INDEXES):
             size -= _kept.popitem(last=False)[1].size

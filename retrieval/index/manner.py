@@ -16,6 +16,7 @@ SHORT = 240  # characters that one vector can stand for
 MOST_STATEMENTS = 8
 WHOLE = 1 << MOST_STATEMENTS
 
+_CLAIMS = ("message", "fact", "preference", "decision")
 _SECOND_PERSON = frozenset({"you", "your"})
 _NUMBERS = frozenset((*NUMBER_WORDS[2:11], "twice"))
 _NAME = re.compile(r" (?<=[a-z] )[\"“]?[A-Z][A-Za-z]")
@@ -157,6 +158,11 @@ def manner_of(text: str) -> Manner:
         has_number=not distinct.isdisjoint(_NUMBERS) or has_digits,
         shrugs=may_shrug and _has(_SHRUG, text[: SHORT // 2]) and not _has(_BUT, text),
     )
+
+
+def may_be_changed(kind: str, text: str, *, is_of_its_speaker: bool = False) -> bool:
+    """Whether a later statement can be seen to change it. A longer text says too many things."""
+    return kind in _CLAIMS and (is_of_its_speaker or (len(text) < SHORT and "\n" not in text.strip()))
 
 
 def may_leave_out_the_i(text: str) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from afterword.projections.lineage import only_groups
 from afterword.projections.state import UNTOUCHED, Entry, Status
 from afterword.retrieval.index.column import Column, Mask, Positions, distinct
 
@@ -21,7 +22,7 @@ _CHANGE = np.dtype(
 class Offer(IntEnum):
     """Whether a record is on offer to recall."""
 
-    NEVER = 0  # withdrawn, erased, or no record
+    NEVER = 0  # withdrawn, erased, suggested, a group of duplicates, or no record
     OPEN = 1
     DORMANT = 2
     REPLACED = 3  # it can still match, and leads to its successors
@@ -49,7 +50,7 @@ class States:
     def change(self, entries: Iterable[Entry]) -> None:
         """Takes records' new states, in order of `since`."""
         for entry in entries:
-            if entry.state is UNTOUCHED:
+            if entry.state is UNTOUCHED and not only_groups(entry):
                 continue
             position, earlier = entry.position, self.latest.values[entry.position]
             counts = (getattr(entry.state, name) for name in _COUNTS)
@@ -88,6 +89,6 @@ class States:
 def _offer(entry: Entry) -> Offer:
     if entry.state.successors:
         return Offer.REPLACED
-    if entry.state.withdrawn or entry.state.erased or entry.state.suggested:
+    if entry.state.withdrawn or entry.state.erased or entry.state.suggested or only_groups(entry):
         return Offer.NEVER
     return Offer.DORMANT if entry.state.dormant else Offer.OPEN

@@ -1,5 +1,6 @@
 import pytest
 
+from afterword import Memory
 from afterword.retrieval.prompts.packing import count_tokens
 
 
@@ -84,3 +85,30 @@ def test_the_words_that_gave_a_rule_leave_the_profile_once_it_is_edited(local):
     local.revise(local.rules()[0], "Always answer in German.", reason="Changed")
     prompt = local.prepare("What shall I cook?", session="tue").prompt()
     assert ("German" in prompt, "French" in prompt) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("kind", "earlier", "later"),
+    [
+        ("preference", "Prefers tabs for indentation.", "I switched to spaces for indentation, no more tabs."),
+        ("decision", "We use RabbitMQ for the job queue.", "We moved the job queue to Redis."),
+    ],
+)
+def test_a_briefing_shows_what_was_said_later(local, kind, earlier, later):
+    record = local.interpret(earlier, kind=kind, at="2026-01-01")
+    local.interpret("Prefers short commit messages.", kind="preference", at="2026-01-01")
+    change = local.observe(later, speaker="user", session="b", at="2026-06-01")
+    found = local.briefing()
+    assert {(hit.id, one.id) for hit in found for one in hit.bundle.later} == {(record.id, change.id)}
+    assert later in found.prompt() == local.prompt(found.receipt)
+    assert later not in local.briefing(as_of=change.position - 1).prompt()
+
+
+def test_a_briefing_gives_the_rules_when_the_model_is_missing(tmp_path):
+    with Memory.open(tmp_path / "store", model=str(tmp_path / "none")) as memory:
+        rule = memory.interpret("Never edit schema.sql by hand.", pinned=True)
+        assert memory.briefing().notice is None
+        memory.interpret("Prefers tabs.", kind="preference")
+        found = memory.briefing()
+    assert rule in found
+    assert "not checked for later changes" in found.notice

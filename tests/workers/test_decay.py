@@ -1,3 +1,4 @@
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -166,3 +167,30 @@ def test_a_revision_does_not_let_one_side_of_a_doubt_fade(local, wording_only):
 def test_an_idle_time_for_a_misspelt_kind_is_refused(local):
     with pytest.raises(InvalidInput, match="'notes' is not a kind"):
         local.promote({"decay": {"idle_days": {"notes": 3}}}, reason="Sooner.")
+
+
+@pytest.mark.parametrize("is_an_audit", [False, True])
+def test_what_prompts_still_hold_is_not_idle(local, monkeypatch, is_an_audit):
+    note = local.interpret(TEXT, kind="note")
+    real = time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: real() + 20 * 86_400 * 10**9)
+    if is_an_audit:
+        auditor = local.with_key(local.keys.create("ada", role="auditor", scopes=["default"]).secret)
+        assert note in auditor.recall(QUERY)
+    else:
+        assert note in local.prepare(QUERY, session="a")
+    monkeypatch.undo()
+    night_after(local, 31)
+    assert local.get(note).dormant == is_an_audit
+    night_after(local, 51)
+    assert local.get(note).dormant
+
+
+def test_advice_does_not_fade_for_being_in_briefings(local):
+    lesson = drawn(local)
+    for _ in range(25):
+        assert lesson in local.briefing()
+    night_after(local, 1)
+    night_after(local, 8)
+    assert lesson in local.briefing()
+    assert local.verify(receipts=True).ok

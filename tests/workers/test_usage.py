@@ -125,3 +125,10 @@ def test_a_prepared_prompt_is_counted_only_if_it_could_be_cited(local, fact, cit
     assert fact in local.prepare(QUERY, session="monday", citations=citations)
     local.consolidate()
     assert local.get(fact).tally.shown == citations
+
+
+def test_feedback_can_be_retried_when_its_receipt_has_expired(local, fact):
+    receipt = local.recall(QUERY).receipt
+    first = local.feedback(fact, "used", receipt=receipt, key="once")
+    receipts.remove(local._scope, [receipt])
+    assert local.feedback(fact, "used", receipt=receipt, key="once").id == first.id

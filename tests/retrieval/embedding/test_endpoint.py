@@ -247,3 +247,11 @@ def test_a_model_that_changes_its_width_is_named(tmp_path, endpoint):
         endpoint.arranged = lambda data: [one | {"embedding": one["embedding"][:32]} for one in data]
         with pytest.raises(ModelError, match="now gives 32 numbers"):
             memory.recall("canoe")
+
+
+def test_two_paths_on_one_host_are_two_models_and_neither_is_told():
+    paths = ("v1", "small/v1", "large/v1", "large/v1/embeddings")
+    plain, small, large, same = (load_model(f"http://127.0.0.1:9/{path}#default").name for path in paths)
+    assert plain == "http://127.0.0.1:9#default"
+    assert plain != small != large == same
+    assert "large" not in large

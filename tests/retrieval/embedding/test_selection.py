@@ -89,3 +89,19 @@ def test_the_past_is_recalled_with_the_model_of_its_time(local, monkeypatch):
     assert (again.notice, again.pending) == (None, 0)
     assert local.replay().not_reproduced == {}
     assert {text for call in encode.call_args_list for text in call.args[0]}.isdisjoint(GERMAN)
+
+
+def test_feedback_does_not_drown_the_language(local, multilingual):
+    records = local.observe_many({"text": text} for text in ["Hallo!", *GERMAN])
+    for number in range(450):
+        local.feedback(records[1], "used", key=str(number))
+    assert local.index().model != DEFAULT_MODEL
+
+
+def test_an_erasure_can_change_the_language_in_a_process_that_is_open(local, multilingual):
+    local.observe_many({"text": text, "session": "de"} for text in GERMAN * 4)
+    local.observe_many({"text": text} for text in [*ENGLISH * 5, ENGLISH[0]])
+    assert local.index().model != DEFAULT_MODEL
+    local.erase(session="de", reason="Asked.")
+    local.index()
+    assert local.index().model == DEFAULT_MODEL

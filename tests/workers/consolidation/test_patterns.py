@@ -271,3 +271,16 @@ def test_following_a_procedure_that_was_found_wrong_is_not_what_worked(local, is
     for domain in DOMAINS:
         local.learn("Repair the import", steps=steps, worked=steps, session=domain)
     assert len(patterns(local)) == (not is_wrong)
+
+
+def test_a_group_is_not_recalled_in_place_of_members_that_have_changed(local):
+    for day in ("2025-01-01", "2025-02-01"):
+        local.interpret("I live in Berlin.", kind="fact", at=day)
+    local.consolidate()
+    (group,) = local.records(kind="pattern")
+    moved = local.observe("I moved to Lisbon last week.", speaker="user", session="c")
+    assert local.recall("Where do I live?")[0].id == moved.id
+    assert group not in local.prepare("Where do I live?", session="d")
+    assert "groups duplicates" in local.why_not("Where do I live?", group).reason
+    local.rule(group, "promote", reason="Checked.")
+    assert group in local.recall("I live in Berlin")
