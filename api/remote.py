@@ -6,11 +6,12 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import is_dataclass
 from datetime import date
+from functools import partial
 from http.client import responses
 from itertools import islice
 from numbers import Integral, Number
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 from urllib.parse import quote
 from uuid import UUID
 
@@ -29,6 +30,7 @@ _T = TypeVar("_T")
 _SILENCE_SECONDS = 3600  # a rebuild or an erasure of a large scope sends nothing until it is done
 _PATIENCE_SECONDS = 30  # for which a call is made again while a busy server refuses it
 _LONGEST_PAUSE = 5
+_LENIENT: Final = "ignore"  # a later server may add fields to its answers
 _PROBLEM = "application/problem+json"
 
 
@@ -36,7 +38,7 @@ def connect(url: str, secret: str | None, scope: str | None) -> tuple["Client", 
     """Fails at once if the server is away, or the key is unknown or has no access to `scope`."""
     client = Client(url, secret)
     try:
-        key = client.request("GET", "/v1/key", Key.model_validate_json, seconds=10)
+        key = client.request("GET", "/v1/key", partial(Key.model_validate_json, extra=_LENIENT), seconds=10)
         key.allowed(scope or key.home)
     except AfterwordError:
         client.close()
@@ -84,7 +86,7 @@ class Client:
             return self.request("POST", target, parse, body_of(given))
 
         if not verb.cursor:
-            return post(verb.result.validate_json)
+            return post(partial(verb.result.validate_json, extra=_LENIENT))
         items = []
         while True:  # a listing comes in pages, until it ends or `limit` is reached
             page = post(json.loads)
@@ -92,7 +94,7 @@ class Client:
             if given.get("limit") is not None:
                 given["limit"] = int(float(given["limit"])) - len(page["items"])
             if page["next"] is None or given.get("limit") == 0:
-                return verb.result.validate_python(items)
+                return verb.result.validate_python(items, extra=_LENIENT)
             given["cursor"] = page["next"]
 
     def close(self) -> None:

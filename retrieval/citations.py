@@ -56,6 +56,8 @@ def prompt_of(scope: Scope, receipt: Receipt) -> Packed[Bundled]:
     if receipt.prepared:
         return _laid_out(receipt, receipt.prepared, hits, moment)
     packed = _packed(receipt, hits, moment)
+    if len(packed.hits) < len(hits):  # they fitted in the words of their time
+        packed = _packed(receipt.model_copy(update={"budget": None}), hits, moment)
     if receipt.situated and any(one.status == "erased" for one in packed.shown):
         # The room that erased words have left is not for records that the budget kept out.
         held = {*receipt.bundled, *(shown.position for shown in receipt.shown)}

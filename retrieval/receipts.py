@@ -362,7 +362,7 @@ def holding_any(scope: Scope, positions: Collection[int]) -> dict[int, list[int]
 
 def last_shown(scope: Scope, positions: Collection[int]) -> dict[int, datetime]:
     """When each was last in a prompt, other than an auditor's."""
-    wanted, found = set(map(str, positions)), {}
+    wanted, found = set(map(str, positions)), dict[int, int]()
     page = select(receipts.c.number, receipts.c.shown).order_by(receipts.c.number.desc()).limit(_PAGE)
     before = None
     while wanted and (rows := scope.store.receipts.run(page.where(*_passing(scope, before=before)))):

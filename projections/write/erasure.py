@@ -7,7 +7,7 @@ from functools import cache
 from afterword.ledger.chain import Purpose
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, RECORDS
 from afterword.ledger.kinds.fields import Ref
-from afterword.ledger.subjects import normalise_subject
+from afterword.ledger.subjects import fold_subject, normalise_subject
 from afterword.projections import lineage
 from afterword.projections.records import text_of, wording
 from afterword.projections.search import with_unfiled_links
@@ -80,10 +80,13 @@ class Sweep:
         """The entries come oldest first. Gives the earlier versions that turned out to be about the subject."""
         token = cache(view.token)
         earlier: set[int] = set()
+        folded = (
+            token("subject", fold_subject(self.subject)) if self.subject else ""
+        )  # as the first release filed ids
         for entry in entries:
             if entry.state.erased:
                 self._gone.add(entry.position)
-                if entry.event.subject in self._subjects:
+                if entry.event.subject in self._subjects or entry.event.subject == folded:
                     earlier |= self._before_it_was_named(view, entry, token)
             elif self._is_of_subject(entry, token):
                 earlier |= self._before_it_was_named(view, entry, token)

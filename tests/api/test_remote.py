@@ -15,6 +15,7 @@ from afterword import AsyncMemory, Forbidden, InvalidInput, Memory, StoreError, 
 from afterword.cli import afterword
 from afterword.projections.write.rules import Stale
 from afterword.server import schemas
+from afterword.transport import Answer
 from tests.support.serving import Server
 
 
@@ -166,3 +167,10 @@ def test_a_checkpoints_file_is_read_where_the_caller_is(remote, tmp_path):
     signed = remote.checkpoint()
     (tmp_path / "head.json").write_text(signed.model_dump_json())
     assert remote.verify(tmp_path / "head.json").signed_by == signed.public_key
+
+
+def test_fields_that_a_later_server_adds_are_passed_over(remote, monkeypatch):
+    body, more = Answer.body.fget, b'"novelty":1,"short_id":'
+    monkeypatch.setattr(Answer, "body", property(lambda answer: body(answer).replace(b'"short_id":', more)))
+    written = remote.observe("The kayak is in the shed.")
+    assert remote.records() == [written]

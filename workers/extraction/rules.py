@@ -15,6 +15,7 @@ from afterword.ledger.kinds.interpretations import Lesson
 from afterword.ledger.kinds.responses import Defeater
 from afterword.ledger.times import from_micros
 from afterword.projections.lineage import REGISTER
+from afterword.projections.records import wording
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write import commands, pinning
@@ -23,6 +24,7 @@ from afterword.retrieval.profile.expiry import Expiry, expiry_of, is_only_about_
 from afterword.retrieval.text.imperatives import same_order
 from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.terms import terms
+from afterword.workers.consolidation.derived import is_spoken_for
 from afterword.workers.consolidation.transcript import Turn, is_quotable, latest_reply
 from afterword.workers.extraction import prompts
 from afterword.workers.extraction.gate import Quote, examine
@@ -30,6 +32,7 @@ from afterword.workers.extraction.held import named, nearest_first
 from afterword.workers.extraction.model import Declined, LanguageModel, TooLong
 from afterword.workers.extraction.passages import Passage, held_lines, line, most_tokens
 from afterword.workers.extraction.proposals import MOST_TURNS, RuleProposal, UnreadTurns
+from afterword.workers.night.context import JobContext
 
 # It names no model, since reading the same turns again would spend a person's quota for little.
 BY_A_MODEL = "capture/1"
@@ -288,7 +291,20 @@ def _was_ended(view: View, turn: Entry, text: str) -> bool:
     ever = view.entries(view.linked([REGISTER], "pinned")[REGISTER]).values()
     ended = [one for one in ever if not one.is_rule and one.body and one.since > turn.position]
     dismissed = (one for one in drawn_from(view, turn) if one.status in ("withdrawn", "erased"))
-    return bool(named(text, ended)) or any(dismissed)
+    return bool(named(text, ended)) or any(dismissed) or _was_ended_as_no_rule(view, turn, text)
+
+
+def _was_ended_as_no_rule(view: View, turn: Entry, text: str) -> bool:
+    """The night may have drawn the same before: from this turn, or once for several turns in the same words."""
+    resting = view.entries(view.linked([turn.position], "evidence")[turn.position]).values()
+    extracted = [one for one in resting if (one.event.method or "").startswith("extraction/")]
+    if any(one.state.erased for one in extracted) or named(text, (one for one in extracted if one.state.withdrawn)):
+        return True
+    drawn = view.select(kinds=["lesson"], actor=JobContext.author.actor, until=from_micros(turn.event.at))
+    changed = (one for one in drawn if one.event.method == "quoted-lessons/1" and one.since > turn.position)
+    ended = (one for one in changed if not one.is_current or one.status == "disputed" or one.state.dormant)
+    sources = view.entries(n for one in ended if is_spoken_for(view, one) for n in one.event.evidence).values()
+    return any(one.body and wording(one.payload["text"]) == wording(turn.payload["text"]) for one in sources)
 
 
 def _is_in_their_words(text: str, quote: Quote, earlier: Iterable[Entry]) -> bool:

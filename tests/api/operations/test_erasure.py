@@ -276,3 +276,12 @@ def test_an_undo_does_not_take_an_erased_policy_for_the_default(local):
     local.erase(first.event, reason="Asked.")
     with pytest.raises(Conflict, match="was erased"):
         local.undo_promotion(reason="Too quiet.")
+
+
+def test_erasing_an_id_again_reaches_what_was_left_when_ids_were_folded(local):
+    first = local.interpret("Has a nut allergy.", kind="fact")
+    named = local.revise(first, "Cannot eat nuts.", subject="cus-9fq2", reason="Named.")
+    local.erase(named, reason="Asked.")
+    assert local.get(first).text
+    local.erase(subject="cus_9fQ2", reason="Asked.")
+    assert local.get(first).status == "erased"

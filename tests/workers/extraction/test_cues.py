@@ -1,6 +1,9 @@
 import pytest
 
+from afterword.ledger.kinds.catalogue import INTERPRETATIONS
+from afterword.projections.write import commands
 from afterword.workers.extraction.cues import QUOTED_RULES
+from afterword.workers.night.context import JobContext
 from afterword.workers.night.runner import run_night
 from tests.support.conversations import assistant, converse, edited, ran, user
 
@@ -258,3 +261,19 @@ def test_a_person_is_told_when_a_rule_comes_back_without_its_binding(local):
     local.erase(session="03", reason="Asked.")
     drawn(local)
     assert [one.id for one in local.review_queue()] == [one.id for one in local.rules()] != []
+
+
+@pytest.mark.parametrize("verb", ["erase", "withdraw", "correct"])
+@pytest.mark.parametrize(
+    ("method", "kind", "sessions"), [("quoted-lessons/1", "lesson", "ab"), ("extraction/1", "preference", "a")]
+)
+def test_what_was_drawn_as_no_rule_and_taken_back_does_not_return_as_one(local, verb, method, kind, sessions):
+    said = "No, never use npm here."
+    turns = [local.observe(said, speaker="user", session=session) for session in sessions]
+    with local._scope.transaction() as tx:
+        content = INTERPRETATIONS[kind](text=said, evidence=[turns[0].id], at=turns[0].at)
+        earlier = commands.record(tx, JobContext.author, content, method=method).id
+    getattr(local, verb)(earlier, reason="Not wanted.")
+    assert (said, "pinned") not in drawn(local)
+    local.observe(said, speaker="user", session="later")
+    assert (said, "pinned") in drawn(local)
