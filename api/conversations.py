@@ -4,12 +4,13 @@ A message yields a turn, tool calls and tool results. A result repeats what is k
 """
 
 import json
+import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, is_dataclass
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
@@ -27,6 +28,7 @@ Fields = dict[str, Any]
 
 TIMES = ("at", "timestamp", "created_at", "created", "createdAt", "create_time")
 _SESSIONS = ("session_id", "sessionId", "conversation_id", "conversationId", "thread_id")
+_MOST_NAMES = 4
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
 _CALLS = ("tool_use", "_call")
 _RESULTS = ("tool_result", "_call_output")
@@ -59,6 +61,7 @@ class Conversation:
         self._masker = masker
         self._skipped = skipped
         self._calls: dict[str, Fields] = {}
+        self._asked = ""  # the assistant's words, until the user answers
 
     def pieces(self, message: object) -> list[Piece]:
         message = _mapping(message)
@@ -92,6 +95,9 @@ class Conversation:
 
         turn = []
         if text := self._clean("\n\n".join(filter(None, said))):
+            if speaker == "user":
+                text = self._masker.after(self._asked, text)
+            self._asked = text if speaker == "assistant" else ""
             turn = [Piece(speaker, text, {"name": message["name"]} if message.get("name") else {})]
         elif any(part.strip() for part in said):
             self._skipped["recalled memory and injected reminders"] += 1
@@ -173,35 +179,62 @@ def observations(piece: Piece, key: str, **fields: Any) -> Iterator[Fields]:
             yield {**fields, "text": text, "speaker": piece.speaker, "meta": meta | masked, "key": part_key}
 
 
+class Listed(NamedTuple):
+    place: int  # its message's index
+    fields: Fields
+    former_keys: tuple[str, ...]  # that it had if its conversation went by another name
+
+
 def listed_observations(
     messages: Iterable[object], conversation: Conversation, *, opens_with: str, salt: object = None, **fields: Any
-) -> Iterator[tuple[int, Fields]]:
+) -> Iterator[Listed]:
     """For messages that have no ids. Each is known by its session, its words and the words before it.
 
-    Each observation comes with the index of its message.
-
-    With no session, a message's own is used. Failing that, the conversation is named for its turns up to the
-    first by the speaker `opens_with`, which stay the same as it grows.
+    With no session, a message's own is used. Failing that, the conversation is named for its opening, which stays
+    the same as it grows: up to the first turn by `opens_with` once a user has spoken.
     """
     pieces = _placed_pieces(messages, conversation)
-    opening = []
+    opening, has_begun = [], False
     for index, piece, at, own in pieces:
         opening.append((index, piece, at, own))
-        if piece.speaker == opens_with:
+        has_begun |= piece.speaker == "user"
+        if has_begun and piece.speaker == opens_with:
             break
     given = fields.get("session")
-    turns = [(piece.text, at) for _, piece, at, _ in opening if piece.speaker != "system"]
-    session = f"chat-{digest(turns, salt)[:12]}" if given is None else given
+    turns = [(piece, at) for _, piece, at, _ in opening if piece.speaker != "system"]
+    named = _name(turns, salt)
+    session, formerly = (named, _former_names(turns, salt, opens_with)) if given is None else (given, {})
 
-    occurrences, before = Occurrences(), defaultdict[str, str](str)
+    occurrences, before, number = Occurrences(), defaultdict[str, str](str), 0
     for index, piece, at, own in chain(opening, pieces):
         session = own if own and given is None else session
-        words = digest(piece.speaker, piece.text)
-        key = key_of("messages", occurrences.name(str(session), salt, before[str(session)], words))
+        said = salt, before[str(session)], digest(piece.speaker, piece.text)
+        name = occurrences.name(str(session), *said)
         if piece.speaker != "system":  # system prompts change between calls, as with the date, while turns do not
-            before[str(session)] = words
-        for one in observations(piece, key, **fields | {"session": session} | ({"at": at} if at else {})):
-            yield index, one
+            before[str(session)], number = said[-1], number + 1
+        others = [digest(one, *said) for one, last in formerly.items() if session == named and number <= last]
+        stem = name.partition("-")[0]
+        for one in observations(
+            piece, key_of("messages", name), **fields | {"session": session} | ({"at": at} if at else {})
+        ):
+            yield Listed(index, one, tuple(one["key"].replace(stem, other) for other in others))
+
+
+def _name(turns: list[tuple[Piece, Any]], salt: object) -> str:
+    return f"chat-{digest([(piece.text, at) for piece, at in turns], salt)[:12]}"
+
+
+def _former_names(turns: list[tuple[Piece, Any]], salt: object, opens_with: str) -> dict[str, float]:
+    """Each with the last turn that may be stored under it.
+
+    A log may have been read before its first reply, and stores hold those that are named for a greeting alone.
+    """
+    speakers = [piece.speaker for piece, _ in turns]
+    cut_short = (n for n in range(1, min(len(turns), _MOST_NAMES)) if "user" in speakers[:n])
+    names: dict[str, float] = {_name(turns[:n], salt): n for n in cut_short}
+    if opens_with in speakers[:-1]:
+        names[_name(turns[: speakers.index(opens_with) + 1], salt)] = math.inf
+    return names
 
 
 def key_after(session: str, salt: object, before: Mapping[str, Any], fields: Fields) -> str:

@@ -39,6 +39,7 @@ _NEXT_FIELD = r"(?:</name>|\\?[\"'],?)?\s{0,40}+\\?[<\"']?value\\?[\"']?[:=>] ?"
 # What follows these is a secret if it looks like one.
 _SUSPECTED = (
     rf"(?i){_LABEL}(?:{_NEXT_FIELD}|['’]s |{_MARKS}{_OWNER}{_LINK}){_OPENING}{_VALUE}",
+    rf"(?i){_LABEL}{_MARKS}{_OWNER}:\**\s{{1,8}}```\w{{0,12}}\r?\n{_VALUE}(?=\s{{1,8}}```)",
     r"_KEY(?<!PUBLIC_KEY)(?<!CACHE_KEY)(?<!GPG_KEY)(?<!IDEMPOTENCY_KEY)(?<!PARTITION_KEY)(?<!PRIMARY_KEY)"
     rf"[\"']? ?[:=] ?{_OPENING}{_VALUE}",
     r"(?i)[?&](?:amp;)?(?:key|sig|(?:x-\w{1,10}-)?signature|auth|jwt)=(?P<value>[\w%.~+/=-]++)",
@@ -84,6 +85,11 @@ _LAST_OF_LATIN = "\u024f"
 _SWITCH = re.compile(r"[a-z]\d|\d[a-z]", re.IGNORECASE)
 _NOT_A_CREDENTIAL = re.compile(r"(?:page|next|continuation|sync|cancellation|idempotency)[ _-]?$", re.IGNORECASE)
 _HEADING = re.compile(rf"(?i)[\s*`]*(?:\w+[ _-])?{_LABEL}s?[\s*`]*")
+# A heading that ends in a label, or a request for what it names.
+_CALLS_FOR = (
+    r"(?i)(?:^(?:[\w-]+ ){0,3}|\b(?:what(?: is|['’]s)|enter|provide|send|share|give|tell|type|paste|confirm|need)"
+    rf"(?: \w+){{0,4}} ){_LABEL}s?(?: (?:for|of|on)(?: [\w.@-]+){{1,3}})?(?:,? please)?\W*$"
+)
 _TABLE = re.compile(r"^(\|.*)\n\|[-:| ]+\r?\n((?:\|.*\n?)+)", re.MULTILINE)
 
 _CARD = re.compile(
@@ -127,6 +133,14 @@ def labelled(text: str) -> Iterator[Span]:
 def is_labelled(name: str, value: str) -> bool:
     """Whether a field's name marks the whole of its value as a secret."""
     return " " not in value and any(start == len(name) + 2 for start, _ in labelled(f"{name}: {value[:200]}"))
+
+
+def is_called_for(before: str, value: str) -> bool:
+    """Whether a word that stands alone is the secret that a heading names, or that a question asks for."""
+    found = re.search(_CALLS_FOR, before[-120:])
+    if not found or _NOT_A_CREDENTIAL.search(found[0].rpartition(" ")[0]):
+        return False
+    return _looks_secret(value.strip("`*\"'."), is_chosen=bool(found["chosen"]))
 
 
 def cards(text: str, written: str, name: str) -> Iterator[Span]:

@@ -121,6 +121,17 @@ class Masker:
         self.count += found
         return masked.removeprefix(header)
 
+    def after(self, before: str, text: str) -> str:
+        """For a text that is masked already, and has its label in a heading or a question `before` it."""
+        if self.narrow or not (self.enabled and before) or len(text.split(maxsplit=1)) != 1:
+            return text
+        from afterword.labelled_secrets import is_called_for
+
+        if not is_called_for(before, text):
+            return text
+        self.count, self.went_further = self.count + 1, True
+        return MASK
+
     def narrowed(self) -> "Masker":
         return Masker(self.enabled, narrow=True)
 

@@ -4,13 +4,16 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from afterword.conversations import listed_observations
 from afterword.importers.lesson_files import former_names
-from afterword.importers.markdown import RULE_FILES
+from afterword.importers.markdown import RULE_FILES, UNCLEAR_DATES
 from afterword.importers.reading import Reading, Versions, as_typed, withdrawal
+from afterword.ledger.errors import InvalidInput
+from afterword.ledger.times import parse_time
 from afterword.projections.write.intake import Step
 from afterword.retrieval.text.vocabulary import role_of
 
@@ -42,6 +45,7 @@ class Turn:
     line: int
     lines: list[str] = field(default_factory=list)
     started: str | None = None  # when its session did
+    clock: str = ""  # as it is written beside the speaker
 
 
 class _Mark(NamedTuple):
@@ -49,7 +53,7 @@ class _Mark(NamedTuple):
     style: str
     name: str
     rest: str
-    is_timed: bool
+    clock: str
 
 
 def turns(text: str, file_name: str) -> list[Turn]:
@@ -68,7 +72,7 @@ def turns(text: str, file_name: str) -> list[Turn]:
         spoken = [mark for mark in alike if mark.name in speakers]
         ends = [*(mark.line for mark in spoken[1:]), len(lines)]
         found = [
-            Turn(speakers[mark.name], mark.line + 1, [mark.rest, *lines[mark.line + 1 : end]])
+            Turn(speakers[mark.name], mark.line + 1, [mark.rest, *lines[mark.line + 1 : end]], clock=mark.clock)
             for mark, end in zip(spoken, ends, strict=False)
         ]
         if found and _is_whole_file(found, lines):
@@ -91,12 +95,31 @@ def steps(turns: list[Turn], text: str, reading: Reading) -> Iterator[Step]:
             for turn, words in said
         ]
         opens_with = "user" if started or not any(turn.speaker == "assistant" for turn, _ in said) else "assistant"
-        for index, fields in listed_observations(
+        times = _times([turn.clock for turn, _ in said], reading)  # which are no part of the session's name
+        for index, fields, former in listed_observations(
             messages, reading.conversation(), opens_with=opens_with, salt=started, at=started, meta=reading.origin()
         ):
             turn = said[index][0]
             held = filter(None, map(unseen.get, range(turn.line, turn.line + len(turn.lines))))
-            yield Step(fields=fields, former_keys=tuple(map(lessons.next_key, held)), where=f"line {turn.line}")
+            fields |= {"at": times[index]} if times[index] else {}
+            yield Step(
+                fields=fields, former_keys=(*former, *map(lessons.next_key, held)), where=f"line {turn.line}"
+            )
+
+
+def _times(clocks: list[str], reading: Reading) -> list[datetime | None]:
+    """A turn with no date of its own takes that of the one before it, or else the first that there is."""
+    own = [_time_of(clock, reading) for clock in clocks]
+    last = next(filter(None, own), None)
+    return [(last := time or last) for time in own]
+
+
+def _time_of(clock: str, reading: Reading) -> datetime | None:
+    try:
+        return parse_time(clock.strip("()[]")) if re.search("[-/.]", clock) else None
+    except InvalidInput:
+        reading.skipped[UNCLEAR_DATES] += 1
+        return None
 
 
 def _words(turn: Turn, reading: Reading) -> str:
@@ -161,7 +184,9 @@ def _marks(lines: list[str]) -> Iterator[_Mark]:
         if not in_code and (found := _MARK.match(line.strip())):
             style = found["style"]
             if style.strip("> -") or found["rest"] is not None or line.rstrip().endswith(":"):
-                yield _Mark(number, style, found["name"], found["rest"] or "", is_timed)
+                yield _Mark(
+                    number, style, found["name"], found["rest"] or "", clock[0] if clock and is_timed else ""
+                )
 
 
 def _speakers(marks: list[_Mark], *, is_titled: bool) -> dict[str, str]:
@@ -175,7 +200,7 @@ def _speakers(marks: list[_Mark], *, is_titled: bool) -> dict[str, str]:
             return roles
         asker = next((one.name for one, reply in pairwise(marks) if roles.get(reply.name) == "assistant"), "")
         return roles | {asker: "user"} if asker not in roles and (counts[asker] > 1 or marks[0].rest) else {}
-    timed = [mark.name for mark in marks if mark.is_timed]
+    timed = [mark.name for mark in marks if mark.clock]
     people = timed if len(timed) > 2 else [mark.name for mark in marks if is_titled and counts[mark.name] > 1]
     return {name: name for name in people} if 1 < len(set(people)) < len(people) else {}
 

@@ -314,6 +314,8 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
     key = versions.next_key(identity)
     if earlier is None:
         yield versions.version(identity, fields, follows, "", _identity(record, versions, reading.narrowed()))
+    elif _is_back_in_force(earlier, versions, folder, name):
+        yield versions.version(identity, fields, follows, "")
     elif not follows and not _is_edited(earlier, fields, reading):
         key = str(earlier.key)
         yield unchanged(earlier)
@@ -328,6 +330,15 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
     awaited = [one for one in folder.after(name) if folder.records[one].path in reading.others]
     if (is_out_of_force(record.status) or folder.after(name)) and not awaited:
         yield withdrawal(key, f"its status is {record.status or 'superseded'}.")
+
+
+def _is_back_in_force(earlier: Record, versions: Versions, folder: Folder, name: str) -> bool:
+    """Whether the records that superseded it are still in its folder, and no longer do."""
+    is_out = folder.after(name) or is_out_of_force(folder.records[name].status)
+    if is_out or not earlier.successors or versions.is_overruled(earlier):
+        return False
+    others = {str(record.path) for other, record in folder.records.items() if other != name}
+    return all(one and file_of(one) in others for one in map(versions.get, earlier.successors))
 
 
 def _fields(record: DecisionRecord) -> Fields:

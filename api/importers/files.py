@@ -24,7 +24,8 @@ TABLES = (".csv", ".tsv")
 # zipfile raises NotImplementedError for a method of compression that it lacks.
 UNREADABLE = (OSError, EOFError, NotImplementedError, zipfile.BadZipFile, zlib.error, lzma.LZMAError)
 
-_NOT_ENTERED = (".git", ".venv", "venv", "node_modules", "__pycache__", "site-packages")
+# The last holds long outputs of Claude Code's tools, beside the transcript that has their openings.
+_NOT_ENTERED = (".git", ".venv", "venv", "node_modules", "__pycache__", "site-packages", "tool-results")
 _MOST_NESTED = 3  # archives within an archive
 # Text shrinks some tens of times. What unpacks to both of these was made to fill the disk.
 _MOST_GROWTH, _ALWAYS_ROOM_FOR = 200, 256_000_000
@@ -40,10 +41,11 @@ class File:
     path: Path | None = None
     stream: Callable[[], Any] | None = None  # for what cannot be read twice in place
     room: float = math.inf  # the most bytes that the stream may give
+    link: Path | None = None  # by which it was reached, and which says what it is
 
     @property
     def suffix(self) -> str:
-        return _suffix(self.name)
+        return _suffix(self.link.name if self.link else "") or _suffix(self.name)
 
     @contextmanager
     def on_disk(self) -> Iterator[Path]:
@@ -84,10 +86,10 @@ def unpacked(path: Path) -> Path:
 def file_at(path: Path, *, named: bool) -> File:
     if not path.is_file():  # a pipe
         return File(str(path), 0, named, stream=partial(path.open, "rb"))
-    path = path.resolve()
+    link, path = path.parent.resolve() / path.name if path.is_symlink() else None, path.resolve()
     size = path.stat().st_size
     stream = partial(gzip.open, path) if path != unpacked(path) else None
-    return File(_name(path), size, named, path, stream, _room_for(size))
+    return File(_name(path), size, named, path, stream, _room_for(size), link)
 
 
 def _name(path: Path) -> str:

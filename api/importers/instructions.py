@@ -6,7 +6,6 @@ It goes by grammar, so it errs both ways. A rule that it misses is still a lesso
 import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
-from pathlib import Path
 from typing import Any
 
 from afterword.git import root_of
@@ -57,7 +56,7 @@ _GENERAL = re.compile(
 
 def holds_instructions(reading: Reading, front_matter: Mapping[str, Any]) -> bool:
     """Whether an agent loads the file in every session. Its own notes, as in MEMORY.md, are no rules."""
-    path = Path(reading.name)
+    path = reading.known_as
     if path.suffix == ".mdc":
         return str(front_matter.get("alwaysapply")).lower() == "true"
     return bool(_FILE.fullmatch(path.name)) or (
@@ -78,14 +77,22 @@ def is_rule(text: str, headings: Sequence[str]) -> bool:
     return bool(instructs and (_EMPHATIC.search(prose) or not _OF_REFERENCE.search(heading)))
 
 
-def topic_of(section: Section, text: str, reading: Reading) -> str | None:
+def topic_of(section: Section, text: str, place: str) -> str | None:
     """What a rule needs of its place to stand alone: its heading, and its folder within the project."""
     heading = plain(section.headings[-1]).rstrip(":") if section.level > 1 else ""
     says_nothing = _GENERAL.fullmatch(heading) or text.startswith(heading)
-    folder = Path(reading.name).parent
+    return ", ".join(filter(None, (place, "" if says_nothing else heading))) or None
+
+
+def place_in(topic: str | None) -> str:
+    return found[0] if (found := re.match(r"In .*?/(?=, |$)", topic or "")) else ""
+
+
+def place_of(reading: Reading) -> str:
+    """Such as "In api/", or nothing at the top of a project."""
+    folder = reading.known_as.parent
     tops = [one.parent for one in reading.others if _FILE.fullmatch(one.name) and one.parent in folder.parents]
     top = min(tops, default=None) or root_of(folder) or reading.folder or folder
     parts = folder.relative_to(top).parts if top in folder.parents else ()
     below = "/".join(takewhile(lambda part: not part.startswith("."), parts))  # `.claude/rules` is for its parent
-    place = below and f"In {below}/"
-    return ", ".join(filter(None, (place, "" if says_nothing else heading))) or None
+    return below and f"In {below}/"

@@ -47,7 +47,7 @@ def steps(lines: Iterator[Placed], reading: Reading) -> Iterator[Step]:
                     yield unchanged(earlier)
                 else:
                     fields = {"text": as_typed(text), "subject": as_typed(subject).strip() or None}
-                    yield versions.version(name, reading.masker(fields), (), where)
+                    yield versions.version(name, reading.masker(fields), versions.retired(name), where)
     # What is missing was deleted, unless a line was lost, or this is a pipe, which may hold any graph.
     if Path(reading.name) in reading.others and not (reading.skipped[TORN] or reading.skipped[CUT_OFF]):
         for record in versions.of_file(reading.name):

@@ -36,7 +36,7 @@ def bare_steps(messages: Iterator[Any], reading: Reading, opens_with: str = "ass
     read = listed_observations(
         messages, reading.conversation(), opens_with=opens_with, salt="", meta=reading.origin()
     )
-    return (Step(fields=fields) for _, fields in read)
+    return (Step(fields=one.fields, former_keys=one.former_keys) for one in read)
 
 
 def _steps(wrapper: Fields, where: str, openings: Occurrences, reading: Reading) -> Iterator[tuple[Step, bool]]:
@@ -67,8 +67,11 @@ def _steps(wrapper: Fields, where: str, openings: Occurrences, reading: Reading)
     read = listed_observations(
         messages, reading.conversation(), opens_with="assistant", salt=repeat, session=session, at=at, meta=meta
     )
-    for index, fields in read:
-        yield Step(fields=fields, where=where), bool(left) and messages[index].get("uuid") in left
+    for index, fields, former in read:
+        yield (
+            Step(fields=fields, former_keys=former, where=where),
+            bool(left) and messages[index].get("uuid") in left,
+        )
 
 
 def _abandoned(messages: list[Fields], leaf: str | None) -> set[str]:

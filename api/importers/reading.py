@@ -43,12 +43,17 @@ class Reading:
     records: Callable[[str], list[Record]]  # those of a kind that the scope holds
     reached: Callable[[int], None]  # called with an offset in bytes
     folder: Path | None = None  # that was named, if the file was found in one
+    link: Path | None = None  # if the file was reached through one
     format: str = ""
     skipped: Counter[str] = field(default_factory=Counter)
     named: list[tuple[str, str]] = field(
         default_factory=list
     )  # the place and the name of each step of a transcript
     earlier: Counter[str] | None = None  # if only the file's end is read, how often each name came before it
+
+    @property
+    def known_as(self) -> Path:
+        return self.link or Path(self.name)
 
     def look_back(self) -> None:
         """A reader calls it at a line that cannot be understood without the whole of the file."""
@@ -189,6 +194,10 @@ class Versions:
 
     def latest(self, name: str) -> Record | None:
         return self._latest.get(name)
+
+    def retired(self, name: str) -> list[str]:
+        """The key of what an entry that has come back follows, so that it is one chain to read and to erase."""
+        return [str(one.key)] if (one := self.latest(name)) and is_retired_by_import(one) else []
 
     def get(self, record_id: str) -> Record | None:
         return self._by_id.get(record_id)

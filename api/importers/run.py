@@ -106,7 +106,12 @@ class _Run:
         self.failures: list[str] = []
         self._formats = _Formats()
         self._held: dict[str, list[Record]] = {}
-        self._found = [(path, find_files(path, self.skipped, cleanup)) for path in paths]
+        self._found: list[tuple[Path, list[File]]] = []
+        for path in paths:
+            try:
+                self._found.append((path, find_files(path, self.skipped, cleanup)))
+            except InvalidInput as error:
+                self.failures.append(str(error))
         self._files = self._formats.in_order([file for _, files in self._found for file in files])
         self._passed_over: dict[File, str] = {}  # each with why
         self._paths = {file.path for file in self._files if file.path}
@@ -153,6 +158,7 @@ class _Run:
                 Masker(self._mask),
                 others=self._paths,
                 folder=next((one for one in self._folders if one in path.parents), None),
+                link=file.link,
                 records=self._records,
                 reached=lambda offset: self._reached(file, offset),
             )
@@ -239,7 +245,7 @@ class _Formats:
 
         with reading.open() as opened:
             text = opened.read()
-        if turns := chat_logs.turns(text, Path(file.name).name):
+        if turns := chat_logs.turns(text, reading.known_as.name):
             reading.format = "chat-log"
             return chat_logs.steps(turns, text, reading)
         if file.path and (folder := self._folder(file.path.parent)).records:

@@ -33,7 +33,7 @@ def observe_messages(
     def read(masker: Masker) -> list[Step]:
         conversation, salt = Conversation(masker, Counter()), [key, shared["subject"], shared["source"]]
         listed = listed_observations(messages, conversation, opens_with="user", salt=salt, **shared)
-        return [Step(fields=fields) for _, fields in listed]
+        return [Step(fields=one.fields, former_keys=one.former_keys) for one in listed]
 
     steps = read(masker := Masker(mask))
     if masker.went_further:

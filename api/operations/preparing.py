@@ -50,7 +50,7 @@ def prepare(
         messages, Conversation(_OfNewTurns(newest), Counter()), opens_with="user", salt=_SALT, **asked
     )
     # A system prompt is the application's, and no part of what was said.
-    given = [fields for _, fields in listed if fields["speaker"] != "system"]
+    given = [one.fields for one in listed if one.fields["speaker"] != "system"]
     if len(given) > len(messages):  # some had several parts
         newest = latest(limit=len(given) + _READ_BACK)
     stored = list(filter(_is_a_turn, reversed(newest)))

@@ -88,3 +88,16 @@ def test_a_log_between_people_is_a_conversation_too(local, save):
 )
 def test_notes_that_look_a_little_like_a_log_are_still_lessons(local, save, notes):
     assert import_paths(local, save("notes.md", notes)).files == {"lessons": 1}
+
+
+@pytest.mark.parametrize("line", ["[{}] {}: {}", "**{1}** ({0}): {2}"])
+def test_turns_keep_their_dates(local, save, line):
+    turns = [
+        ("2021-03-04 10:00", "User", "I live in Berlin."),
+        ("10:01", "Assistant", "Noted."),
+        ("03/04/2021 10:02", "User", "Thanks."),
+        ("2021-03-05 09:30", "Assistant", "Welcome."),
+    ]
+    report = import_paths(local, save("chat.md", "\n".join(line.format(*turn) for turn in turns)))
+    assert [f"{record.at:%F %R}" for record in local.records()] == ["2021-03-04 10:00"] * 3 + ["2021-03-05 09:30"]
+    assert sum(report.skipped.values()) == 1

@@ -190,3 +190,11 @@ def test_a_gzipped_copy_does_not_make_a_records_number_ambiguous(local, adr):
 def test_only_a_known_status_passes_for_accepted(local, adr, status, title, standing):
     import_paths(local, adr(1, "Use Kafka", status))
     assert statuses(local) == {title: standing}
+
+
+def test_a_record_is_in_force_again_when_its_successor_is_rejected(local, adr):
+    adr(1, "Cron")
+    import_paths(local, adr(2, "Lambda", "Supersedes ADR 1"))
+    folder = adr(2, "Lambda", "Rejected")
+    assert [import_paths(local, folder).added for _ in range(2)] == [1, 0]
+    assert [one.text.split()[0] for one in local.records(status="provisional")] == ["Cron"]

@@ -76,8 +76,8 @@ def test_a_file_that_was_moved_and_edited_is_still_the_same_file(local, save):
 
 
 def test_another_projects_file_revises_nothing_however_alike(local, save):
-    save("a/AGENTS.md", bullets(TESTS, PINS, LOGS))
-    import_paths(local, save("b/AGENTS.md", bullets(EDITED, PINS, LOGS)).parents[1])
+    save("a/MEMORY.md", bullets(TESTS, PINS, LOGS))
+    import_paths(local, save("b/MEMORY.md", bullets(EDITED, PINS, LOGS)).parents[1])
     assert in_use(local) == [TESTS, PINS, LOGS, EDITED]
 
 
@@ -139,3 +139,67 @@ def test_private_text_may_span_several_lessons(local, save):
         local, save("MEMORY.md", "- Lint first.\n\n<private>\n\n- Locker 12.\n\n</private>\n\n- Test last.\n")
     )
     assert [one.text for one in local.records()] == ["Lint first.", "Test last."]
+
+
+def rules(memory):
+    return sorted(rule.text for rule in memory.rules())
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_rule_that_moves_to_another_file_stays_and_then_follows_that_file(local, save, order):
+    def update(claude, agents):
+        import_paths(local, [save("CLAUDE.md", claude), save("AGENTS.md", agents)][::order])
+        return rules(local)
+
+    assert update(bullets(TESTS, PINS), bullets(LOGS)) == sorted([TESTS, PINS, LOGS])
+    assert update(bullets(PINS), bullets(LOGS, TESTS)) == sorted([TESTS, PINS, LOGS])
+    assert update("@AGENTS.md", bullets(LOGS, TESTS, PINS)) == sorted([TESTS, PINS, LOGS])
+    assert update("@AGENTS.md", bullets(LOGS, EDITED)) == sorted([EDITED, LOGS])
+    before = local.position
+    update("@AGENTS.md", bullets(LOGS, EDITED))
+    assert local.position == before
+
+
+def test_two_files_share_a_rule_unless_each_is_for_its_own_folder(local, save):
+    for name in ("api/AGENTS.md", "api/CLAUDE.md", "web/AGENTS.md"):
+        project = save(name, bullets(TESTS)).parents[1]
+    assert [import_paths(local, project).added for _ in range(2)] == [2, 0]
+    assert [line for line in local.briefing().prompt().split("\n") if TESTS in line] == [
+        f"- In api/: {TESTS}",
+        f"- In web/: {TESTS}",
+    ]
+
+
+def test_a_rule_takes_its_new_heading(local, save):
+    for heading in ("Without asking", "Ask first", "Ask first"):
+        import_paths(local, save("AGENTS.md", f"## {heading}\n- Delete remote branches.\n"))
+    assert "- Ask first: Delete remote branches." in local.briefing().prompt()
+    assert local.position == 2
+
+
+def test_striking_through_a_files_last_rule_ends_it(local, save):
+    import_paths(local, save("AGENTS.md", bullets(TESTS)))
+    import_paths(local, save("AGENTS.md", bullets(f"~~{TESTS}~~")))
+    assert rules(local) == []
+
+
+def test_a_lesson_that_comes_back_is_erased_with_its_earlier_copy(local, save):
+    for texts in ((TESTS, PINS), (TESTS,), (TESTS, PINS)):
+        import_paths(local, save("AGENTS.md", bullets(*texts)))
+    assert rules(local) == sorted([TESTS, PINS])
+    local.erase(local.records()[-1], reason="Asked.")
+    assert [one.text for one in local.records() if one.text] == [TESTS]
+
+
+@pytest.mark.parametrize("target", [".rules", "docs/guidelines.md"])
+def test_a_link_is_read_by_its_own_name(local, save, tmp_path, target):
+    (link := tmp_path / "CLAUDE.md").symlink_to(save(target, bullets(TESTS)))
+    import_paths(local, link)
+    assert rules(local) == [TESTS]
+
+
+def test_a_secret_is_masked_when_its_label_is_a_heading_or_comes_before_a_fence(local, save):
+    text = "## Staging password\n- Zq81xK7vPw2m\n## Release\n- Zq81xK7vPw2n\n\n"
+    text += "The API key:\n\n```\na8Kd93jfLq0Pz7Xw\n```"
+    import_paths(local, save("MEMORY.md", text))
+    assert in_use(local) == ["[masked]", "Zq81xK7vPw2n", "The API key:\n\n```\n[masked]\n```"]

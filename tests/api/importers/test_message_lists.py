@@ -92,3 +92,42 @@ def test_geminis_log_is_what_was_typed_in_each_session(local, save):
         ("mon", "user", 2026),
         ("tue", "user", 2026),
     ]
+
+
+def chat(*texts):
+    return [{"role": ("assistant", "user")[n % 2], "content": text} for n, text in enumerate(texts)]
+
+
+def test_conversations_that_open_with_one_greeting_stay_apart(local, save):
+    for name in ("Dana", "Omar"):
+        turns = chat("How can I help?", f"I am {name}.", "Shall I refund you?", "Yes")
+        assert import_paths(local, save(f"{name}.json", turns)).added == 4
+    assert len({record.session for record in local.records()}) == 2
+
+
+def test_what_was_stored_under_its_greeting_is_known_again(local, save):
+    turns = chat("How can I help?", "I am Dana.", "Shall I refund you?", "Yes")
+    import_paths(local, save("a.json", turns[:1]))
+    (greeting,) = local.records()
+    import_paths(local, save("a.json", {"id": greeting.session, "messages": turns}))
+    assert import_paths(local, save("a.json", turns)).added == 0
+
+
+def test_a_turn_that_was_erased_before_its_reply_stays_erased(local, save):
+    import_paths(local, save("a.jsonl", TURNS[:1]))
+    local.erase(local.records()[0], reason="Asked.")
+    import_paths(local, save("a.jsonl", TURNS))
+    assert [record.text for record in local.records()] == ["", "Hello."]
+
+
+@pytest.mark.parametrize(
+    ("question", "kept"),
+    [
+        ("Thanks. What is your password?", "[masked]"),
+        ("Please enter the password for the router.", "[masked]"),
+        ("Give me your user id, so that I can reset your password.", "Yy63ffG2jj48"),
+        ("What is your order number?", "Yy63ffG2jj48"),
+    ],
+)
+def test_the_answer_to_a_request_for_a_password_is_masked(local, question, kept):
+    assert local.observe_messages(chat(question, "Yy63ffG2jj48"), session="a")[1].text == kept

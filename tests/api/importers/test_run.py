@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from afterword import InvalidInput, Memory
+from afterword import Memory
 from afterword.exports import export
 from afterword.importers import ImportFailed, import_paths
 from afterword.masking import Masker
@@ -54,10 +54,11 @@ def test_a_bad_file_stops_no_other_and_all_that_is_left_out_is_counted(local, sa
     assert (local.position, sum(failed.value.report.skipped.values())) == (1, 3)
 
 
-def test_a_missing_path_is_refused_before_anything_is_written(local, save):
-    with pytest.raises(InvalidInput, match="nowhere: there is no such file"):
-        import_paths(local, [save("a.jsonl", GOOD), "nowhere"])
-    assert local.position == 0
+@pytest.mark.parametrize(("name", "cause"), [("nowhere", "there is no such file"), ("cut.zip", "not a zip")])
+def test_a_path_that_cannot_be_opened_fails_alone(local, save, name, cause):
+    with pytest.raises(ImportFailed, match=f"{name}: .*{cause}") as failed:
+        import_paths(local, [save("cut.zip", "PK").with_name(name), save("a.jsonl", GOOD)])
+    assert failed.value.report.added == 1
 
 
 def test_progress_runs_to_the_end_through_a_compressed_file(local, tmp_path):
@@ -127,3 +128,8 @@ def test_what_was_imported_when_less_was_masked_is_still_known(local, save, monk
     import_paths(local, folder)
     local.observe_messages(turns)
     assert local.position == before
+
+
+def test_the_outputs_that_claude_code_keeps_beside_a_transcript_are_passed_over(local, save):
+    save("session/tool-results/toolu_1.json", [{"type": "text", "text": "A long listing."}])
+    assert import_paths(local, save("a.jsonl", GOOD).parent).added == 1
