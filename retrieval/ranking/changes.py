@@ -216,7 +216,8 @@ class Changes:
             before, after = (from_baseline(np.vecdot(one, self.query), self.baseline) for one in (said, saying))
             # A restatement answers the query as well as the old one did, or it is about something else.
             answers = after >= np.where(before >= _ANSWERS, _AS_WELL * before, 1)[:, None]
-            alike = np.where(changing, np.maximum(alike, (alike + after) / 2), alike * answers)
+            both = np.minimum(after, before[:, None])  # unlike words are on one matter if both answer the query
+            alike = np.where(changing, np.maximum(alike, (alike + both) / 2), alike * answers)
         needed = _ALIKE + _FOR_EACH_DOUBLING * self._doublings
         least = np.where(changing, needed - _IN_ONE_SPHERE, _IN_SERIES if in_series else _RESTATED)
         places, columns = (alike >= least).nonzero()
