@@ -435,10 +435,17 @@ class Memory:
 
     @verb("read")
     def unread_turns(
-        self, session: Name | None = None, *, tokens: Annotated[int, Field(ge=300)] = 4_000
+        self,
+        session: Name | None = None,
+        *,
+        tokens: Annotated[int, Field(ge=300)] = 4_000,
+        client: Name | None = None,
     ) -> UnreadTurns:
-        """The user's next turns that no language model has read for rules. `afterword.capture.capture` calls it."""
-        return capture.unread_turns(self._scope.view(), self._author, session, tokens)
+        """The user's next turns that no language model has read for rules. `afterword.capture.capture` calls it.
+
+        With a `client`, such as `codex`, only the turns that were imported from its transcripts.
+        """
+        return capture.unread_turns(self._scope.view(), self._author, session, tokens, client)
 
     @verb("write")
     def take_rules(self, turns: given.Records, proposals: Sequence[RuleProposal]) -> Captured:

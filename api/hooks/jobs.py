@@ -14,6 +14,7 @@ from afterword.capture import capture
 from afterword.git import root_of
 from afterword.hooks import failures, sessions
 from afterword.hooks.client_files import with_subagents
+from afterword.hooks.clients import DEFAULT
 from afterword.hooks.events import Target
 from afterword.hooks.projects import is_own, options_for
 from afterword.importers import ImportFailed, import_paths
@@ -98,7 +99,7 @@ def learn_from(memory: Memory, target: Target, transcripts: list[Path], project:
             imported = import_paths(memory, [file for one in transcripts for file in with_subagents(one)])
         except ImportFailed as failed:
             imported = failed.report
-        learnt = capture(memory, command=target.capture)
+        learnt = capture(memory, command=target.capture, client=target.client or DEFAULT)
     yield from imported.failures
     torn = imported.skipped.get(TORN)
     yield f"Imported {imported.added:,} records." + (f" Torn lines, which were skipped: {torn:,}." if torn else "")

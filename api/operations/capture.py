@@ -30,10 +30,12 @@ class Captured(Model):
         return self.model_copy(update={name: getattr(self, name) + getattr(later, name) for name in lists})
 
 
-def unread_turns(view: View, author: Author, session: str | None, tokens: int) -> UnreadTurns:
+def unread_turns(view: View, author: Author, session: str | None, tokens: int, client: str | None) -> UnreadTurns:
     from afterword.workers.extraction import rules
 
-    return rules.request(view, rules.next_unread(view, session, trusted=author.trusted_with_outcomes), tokens)
+    return rules.request(
+        view, rules.next_unread(view, session, client, trusted=author.trusted_with_outcomes), tokens
+    )
 
 
 def take_rules(scope: Scope, author: Author, turns: Sequence[Ref], proposals: Sequence[RuleProposal]) -> Captured:

@@ -69,12 +69,18 @@ def unread(view: View, entries: Iterable[Entry], *, trusted: bool = True) -> lis
     return [one for one in turns if one.position not in read]
 
 
-def next_unread(view: View, session: str | None, *, trusted: bool) -> list[Entry]:
+def next_unread(view: View, session: str | None, client: str | None = None, *, trusted: bool) -> list[Entry]:
     """The first of them in a session, or in the whole scope: enough for one request."""
     read = _read_in(view.select(kinds=["extraction"], session=session), trusted, to_read_again(view))
     waiting = [one for one in view.positions(kinds=["message"], session=session) if one not in read]
     pages = (view.entries(waiting[start : start + MOST_TURNS]) for start in range(0, len(waiting), MOST_TURNS))
-    return list(islice((one for page in pages for one in page.values() if is_users_turn(one)), MOST_TURNS))
+    turns = (one for page in pages for one in page.values() if is_users_turn(one))
+    return list(islice((one for one in turns if client is None or _is_from(client, one)), MOST_TURNS))
+
+
+def _is_from(client: str, turn: Entry) -> bool:
+    origin = turn.payload.get("meta", {}).get("origin")
+    return isinstance(origin, dict) and str(origin.get("format")).startswith(client)
 
 
 def _read_in(passes: Iterable[Entry], trusted: bool, again: dict[int, Entry]) -> set[int]:

@@ -245,3 +245,13 @@ def test_a_turn_that_restated_a_rule_is_read_again_once_the_rules_own_turn_is_er
     assert [one.session for one in capture(local, "tue").pinned] == ["tue"]
     capture(local, "tue")
     assert len(endpoint.rule_requests) == 3
+
+
+def test_one_clients_turns_can_be_read_apart_from_anothers(local):
+    said = {
+        name: local.observe("Use tabs.", speaker="user", session=name, meta={"origin": {"format": name}}).id
+        for name in ("codex", "gemini-chat")
+    }
+    local.observe("Use spaces.", speaker="user", session="own")
+    assert local.unread_turns(client="gemini").turns == (said["gemini-chat"],)
+    assert len(local.unread_turns().turns) == 3
