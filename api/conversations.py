@@ -57,11 +57,11 @@ class Piece:
 class Conversation:
     """Reads messages in order. What it leaves out, it counts in `skipped` by reason."""
 
-    def __init__(self, masker: Masker, skipped: Counter[str]) -> None:
+    def __init__(self, masker: Masker, skipped: Counter[str], asked: str = "") -> None:
         self._masker = masker
         self._skipped = skipped
         self._calls: dict[str, Fields] = {}
-        self._asked = ""  # the assistant's words, until the user answers
+        self._asked = asked  # the assistant's words, until the user answers
 
     def pieces(self, message: object) -> list[Piece]:
         message = _mapping(message)

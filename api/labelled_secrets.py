@@ -85,11 +85,13 @@ _LAST_OF_LATIN = "\u024f"
 _SWITCH = re.compile(r"[a-z]\d|\d[a-z]", re.IGNORECASE)
 _NOT_A_CREDENTIAL = re.compile(r"(?:page|next|continuation|sync|cancellation|idempotency)[ _-]?$", re.IGNORECASE)
 _HEADING = re.compile(rf"(?i)[\s*`]*(?:\w+[ _-])?{_LABEL}s?[\s*`]*")
-# A heading that ends in a label, or a request for what it names.
-_CALLS_FOR = (
-    r"(?i)(?:^(?:[\w-]+ ){0,3}|\b(?:what(?: is|['’]s)|enter|provide|send|share|give|tell|type|paste|confirm|need)"
-    rf"(?: \w+){{0,4}} ){_LABEL}s?(?: (?:for|of|on)(?: [\w.@-]+){{1,3}})?(?:,? please)?\W*$"
+_NAMED = rf"{_LABEL}s?(?: (?:for|of|on)(?: [\w.@-]+){{1,3}})?"
+_HEADS = rf"(?i)^(?:[\w-]+ ){{0,3}}{_NAMED}\W*$"
+_ASKS_FOR = (
+    r"(?i)\b(?:what(?: is|['’]s)|enter|provide|send|share|give|tell|type|paste|confirm|need)(?: me| us)?"
+    rf" (?:your|the|an?) (?:(?!and |or )\w+ )?{_NAMED}(?:,? please)?\W*$"
 )
+_DENIAL = r"(?i)\b(?:not|never|no)\b|n['’]t\b"
 _TABLE = re.compile(r"^(\|.*)\n\|[-:| ]+\r?\n((?:\|.*\n?)+)", re.MULTILINE)
 
 _CARD = re.compile(
@@ -135,9 +137,10 @@ def is_labelled(name: str, value: str) -> bool:
     return " " not in value and any(start == len(name) + 2 for start, _ in labelled(f"{name}: {value[:200]}"))
 
 
-def is_called_for(before: str, value: str) -> bool:
+def is_called_for(before: str, value: str, *, is_heading: bool) -> bool:
     """Whether a word that stands alone is the secret that a heading names, or that a question asks for."""
-    found = re.search(_CALLS_FOR, before[-120:])
+    sentence = re.split(r"(?<=[.!?])\s+(?=\w)", before[-200:])[-1]
+    found = None if re.search(_DENIAL, sentence) else re.search(_HEADS if is_heading else _ASKS_FOR, sentence)
     if not found or _NOT_A_CREDENTIAL.search(found[0].rpartition(" ")[0]):
         return False
     return _looks_secret(value.strip("`*\"'."), is_chosen=bool(found["chosen"]))

@@ -121,13 +121,13 @@ class Masker:
         self.count += found
         return masked.removeprefix(header)
 
-    def after(self, before: str, text: str) -> str:
+    def after(self, before: str, text: str, *, is_heading: bool = False) -> str:
         """For a text that is masked already, and has its label in a heading or a question `before` it."""
         if self.narrow or not (self.enabled and before) or len(text.split(maxsplit=1)) != 1:
             return text
         from afterword.labelled_secrets import is_called_for
 
-        if not is_called_for(before, text):
+        if not is_called_for(before, text, is_heading=is_heading):
             return text
         self.count, self.went_further = self.count + 1, True
         return MASK

@@ -81,22 +81,26 @@ def briefing(
     *,
     rules: bool = True,
     is_known: IsKnown = lambda _text: False,
+    in_haste: bool = False,
     **asked: Any,
 ) -> Recalled:
+    """`in_haste`, it does not wait for a backlog to be embedded, and counts that as `pending`."""
     view = scope.view(as_of)
     request = request_in(view, query="", **asked)
     chosen, notice = _best(view, request, subject, is_known), None
     changeable = [one.position for one in chosen if may_be_changed(one.kind, one.payload["text"])]
     try:
-        later, pending = _changes_to(scope, view, changeable, request.session)
+        later, pending = _changes_to(scope, view, request, changeable, in_haste=in_haste or scope.store.serving)
     except ModelError as error:  # the rules must still reach the model
         later, pending, notice = {}, 0, f"Preferences and decisions were not checked for later changes: {error}"
+    is_about = _is_about(view, subject)
+    later = {old: [n for n in new if is_about(subject_key(view.entry(n)))] for old, new in later.items()}
     hits = [*(rule_hits(view, request, subject) if rules else ()), *_hits(view, request, chosen, later)]
     return deliver(scope, author, view, request, hits, notice, briefing=True, pending=pending)
 
 
 def _changes_to(
-    scope: Scope, view: View, positions: list[int], session: str | None
+    scope: Scope, view: View, request: Request, positions: list[int], *, in_haste: bool
 ) -> tuple[dict[int, list[int]], int]:
     """Also how many records were not embedded in time to be read."""
     if not positions:
@@ -105,15 +109,20 @@ def _changes_to(
     from afterword.retrieval.ranking.changes import later_statements
 
     if not (index := index_of(scope, view)).covers(view):
-        index.catch_up(view.position, most_pending=SERVER_BACKLOG if scope.store.serving else None)
-    return later_statements(index, view, positions, session), index.snapshot.pending(view.position)
+        index.catch_up(view.position, most_pending=SERVER_BACKLOG if in_haste else None)
+    later = later_statements(index, view, positions, request.session, request.context)
+    return later, index.snapshot.pending(view.position)
+
+
+def _is_about(view: View, subject: str | None) -> Callable[[str | None], bool]:
+    """A test of a `subject_key`. What is about nobody passes."""
+    return (lambda _key: True) if subject is None else {None, *view.subject_tokens(subject)}.__contains__
 
 
 def rules_for(view: View, request: Request, subject: str | None = None) -> list[Entry]:
     """The rules that hold at that time and in that context, oldest first."""
-    subjects = None if subject is None else {None, *view.subject_tokens(subject)}
-    rules = (one for one in view.rules() if subjects is None or subject_key(one) in subjects)
-    return [one for one in rules if _applies(view, request, one)]
+    is_about = _is_about(view, subject)
+    return [one for one in view.rules() if is_about(subject_key(one)) and _applies(view, request, one)]
 
 
 def rule_hits(view: View, request: Request, subject: str | None = None) -> list[Hit]:
@@ -123,11 +132,9 @@ def rule_hits(view: View, request: Request, subject: str | None = None) -> list[
 def _best(view: View, request: Request, subject: str | None, is_known: IsKnown) -> list[Entry]:
     """All but the rules. The sections take turns, so that a tight budget keeps the best of each."""
     session = None if request.session is None else view.token("session", request.session)
-    subjects = None if subject is None else {None, *view.subject_tokens(subject)}
+    is_about = _is_about(view, subject)
     candidates = [
-        one
-        for one in _CANDIDATES.of(view).values()
-        if (subjects is None or one.subject in subjects) and one.confined_to in (None, session)
+        one for one in _CANDIDATES.of(view).values() if is_about(one.subject) and one.confined_to in (None, session)
     ]
     columns = [_choose(view, request, section, candidates, is_known) for section in _SECTIONS]
     return [entry for row in zip_longest(*columns) for entry in row if entry]

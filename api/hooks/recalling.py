@@ -23,7 +23,7 @@ def briefing(target: Target, is_known: Callable[[str], bool], **asked: Any) -> "
     from afterword.retrieval import briefing
 
     with _opened(target) as (scope, author):
-        return briefing.briefing(scope, author, None, None, rules=False, is_known=is_known, **asked)
+        return briefing.briefing(scope, author, None, None, rules=False, is_known=is_known, in_haste=True, **asked)
 
 
 def volunteer(

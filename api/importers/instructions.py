@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from itertools import takewhile
 from typing import Any
 
-from afterword.git import root_of
+from afterword.git import main_checkout, root_of
 from afterword.importers.markdown import Section, plain
 from afterword.importers.reading import Reading
 from afterword.retrieval.text.imperatives import ORDER
@@ -92,7 +92,9 @@ def place_of(reading: Reading) -> str:
     """Such as "In api/", or nothing at the top of a project."""
     folder = reading.known_as.parent
     tops = [one.parent for one in reading.others if _FILE.fullmatch(one.name) and one.parent in folder.parents]
-    top = min(tops, default=None) or root_of(folder) or reading.folder or folder
+    root = root_of(folder)
+    is_worktree = root != main_checkout(folder)  # which may lie inside its own project
+    top = (None if is_worktree else min(tops, default=None)) or root or reading.folder or folder
     parts = folder.relative_to(top).parts if top in folder.parents else ()
     below = "/".join(takewhile(lambda part: not part.startswith("."), parts))  # `.claude/rules` is for its parent
     return below and f"In {below}/"

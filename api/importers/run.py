@@ -241,7 +241,7 @@ class _Formats:
         raise Unrecognised("line 1: it is not JSON, nor a table of measurements, nor named as Markdown (.md)")
 
     def _markdown_steps(self, file: File, reading: Reading) -> Iterator[Step]:
-        from afterword.importers import chat_logs, decision_records, lesson_files
+        from afterword.importers import chat_logs, decision_records, lesson_changes
 
         with reading.open() as opened:
             text = opened.read()
@@ -256,7 +256,7 @@ class _Formats:
                 reading.format = "decisions"
                 return decision_records.steps(file.path.name, folder, reading)
         reading.format = "lessons"
-        return lesson_files.steps(text, reading)
+        return lesson_changes.steps(text, reading)
 
 
 def _opening(path: Path) -> str:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from afterword.conversations import Conversation, Fields, key_after, listed_observations
 from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
+from afterword.ledger.private import MASK
 from afterword.masking import Masker
 from afterword.projections.lineage import confined_to
 from afterword.projections.scope import Scope
@@ -46,14 +47,19 @@ def prepare(
     request = recall.request_in(view, query="", budget=budget, **asked)
     latest = partial(view.select, kinds=["message"], session=asked["session"], newest_first=True)
     newest = latest(limit=len(messages) + _READ_BACK)
-    listed = listed_observations(
-        messages, Conversation(_OfNewTurns(newest), Counter()), opens_with="user", salt=_SALT, **asked
-    )
-    # A system prompt is the application's, and no part of what was said.
-    given = [one.fields for one in listed if one.fields["speaker"] != "system"]
+
+    def read(question: str = "") -> list[Fields]:
+        conversation = Conversation(_OfNewTurns(newest), Counter(), question)
+        listed = listed_observations(messages, conversation, opens_with="user", salt=_SALT, **asked)
+        # A system prompt is the application's, and no part of what was said.
+        return [one.fields for one in listed if one.fields["speaker"] != "system"]
+
+    given = read()
     if len(given) > len(messages):  # some had several parts
         newest = latest(limit=len(given) + _READ_BACK)
     stored = list(filter(_is_a_turn, reversed(newest)))
+    if question := _question_before(stored, given):
+        given = read(question)
     overlap = _overlap([entry.payload for entry in stored], given)
     held = [entry.position for entry in stored[len(stored) - overlap :]]
     index = index_of(scope, view)
@@ -108,6 +114,13 @@ def _searchable(scope: Scope, index: "Index", view: View, held: list[int]) -> tu
     if is_enough:
         return index, view.at(embedded)
     return recall.ready(scope)[0], view
+
+
+def _question_before(stored: list[Entry], given: Sequence[Fields]) -> str:
+    """What the first turn answered, if it was masked for that. The caller's window may have slid past it."""
+    texts, second = [entry.payload["text"] for entry in stored], [one["text"] for one in given[1:2]]
+    places = (n for n in range(len(texts) - 1, 0, -1) if texts[n] == MASK and texts[n + 1 : n + 2] in (second, []))
+    return next((texts[n - 1] for n in places if second), "")
 
 
 def _overlap(stored: Sequence[Mapping[str, Any]], given: Sequence[Fields]) -> int:

@@ -71,23 +71,23 @@ class Occurrences:
         return name if self._seen[short] == 1 else f"{name}-{self._seen[short]}"
 
 
-def former_keys(steps: Iterable[Step], before: Iterable[Step]) -> dict[int, str]:
-    """Compares two readings of the same entries, and gives the earlier key of each that differs, by index."""
+def former_keys(steps: Iterable[Step], before: Iterable[Step]) -> dict[int, tuple[str, ...]]:
+    """Compares two readings of the same entries, and gives the earlier keys of each that differs, by index."""
     keys = {}
     for index, (step, earlier) in enumerate(zip_longest(steps, before)):
         if step is None or earlier is None:
             return {}  # a very long text was split another way, and to pair the rest wrongly would lose some
         if step.fields != earlier.fields and isinstance(earlier.fields.get("key"), str):
-            keys[index] = earlier.fields["key"]
+            keys[index] = (earlier.fields["key"], *earlier.former_keys)
     return keys
 
 
-def with_former_keys(steps: Iterable[Step], keys: dict[int, str]) -> Iterator[Step]:
+def with_former_keys(steps: Iterable[Step], keys: dict[int, tuple[str, ...]]) -> Iterator[Step]:
     for index, step in enumerate(steps):
         if index in keys and step.fields.get("kind") == "correction":
-            yield step.model_copy(update={"follows": (*step.follows, keys[index].rpartition("/")[0])})
+            yield step.model_copy(update={"follows": (*step.follows, keys[index][0].rpartition("/")[0])})
         elif index in keys:
-            yield step.model_copy(update={"former_keys": (*step.former_keys, keys[index])})
+            yield step.model_copy(update={"former_keys": (*step.former_keys, *keys[index])})
         else:
             yield step
 
@@ -127,6 +127,8 @@ def _take(tx: Transaction, author: Author, step: Step) -> Entry | None:
     if earlier:
         fields = {**fields, "supersedes": earlier}
     if is_binding or (author.is_agent and any(one.is_rule for one in earlier)):
+        if earlier[0].is_current and earlier[0].payload["text"] == fields.get("text"):
+            return earlier[0]  # it has only moved in its file, which is nothing to ask a person about
         fields = {**fields, "suggested": True}
     elif author.is_agent and fields.get("pinned"):  # as a suggestion it would be out of use, and it is no guess
         fields = {**fields, "pinned": False}

@@ -41,13 +41,17 @@ _HOUR = 3_600 * 10**6
 
 
 def later_statements(
-    index: Index, view: View, positions: Iterable[int], session: str | None = None
+    index: Index,
+    view: View,
+    positions: Iterable[int],
+    session: str | None = None,
+    context: Mapping[str, Any] | None = None,
 ) -> dict[int, list[int]]:
     """For each record that has any, oldest first. The index must have caught up with `view`."""
     snapshot = index.snapshot
     current = snapshot.contents.states.offers_as_of(view.position) == Offer.OPEN
     current &= within_reach(snapshot.contents, view, session)
-    finder = Changes(snapshot, view, current, index.model.baseline)
+    finder = Changes(snapshot, view, current, index.model.baseline, context=context or {})
     return finder.of(np.array(list(positions), dtype=int), np.zeros(0, int))
 
 
@@ -97,7 +101,8 @@ class Changes:
                 told[old].get(name) == here != told[new].get(name, here) for name, here in self.context.items()
             )
 
-        is_note = {old: self.snapshot.contents.traits.values[old] & NOTE for old in found}
+        traits = self.snapshot.contents.traits.values
+        is_note = {old: traits[old] & NOTE or entries[old].kind == "decision" for old in found}
         return {old: [n for n in new if not (is_note[old] and is_elsewhere(old, n))] for old, new in found.items()}
 
     def _by_revision(self, message: int) -> list[int]:

@@ -112,3 +112,12 @@ def test_a_briefing_gives_the_rules_when_the_model_is_missing(tmp_path):
         found = memory.briefing()
     assert rule in found
     assert "not checked for later changes" in found.notice
+
+
+def test_what_was_said_later_keeps_to_the_briefings_subject_and_context(local):
+    local.interpret("We use RabbitMQ for the job queue.", kind="decision", at="2026-01-01", context={"env": "live"})
+    later = "We moved the job queue to Redis."
+    local.observe(later, speaker="user", subject="bob", context={"env": "staging"})
+    assert later in local.briefing().prompt()
+    assert later not in local.briefing(subject="alice").prompt()
+    assert later not in local.briefing(context={"env": "live"}).prompt()

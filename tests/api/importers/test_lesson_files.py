@@ -203,3 +203,40 @@ def test_a_secret_is_masked_when_its_label_is_a_heading_or_comes_before_a_fence(
     text += "The API key:\n\n```\na8Kd93jfLq0Pz7Xw\n```"
     import_paths(local, save("MEMORY.md", text))
     assert in_use(local) == ["[masked]", "Zq81xK7vPw2n", "The API key:\n\n```\n[masked]\n```"]
+
+
+def test_a_new_heading_sheds_no_limit_and_no_binding_and_asks_nobody(local, save):
+    import_paths(local, save("AGENTS.md", f"## Git\n- {TESTS}\n- {PINS}\n- {LOGS}\n"))
+    limited, bound, _ = local.records()
+    local.rule(limited, "limit", reason="Seen.", conditions=["on release branches"])
+    local.bind(bound, commands=["docker pull"])
+    before = local.position
+    path = save("AGENTS.md", f"## Workflow\n- {TESTS}\n- {PINS}\n- {LOGS}\n")
+    import_paths(local.with_key(local.keys.create("bot", role="agent", scopes=["default"]).secret), path)
+    assert local.position == before
+    assert import_paths(local, path).revised == 1
+    assert "on release branches" in local.briefing().prompt()
+
+
+def test_a_lesson_is_a_rule_for_as_long_as_it_is_among_instructions(local, save):
+    def update(claude, notes, order):
+        import_paths(local, [save("CLAUDE.md", bullets(*claude)), save("MEMORY.md", bullets(*notes))][::order])
+        return rules(local)
+
+    for order in (1, -1):
+        assert update([PINS], [LOGS, TESTS], order) == [PINS]
+        assert update([PINS, TESTS], [LOGS], order) == [PINS, TESTS]
+    assert update([PINS], [LOGS, TESTS], 1) == [PINS]
+
+
+def test_a_renamed_folder_takes_its_rules_along_and_a_linked_file_serves_both(local, save):
+    api = save("api/AGENTS.md", bullets(TESTS)).parent
+    import_paths(local, api.parent)
+    server = api.rename(api.with_name("server"))
+    (web := api.with_name("web")).mkdir()
+    (web / "AGENTS.md").symlink_to(server / "AGENTS.md")
+    import_paths(local, api.parent)
+    before = local.position
+    import_paths(local, api.parent)
+    assert sorted(rule.meta["topic"] for rule in local.rules()) == ["In server/", "In web/"]
+    assert local.position == before

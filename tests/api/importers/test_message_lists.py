@@ -126,8 +126,30 @@ def test_a_turn_that_was_erased_before_its_reply_stays_erased(local, save):
         ("Thanks. What is your password?", "[masked]"),
         ("Please enter the password for the router.", "[masked]"),
         ("Give me your user id, so that I can reset your password.", "Yy63ffG2jj48"),
+        ("What is your order number? Please do not send your password.", "Yy63ffG2jj48"),
+        ("Forgot your password?", "Yy63ffG2jj48"),
         ("What is your order number?", "Yy63ffG2jj48"),
     ],
 )
 def test_the_answer_to_a_request_for_a_password_is_masked(local, question, kept):
     assert local.observe_messages(chat(question, "Yy63ffG2jj48"), session="a")[1].text == kept
+
+
+@pytest.mark.parametrize("window", [2, 3, 4, 5])
+def test_an_answer_stays_masked_when_its_question_slides_out_of_the_window(local, window):
+    turns = chat(
+        "Hello.", "Log me in.", "What is your password?", "hunter22x", "Done.", "Thanks.", "Welcome.", "Bye."
+    )
+    for end in range(2, len(turns) + 1, 2):
+        local.prepare(turns[max(end - window, 0) : end], session="a")
+    assert [one.text for one in local.records()] == [
+        one["content"].replace("hunter22x", "[masked]") for one in turns
+    ]
+
+
+def test_a_turn_is_known_under_its_old_name_and_its_old_masking_at_once(local, save):
+    turns = chat("What is your password?", "hunter22x", "Thanks, Jane of Elm Street.")
+    import_paths(local, save("a.json", turns[:1]))
+    import_paths(local, save("a.json", {"id": local.records()[0].session, "messages": turns}), mask=False)
+    local.erase(local.records()[-1], reason="Asked.")
+    assert import_paths(local, save("a.json", turns)).added == 0

@@ -1,0 +1,189 @@
+"""How a lesson file follows on from earlier imports: what is new, edited, moved or gone."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from difflib import SequenceMatcher
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from afterword.importers.instructions import holds_instructions, is_rule, place_in
+from afterword.importers.lesson_files import Lesson, former_names, lessons_in
+from afterword.importers.markdown import parse
+from afterword.importers.reading import (
+    OVERRULED,
+    Reading,
+    Versions,
+    as_edit_of,
+    file_of,
+    identity,
+    identity_of,
+    is_moved,
+    is_retired_by_import,
+    open_text,
+    unchanged,
+    withdrawal,
+)
+from afterword.masking import Masker
+from afterword.projections.records import Record
+from afterword.projections.write.intake import Step
+from afterword.retrieval.text.terms import tokens
+from afterword.rule_file import without_marked_part
+
+# The share of words that an edit leaves in place, below which it is another lesson.
+_ALIKE = 0.6
+_ALIKE_UNDER_ANOTHER_HEADING = 0.8
+_MOVED = "Moved where it was imported from."
+
+
+def steps(text: str, reading: Reading) -> Iterator[Step]:
+    text, synced = without_marked_part(text)
+    reading.skipped["rules in the part that `afterword rules sync` reads"] += synced
+    document = parse(text)
+    lessons, versions = list(lessons_in(document, reading)), Versions(reading, "lesson")
+    if reading.masker.went_further or "</private>" in text.lower():
+        former = former_names(text, reading)
+        lessons = [_as_known(lesson, former.get(lesson.line, ""), versions) for lesson in lessons]
+    has_left = partial(_has_left, cache(partial(_held_by, reading)), reading)
+    lessons = [_in_its_place(lesson, versions, has_left) for lesson in lessons]
+    names = {_words_in(lesson.name) for lesson in lessons}
+    gone = [one for one in _as_last_imported(versions, lessons, reading) if _words_in(identity(one)) not in names]
+
+    new, moved = [], {}
+    for lesson in lessons:
+        earlier = versions.latest(lesson.name)
+        if earlier is None or not (_is_in_use(earlier) or versions.is_overruled(earlier)):
+            new.append(lesson)
+        elif _is_unjudged(earlier) and (has_left(earlier, lesson) or _has_a_new_heading(earlier, lesson, reading)):
+            moved[lesson] = earlier
+        else:
+            yield _pinning(earlier) if lesson.is_rule and not earlier.pinned else unchanged(earlier)
+
+    edited, labels = _pair(new, gone) | moved, reading.masker(document.labels)
+    for lesson in (*new, *moved):
+        meta = labels | ({"topic": lesson.topic} if lesson.topic else {})
+        fields: dict[str, Any] = {"text": lesson.text, "trigger": lesson.trigger, "at": lesson.at, "meta": meta}
+        earlier, where = edited.get(lesson), f"line {lesson.line}"
+        # An edit keeps the pin, or the lack of one, unless it makes an instruction, or moves one into notes.
+        was_rule = earlier is not None and _was_given_as_a_rule(earlier, reading)
+        follows = versions.retired(lesson.name) if earlier is None else ()
+        is_demoted = was_rule and lesson in moved and not holds_instructions(reading, document.front_matter)
+        if follows or is_demoted or (lesson.is_rule and not was_rule):
+            fields["pinned"] = lesson.is_rule
+        if earlier is None:
+            yield versions.version(lesson.name, fields, follows, where, lesson.formerly)
+        elif versions.is_overruled(earlier):
+            reading.skipped[OVERRULED] += 1
+        elif lesson in moved:
+            yield versions.version(lesson.name, fields | {"reason": _MOVED}, [str(earlier.key)], where)
+        else:
+            yield versions.version(lesson.name, as_edit_of(earlier, fields), [str(earlier.key)], where)
+    for record in filter(_is_in_use, gone):
+        yield withdrawal(str(record.key), "it is no longer in its file.")  # unless just superseded
+
+
+def _has_left(held_by: Callable[[str], set[str] | None], reading: Reading, record: Record, lesson: Lesson) -> bool:
+    """Whether it is filed under another file that has dropped it, and whose next import would withdraw it."""
+    if file_of(record) == reading.name:
+        return False
+    if (held := held_by(file_of(record))) is None:  # it may be on another machine, or its folder was renamed
+        return is_moved(record) and _is_for_elsewhere(record, lesson)
+    return identity_of(lesson.text) not in held
+
+
+def _is_for_elsewhere(record: Record, lesson: Lesson) -> bool:
+    return lesson.is_rule and place_in(record.meta.get("topic")) not in ("", place_in(lesson.topic))
+
+
+def _is_unjudged(record: Record) -> bool:
+    """A new version would shed a verdict, and with it a person's limit."""
+    return record.status in ("provisional", "inconclusive") and not record.dormant
+
+
+def _was_given_as_a_rule(record: Record, reading: Reading) -> bool:
+    is_here = file_of(record) == reading.name
+    there = replace(reading, name=file_of(record), link=None)
+    instructs = is_here or holds_instructions(there, {"alwaysapply": record.pinned})
+    return instructs and is_rule(record.text, (record.trigger or "").split(" > "))
+
+
+def _words_in(name: str) -> str:
+    return name.partition(" ")[0]
+
+
+def _held_by(reading: Reading, file: str) -> set[str] | None:
+    """None if there is no telling, as of a file on another machine."""
+    other = replace(reading, name=file, link=None, masker=Masker(reading.masker.enabled), skipped=Counter())
+    try:
+        with open_text(Path(file)) as opened:
+            text, _ = without_marked_part(opened.read())
+        return {identity_of(lesson.text) for lesson in lessons_in(parse(text), other)}
+    except (OSError, ValueError):
+        return None
+
+
+def _has_a_new_heading(record: Record, lesson: Lesson, reading: Reading) -> bool:
+    """A rule under "Ask first" is not the rule that it was under "Allowed"."""
+    was, now = ((trigger or "").rpartition(" > ")[2] for trigger in (record.trigger, lesson.trigger))
+    return record.pinned and file_of(record) == reading.name and was != now
+
+
+def _in_its_place(lesson: Lesson, versions: Versions, has_left: Callable[[Record, Lesson], bool]) -> Lesson:
+    """A rule for one folder does not stand for the same words in another."""
+    other, apart = versions.latest(lesson.name), replace(lesson, name=f"{lesson.name} {place_in(lesson.topic)}")
+    if versions.latest(apart.name):
+        return apart
+    if other and _is_in_use(other) and _is_for_elsewhere(other, lesson):
+        return lesson if has_left(other, lesson) else apart
+    return lesson
+
+
+def _as_known(lesson: Lesson, formerly: str, versions: Versions) -> Lesson:
+    is_stored_so = versions.latest(formerly) and not versions.latest(lesson.name)
+    return replace(lesson, name=formerly) if is_stored_so else replace(lesson, formerly=formerly)
+
+
+def _pinning(record: Record) -> Step:
+    """For what was imported before there were rules. The ledger passes over it if a person has unpinned that."""
+    return Step(
+        fields={"kind": "pin", "reason": "Its file gives it as an instruction."}, follows=(str(record.key),)
+    )
+
+
+def _is_in_use(record: Record) -> bool:
+    return record.status not in ("withdrawn", "superseded")
+
+
+def _as_last_imported(versions: Versions, lessons: list[Lesson], reading: Reading) -> Iterator[Record]:
+    """This file's lessons, and those of a file that has vanished and of which this one holds half or more."""
+    names = {lesson.name for lesson in lessons}
+    for file in versions.files:
+        records = [record for record in versions.of_file(file) if not is_retired_by_import(record)]
+        shared = sum(identity(record) in names for record in records)
+        if file == reading.name or (shared and 2 * shared >= len(records) and is_moved(records[0])):
+            yield from records
+
+
+def _pair(new: list[Lesson], gone: list[Record]) -> dict[Lesson, Record]:
+    """Which new lesson is an edit of which that has gone: the most alike first, and each at most once."""
+    likenesses = []
+    for record in gone:
+        matcher = SequenceMatcher(None, b=_words(record.text), autojunk=False)
+        for lesson in new:
+            matcher.set_seq1(_words(lesson.text))
+            least = _ALIKE if lesson.trigger == record.details["trigger"] else _ALIKE_UNDER_ANOTHER_HEADING
+            extends = record.text.rstrip(".") in lesson.text and len(record.text) > 12
+            if extends or (matcher.quick_ratio() >= least and matcher.ratio() >= least):
+                likenesses.append((matcher.ratio(), lesson, record))
+    pairs: dict[Lesson, Record] = {}
+    taken = set()
+    for _, lesson, record in sorted(likenesses, key=lambda found: -found[0]):
+        if lesson not in pairs and record not in taken:
+            pairs[lesson] = record
+            taken.add(record)
+    return pairs
+
+
+def _words(text: str) -> list[str]:
+    return tokens(text.casefold(), "characters")
