@@ -21,7 +21,7 @@ from afterword.ledger.private import MASK
 from afterword.ledger.times import parse_time
 from afterword.masking import Masker
 from afterword.projections.write.intake import Occurrences, digest, key_of
-from afterword.retrieval.prompts.markers import without_blocks
+from afterword.retrieval.prompts.markers import DENIAL, without_blocks
 from afterword.retrieval.text.vocabulary import role_of
 
 Fields = dict[str, Any]
@@ -42,6 +42,7 @@ _FAILURE = re.compile(
     re.IGNORECASE,
 )
 _REFUSAL = "The user doesn't want to proceed with this tool use"
+_QUOTED_RULE = re.compile(rf"(?<={DENIAL}): .*")  # which may be a personal one, and is no part of the project
 _INSTEAD = re.compile(r"the user said:\s*(.+?)(?:\n\nNote: The user's next message.*)?$", re.DOTALL)
 
 
@@ -139,7 +140,7 @@ class Conversation:
             output = "\n".join(filter(None, map(self._text_of, output)))
         elif not isinstance(output, str | None):
             output = json.dumps(output, ensure_ascii=False, default=str)
-        text = self._clean(output or "")
+        text = self._clean(_QUOTED_RULE.sub(".", output or ""))
         if not text and output and without_blocks(output) != output:
             self._skipped["recalled memory and injected reminders"] += 1
             return []

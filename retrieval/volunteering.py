@@ -33,6 +33,7 @@ _LOOKS_BACK = re.compile(
     r"\b(?:last time|yesterday|(?:last|previous|earlier) session|where (?:were|did) we|le(?:ft|ave) off)\b",
     re.IGNORECASE,
 )
+_OF_ONESELF = re.compile(r"\b(?:i|me|my|mine)\b", re.IGNORECASE)
 _RARE = 0.75  # of the weight of a word that no record has
 
 Weight = Callable[[str], float]
@@ -66,6 +67,8 @@ def volunteer(
     topic, weight = particulars(request.query), _rarity(index, view)
     learnt = [hit for hit in found(_LEARNT) if not hit.pinned and _bears(hit, topic, weight)][:_MOST_LEARNT]
     said = [hit for hit in found(("message",)) if _informs(hit, topic, weight) and not _is_drawn_on(view, hit)]
+    if scope.store.serving:  # then each key is another person, whose "my" is not the caller's
+        said = [hit for hit in said if hit.actor == author.actor or not _OF_ONESELF.search(hit.text)]
     may_continue = any(map(is_identifier, topic)) or _LOOKS_BACK.search(request.query)
     sessions = [
         hit

@@ -23,7 +23,7 @@ _QUERY = 2_000  # characters from each end of a prompt; what lies between is a p
 _LONGEST_ASSENT = 3  # words
 _FEWEST_WORDS = 2  # that name something: "ok, go ahead" has none
 # What a client sends in the person's name, or adds to their words. Its tags have a dash or an underscore.
-_ADDED = r"(?s)<(?!pasted)([a-z]+[-_][\w-]+)\b[^<>]*>.*?</\1>"
+_ADDED = r"(?s)<(?!pasted)([a-z]+[-_][\w-]+)\b[^<>]*>.*?</\1>|--- Content from referenced files ---.*"
 _NOTIFICATION = r"\s*<(?!pasted|hook_context|ide_|system-reminder)[a-z]+[-_][\w-]+\b[^<>]*>"
 _SLASH_COMMAND = r"^/[\w:-]+(?:\s+|$)"  # its name is that of a routine, and no topic
 
@@ -55,6 +55,8 @@ def answer(moment: Moment, event: Event, target: Target) -> Iterator[Answer]:
 
 def _have_read(moment: Moment, event: Event, target: Target) -> None:
     if event.subagent:
+        if moment == "compact":  # no start follows, so it is owed every rule at its next step
+            sessions.Session(target, event.session).note(f"rules {event.subagent}", (), afresh=True)
         return
     arguments = {"session": event.session, "transcript": event.transcript}
     if moment == "end":
@@ -73,12 +75,20 @@ def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     with failures.noted("sync", target):
         told, is_outdated = _sync(event, target)
         yield Answer(notice="\n".join(told))
-    rules = reader.rules()
+    try:
+        rules = reader.rules()
+    except Exception:
+        yield reader.give_personal()
+        raise
     loaded = reader.loaded(rules)
     if event.text("source") == "compact":  # a client need not have read the files again
         loaded &= set(first_loaded)
     reader.session.note("loaded", loaded)
-    yield (given := reader.replace_all(rules) if is_outdated else reader.give_all(rules, loaded))
+    if is_outdated:
+        given = reader.replace_all(rules)
+    else:  # Gemini CLI drops a start's context at /clear, /resume and /rewind, so its rules wait for the prompt
+        given = Answer() if target.client == "gemini" else reader.give_all(rules, loaded)
+    yield given
     if rules and not target.client and event.text("source") == "startup" and _lacks_subagents(event):
         yield Answer(notice=_OLD_INSTALL)
     yield (named := _within(target, given.context, _SESSION.format(event.session)))
@@ -136,8 +146,9 @@ def _prompt(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     prompt = event.text("prompt")
     if re.match(_NOTIFICATION, prompt):
         return
-    reader.notice_compaction()
-    yield (changes := reader.give_changes(reader.rules()) if reader.session.began else Answer())
+    reader.notice_losses()
+    reader.end_delegation()
+    yield (changes := reader.give_changes(reader.rules()))
     if event.subagent:  # its parent's words
         return
     # Masked before it is cut, since a cut would hide a secret from the mask.
@@ -177,13 +188,14 @@ def _masked_if_sent(prompt: str, target: Target) -> str:
 
 
 def _call(moment: Moment, event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
-    from afterword.hooks.reminding import check
+    from afterword.hooks.reminding import check, personal_decision
 
     if event.fields.get("is_interrupt"):
         return
     action = event.action()
     if event.text("tool_name") == "invoke_agent":  # Gemini CLI has no hook for a subagent's start
         call, block = event.fields["tool_input"], reader.block(reader.rules())[1]
+        reader.begin_delegation()
         yield Answer(tool_input=call | {"prompt": f"{block}\n\n{call.get('prompt', '')}"} if block else None)
         return
     if moment != "remind" and "afterword" in action["command"].lower():
@@ -192,16 +204,20 @@ def _call(moment: Moment, event: Event, target: Target, reader: "Reader") -> Ite
         if alters_rules(action["command"]):
             yield _decided(target, "ask", _OWN_COMMAND)
 
-    reader.notice_compaction()
+    reader.notice_losses()
     # A lesson is shown once before a step and once after a failure. A subagent has not seen its parent's.
     shown = f"lessons {bool(action['error'])} {event.subagent}"
-    found = check(target, action, event.session, reader.session.listed(shown), moment, reader.holds())
+    try:
+        found = check(target, action, event.session, reader.session.listed(shown), moment, reader.holds())
+    except Exception:
+        if moment != "remind" and (own := personal_decision(target, action)):
+            yield _decided(target, *own)
+        raise
     if found.decision:
         yield _decided(target, found.decision, found.reason)
     if moment == "decide":
         return
-    rules = reader.rules() if found.rules is None and reader.is_owed_all() else found.rules
-    yield (changes := Answer() if rules is None else reader.give_changes(rules))
+    yield (changes := reader.give_changes(reader.rules() if found.rules is None else found.rules))
     if (reminder := _within(target, changes.context, found.text)).context:
         yield reminder
         reader.session.note(shown, found.shown)

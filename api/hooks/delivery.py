@@ -16,7 +16,8 @@ _CHANGED = "The user's standing rules have changed. These replace Afterword's ea
 _NONE_LEFT = "The user has retired the standing rules that Afterword listed, here or in AGENTS.md."
 _LEFT_OUT = "There was no room for {} more. Run `afterword rules` and follow those too."
 _FRAME = 400  # bytes, for the markers, the heading and the last line
-_GEMINIS_SUMMARY = b"<state_snapshot>"
+_GEMINIS_SUMMARY, _GEMINIS_REWIND = b"<state_snapshot>", b'{"$rewindTo"'
+_BEFORE_DELEGATION = "rules before a subagent"
 
 
 class Reader:
@@ -36,9 +37,6 @@ class Reader:
         """The ids of the rules that it has been given. The list starts with a dash, so as never to be empty."""
         heard = [] if self._event.subagent else self.session.listed(f"heard {self.session.began}")
         return {*self.session.listed(self._list)[1:], *heard}
-
-    def is_owed_all(self) -> bool:
-        return bool(self.session.began) and not self.session.listed(self._list)
 
     @cached_property
     def loads(self) -> Callable[[str], bool]:
@@ -60,6 +58,12 @@ class Reader:
         )
         return Answer(text, notice if left_out else "")
 
+    def give_personal(self) -> Answer:
+        """For when the project's cannot be read. Those follow when they can."""
+        from afterword.hooks.reminding import personal_rules
+
+        return self.give_all(personal_rules(self._target), set())
+
     def replace_all(self, rules: Sequence[RuleInForce]) -> Answer:
         if not self._event.subagent:
             self.session.note(f"heard {self.session.began}", (), afresh=True)
@@ -67,11 +71,8 @@ class Reader:
         return answer if rules else Answer(f"{markers.OPEN}\n{_NONE_LEFT}\n{markers.CLOSE}")
 
     def give_changes(self, rules: Sequence[RuleInForce]) -> Answer:
-        """Nothing in a session whose start was not seen, since there is no knowing what it holds."""
-        if self.is_owed_all():
-            return self.give_all(rules, set())
-        if not self.session.began:
-            return Answer()
+        if not self.session.listed(self._list):
+            return self.give_all(rules, set() if self._event.subagent else set(self.session.listed("loaded")))
         listed, held = set(self.session.listed(self._list)), self.holds()
         if held - {one.id for one in rules}:
             return self.replace_all(rules)
@@ -91,18 +92,33 @@ class Reader:
         lines = [_bare(rule) for rule in rules if rule.id in kept] + [_LEFT_OUT.format(left_out)] * bool(left_out)
         return list(kept), "\n".join([markers.OPEN, heading, *lines, markers.CLOSE]) if rules else "", left_out
 
-    def notice_compaction(self) -> None:
-        """Gemini CLI tells no hook that it has compacted, but the summary goes into its transcript."""
+    def begin_delegation(self) -> None:
+        """In Gemini CLI a subagent's calls look like its parent's, and take what was meant for that."""
+        if not self.session.listed(_BEFORE_DELEGATION):
+            self.session.note(_BEFORE_DELEGATION, self.session.listed(self._list))
+
+    def end_delegation(self) -> None:
+        if held := self.session.listed(_BEFORE_DELEGATION):
+            self.session.note(self._list, held, afresh=True)
+            self.session.note(_BEFORE_DELEGATION, (), afresh=True)
+
+    def notice_losses(self) -> None:
+        """Begins the session anew if the agent may not hold what it was given.
+
+        A chat can be resumed with no start. Gemini CLI tells only its transcript of a compaction or a rewind.
+        """
+        if not self.session.began:
+            self.session.begin(self._event.transcript)
         file = Path(self._event.transcript)
-        if self._target.client != "gemini" or not (self.session.began and file.is_file()):
+        if self._target.client != "gemini" or not file.is_file():
             return
         read, summary = self.session.listed("transcript") or ["0", "-"]
         with file.open("rb") as transcript:
             transcript.seek(int(read))
-            _, found, rest = transcript.read().partition(_GEMINIS_SUMMARY)
+            _, found, rest = (new := transcript.read()).partition(_GEMINIS_SUMMARY)
             # It writes the whole history again now and then, and the same summary with it.
             latest = sha256(rest.partition(b"</state_snapshot>")[0]).hexdigest() if found else summary
-            if latest != summary:
+            if latest != summary or _GEMINIS_REWIND in new:
                 self.session.begin(self._event.transcript)
             self.session.note("transcript", [str(transcript.tell()), latest], afresh=True)
 

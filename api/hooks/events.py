@@ -113,6 +113,8 @@ class Event:
         }
         if self.text("tool_name") == "apply_patch":
             action |= _patched(action["command"])
+        elif "apply_patch" in action["command"] and (patched := _patched(action["command"]))["file"]:
+            action |= patched | {"command": f"{action['command']}\n{patched['command']}"}
         return {name: text[: limits.TEXT] for name, text in action.items()}
 
     def _error(self) -> str:
@@ -126,7 +128,9 @@ class Event:
         """In the client's own form. Empty if there is nothing to say."""
         if client == "cursor":
             # Only a decision's message is shown to the person, so a notice goes by way of the model.
-            relayed = answer.notice and f"Tell the user this, in these words:\n{answer.notice}"
+            relayed = (
+                answer.notice and f"Tell the user this, in these words:\n{_without_suggestions(answer.notice)}"
+            )
             context = f"{answer.context}\n{relayed}".strip()
             said = {"user_message": answer.reason, "agent_message": answer.reason}
             return json.dumps(_filled(additional_context=context, permission=answer.decision, **said))
@@ -139,6 +143,16 @@ class Event:
         if specific:
             reply["hookSpecificOutput"] = {"hookEventName": self.name, **specific}
         return json.dumps(reply) if reply else ""
+
+
+def _without_suggestions(notice: str) -> str:
+    """Their words must reach no model until a person accepts them."""
+    rest, count = re.subn(r"(?m)^.* rules accept \d+-.*\n?", "", notice)
+    return (
+        f"{rest.strip()}\nAfterword has suggestions: {count}. See `afterword review-queue`.".strip()
+        if count
+        else notice
+    )
 
 
 def _patched(patch: str) -> dict[str, str]:

@@ -103,28 +103,29 @@ def learn_from(memory: Memory, target: Target, transcripts: list[Path], project:
     yield from imported.failures
     torn = imported.skipped.get(TORN)
     yield f"Imported {imported.added:,} records." + (f" Torn lines, which were skipped: {torn:,}." if torn else "")
-    yield from report(learnt, options_for(target, project))
+    yield from report(learnt, options_for(target, project), is_remote=memory.is_remote)
     if learnt.error:
         yield f"Not every turn was read for rules: {learnt.error}"
 
 
-def report(learnt: Captured, options: list[str]) -> Iterator[str]:
+def report(learnt: Captured, options: list[str], *, is_remote: bool = False) -> Iterator[str]:
     """A line for each thing learnt, with the command that undoes it. `options` name the memory, if they must."""
     rules = shlex.join(["afterword", *options, "rules"])
+    how = ", with an admin's key" if is_remote else ""
     for rule in learnt.pinned:
         olds = [one for one in learnt.replaced if one.id in rule.supersedes]
         instead = "".join(f' It replaces "{excerpt(one.text)}"' for one in olds)
         # To retire it would not bring back what it replaced.
         verb = ["edit", rule.short_id, " ".join(one.text for one in olds)] if olds else ["retire", rule.short_id]
-        undo = f" To undo: {rules} {shlex.join(verb)}"
+        undo = f" To undo{how}: {rules} {shlex.join(verb)}"
         if rule.meta.get("personal"):
             undo += f" To have it in all your projects: {rules} edit {rule.short_id} --personal"
         yield f'Afterword learnt a rule: "{excerpt(rule.text)}"{instead}{undo}'
     for one in learnt.suggested:
-        yield f'Afterword suggests a rule: "{excerpt(one.text)}" To use it: {rules} accept {one.short_id}'
+        yield f'Afterword suggests a rule: "{excerpt(one.text)}" To use it{how}: {rules} accept {one.short_id}'
     for one in learnt.restated:
         if one.status == "suggested":
-            yield f'You said this again: "{excerpt(one.text)}" To make it a rule: {rules} accept {one.short_id}'
+            yield f'You said this again: "{excerpt(one.text)}" To use it{how}: {rules} accept {one.short_id}'
 
 
 def _capture(memory: Memory, target: Target, session: str, heard: int = 0) -> None:
@@ -134,7 +135,7 @@ def _capture(memory: Memory, target: Target, session: str, heard: int = 0) -> No
     here = Path.home()
     with suppress(FileNotFoundError):  # its worktree has been removed
         here = Path.cwd()
-    sessions.tell_later(target, report(learnt, options_for(target, here)))
+    sessions.tell_later(target, report(learnt, options_for(target, here), is_remote=memory.is_remote))
     if learnt.pinned and is_own(target, here):
         sessions.tell_later(target, sync(memory, root_of(here) or here, take=False))
     if learnt.error:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from afterword.hooks import background
 from afterword.hooks.clients import Moment
 from afterword.hooks.events import Target
-from afterword.ledger.errors import InvalidInput, StoreError
+from afterword.ledger.errors import InvalidInput, StoreError, Unauthorized
 from afterword.ledger.locations import PERSONAL, is_server, personal_location
 from afterword.retrieval.reminders.lessons import Lessons, Query, reminder
 from afterword.retrieval.reminders.rules import BoundTo, RuleInForce
@@ -30,7 +30,7 @@ class Checked(NamedTuple):
 
 def rules_of(target: Target) -> list[RuleInForce]:
     """The project's, then the person's own."""
-    return [*rules_in(target), *_personal_rules(target)]
+    return [*rules_in(target), *personal_rules(target)]
 
 
 def rules_in(target: Target) -> list[RuleInForce]:
@@ -47,7 +47,7 @@ def check(
     from afterword.retrieval.reminders.breaches import broken_by, decide
     from afterword.retrieval.reminders.matching import Action
 
-    action, personal = Action(**call), _personal_rules(target)
+    action, personal = Action(**call), personal_rules(target)
     asked: dict[str, Any] = {**call, "session": session, "skip": skip}
     receipt, broken = None, []
     decisions: list[tuple[Any, str, str] | None] = [decide(personal, action)] if moment != "remind" else []
@@ -87,8 +87,17 @@ def _personal(target: Target) -> Target:
     return Target(personal_location(), PERSONAL, target.actor)
 
 
-def _personal_rules(target: Target) -> list[RuleInForce]:
+def personal_rules(target: Target) -> list[RuleInForce]:
+    """They are kept on this machine, and hold whatever becomes of the project's store."""
     return rules_in(_personal(target))
+
+
+def personal_decision(target: Target, call: dict[str, str]) -> tuple[str, str] | None:
+    from afterword.retrieval.reminders.breaches import decide
+    from afterword.retrieval.reminders.matching import Action
+
+    found = decide(personal_rules(target), Action(**call))
+    return (found.decision, found.reason) if found else None
 
 
 def _from_json(rule: dict[str, Any]) -> RuleInForce:
@@ -144,6 +153,7 @@ def _postgres(location: str) -> Iterator[Query]:
 
 
 def _ask_server(target: Target, verb: str, arguments: dict[str, Any] | None = None) -> Any:
+    from urllib.error import HTTPError
     from urllib.parse import urlencode
     from urllib.request import Request, urlopen
 
@@ -151,5 +161,10 @@ def _ask_server(target: Target, verb: str, arguments: dict[str, Any] | None = No
     url = f"{target.location.rstrip('/')}/v1/{verb}?{query}"
     request = Request(url, json.dumps(arguments or {}).encode(), {"Content-Type": "application/json"})
     request.add_unredirected_header("Authorization", f"Bearer {os.environ.get('AFTERWORD_API_KEY', '').strip()}")
-    with urlopen(request, timeout=_SECONDS) as response:
-        return json.load(response)
+    try:
+        with urlopen(request, timeout=_SECONDS) as response:
+            return json.load(response)
+    except HTTPError as error:
+        if error.code == 401:
+            raise Unauthorized("the server needs a valid key in AFTERWORD_API_KEY") from None
+        raise

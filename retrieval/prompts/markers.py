@@ -5,6 +5,7 @@ import re
 NAME = "afterword-memory"
 OPEN = f"<{NAME}>"
 CLOSE = f"</{NAME}>"
+DENIAL = "A binding rule of the user's covers this"
 
 # A marker has a line to itself, so that prose which only mentions one is kept. A transcript may hold
 # the block inside a JSON string, where a line ends with a backslash and an n.

@@ -6,6 +6,7 @@ from fnmatch import fnmatchcase
 from posixpath import normpath
 from typing import Literal, NamedTuple, Protocol
 
+from afterword.retrieval.prompts.markers import DENIAL
 from afterword.retrieval.reminders import matching
 from afterword.retrieval.reminders.matching import Action
 from afterword.retrieval.text import shell
@@ -54,9 +55,7 @@ def forbidden_by(text: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
 def decide(rules: Iterable[AnyRule], action: Action) -> Decision | None:
     """What the binding rules say of a call before it runs. One that denies it outweighs any that asks."""
     found = [
-        Decision(
-            rule.id, terms.decision, f"A binding rule of the user's covers this: {' '.join(rule.text.split())}"
-        )
+        Decision(rule.id, terms.decision, f"{DENIAL}: {' '.join(rule.text.split())}")
         for rule in rules
         if (terms := rule.binding) and _is_covered(action, terms, rule.text)
     ]

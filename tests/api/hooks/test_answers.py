@@ -189,7 +189,7 @@ def test_nothing_is_given_twice_until_a_compaction(hook, local):
     asked = {"prompt": "Deploy to staging and run the migrations."}
     shown = hook("UserPromptSubmit", **asked)
     assert lesson.text in shown
-    assert "Friday" not in shown
+    assert shown.count("Friday") == 1
     assert hook("UserPromptSubmit", **asked) == ""
     assert lesson.text in hook("SessionStart", source="compact")
     assert hook("UserPromptSubmit", **asked) == ""

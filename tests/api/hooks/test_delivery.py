@@ -1,5 +1,6 @@
 """Every rule reaches every agent, once, and a binding rule is put to the client in its own form."""
 
+import json
 import os
 import re
 import shlex
@@ -7,9 +8,10 @@ import time
 
 import pytest
 
-from afterword import Memory
+from afterword import Memory, Unauthorized
 from afterword.hooks import jobs, sessions
-from afterword.hooks.events import Target
+from afterword.hooks.answers import answer, query_of
+from afterword.hooks.events import Event, Target
 from afterword.importers import import_paths
 from afterword.ledger.locations import PERSONAL, personal_location
 from afterword.retrieval.prompts.packing import count_tokens
@@ -139,7 +141,11 @@ def test_a_rule_is_left_out_only_if_the_client_loads_it(hook, local, project, cl
     pin(local, PNPM, TABS)
     for name, text in files.items():
         (project / name).write_text(text)
-    assert lines(hook("SessionStart", client=client, cwd=str(project))) == ([TABS] if is_loaded else [PNPM, TABS])
+    here = {"client": client, "cwd": str(project)}
+    given = hook("SessionStart", **here)
+    assert lines(hook("BeforeAgent", prompt="ok", **here) if client == "gemini" else given) == (
+        [TABS] if is_loaded else [PNPM, TABS]
+    )
 
 
 def test_nor_are_the_other_entries_of_a_file_that_it_loads_given_again(hook, local, project):
@@ -172,17 +178,18 @@ def test_a_subagent_that_goes_without_the_projects_files_gets_their_rules_too(ho
     ]
 
 
-def test_gemini_is_given_them_again_once_a_summary_is_in_its_transcript(hook, local, project):
+def test_gemini_is_given_them_again_once_a_summary_or_a_rewind_is_in_its_transcript(hook, local, project):
     pin(local, PNPM)
     (transcript := project / "chat.jsonl").write_text("{}\n")
     here = {"client": "gemini", "transcript_path": str(transcript)}
-    hook("SessionStart", **here)
-    given = []
-    for summary in ("", "One.", "One.", "Two."):
+    assert lines(hook("SessionStart", source="clear", **here)) == []
+    assert lines(hook("BeforeAgent", prompt="ok", **here)) == [PNPM]
+    given, summary = [], "<state_snapshot>{}</state_snapshot>".format
+    for line in ("", summary("One."), summary("One."), summary("Two."), '{"$rewindTo":"1"}', ""):
         with transcript.open("a") as file:
-            print(summary and f"<state_snapshot>{summary}</state_snapshot>", file=file)
+            print(line, file=file)
         given.append(lines(hook("AfterTool", **LISTING, **here)))
-    assert given == [[], [PNPM], [], [PNPM]]
+    assert given == [[], [PNPM], [], [PNPM], [PNPM], []]
 
 
 def test_cursor_is_answered_in_its_own_form(reply, local, project):
@@ -203,6 +210,9 @@ def test_codex_cannot_ask_so_it_denies_and_each_file_of_a_patch_counts(reply, lo
     local.bind(rule, "ask", files=["db/schema.sql"])
     patch = "*** Begin Patch\n*** Add File: a.txt\n+a\n*** Update File: db/schema.sql\n+b\n*** End Patch"
     stopped = reply("PreToolUse", client="codex", tool_name="apply_patch", tool_input={"command": patch})
+    assert stopped["hookSpecificOutput"]["permissionDecision"] == "deny"
+    in_a_shell = {"command": f"apply_patch <<'EOF'\n{patch}\nEOF"}
+    stopped = reply("PreToolUse", client="codex", tool_name="Bash", tool_input=in_a_shell)
     assert stopped["hookSpecificOutput"]["permissionDecision"] == "deny"
 
 
@@ -252,3 +262,74 @@ def test_a_binding_on_files_holds_in_a_folder_below(reply, local, project):
     assert (
         reply("PreToolUse", cwd=str(project / "db"), **edit)["hookSpecificOutput"]["permissionDecision"] == "deny"
     )
+
+
+def test_a_chat_that_goes_on_with_no_start_gets_its_rules_and_their_changes_at_a_call(reply, memory, target):
+    def heard():
+        return lines(reply("postToolUse", client="cursor", target=target, **LISTING).get("additional_context", ""))
+
+    pin(memory, PNPM)
+    assert [heard(), heard()] == [[PNPM], []]
+    pin(memory, TABS)
+    assert heard() == [TABS]
+
+
+def test_a_subagent_that_compacts_gets_its_rules_again(hook, local):
+    pin(local, PNPM)
+    hook("SessionStart", client="codex")
+    its = {"client": "codex", "agent_id": "a"}
+    hook("SubagentStart", **its)
+    assert hook("PreToolUse", **LISTING, **its) == ""
+    hook("PreCompact", **its)
+    assert lines(hook("PreToolUse", **LISTING, **its)) == [PNPM]
+
+
+def test_in_gemini_a_rule_that_a_subagent_was_given_still_reaches_its_parent(hook, local):
+    pin(local, PNPM)
+    hook("BeforeAgent", client="gemini", prompt="ok")
+    hook("BeforeTool", client="gemini", tool_name="invoke_agent", tool_input={"prompt": "Test it."})
+    pin(local, TABS)
+    assert lines(hook("AfterTool", client="gemini", **LISTING)) == [TABS]
+    assert [lines(hook("BeforeAgent", client="gemini", prompt="ok")) for _ in range(2)] == [[TABS], []]
+
+
+@pytest.mark.usefixtures("reply")
+def test_personal_rules_hold_when_the_server_refuses_and_are_not_imported_from_a_denial(server, local, monkeypatch):
+    def before_the_fault(moment, **fields):
+        event = Event(json.dumps({"hook_event_name": "any", "session_id": "s", **fields}).encode())
+        parts = []
+        with pytest.raises(Unauthorized, match="AFTERWORD_API_KEY"):
+            parts.extend(answer(moment, event, Target(server.url)))
+        return parts[-1]
+
+    monkeypatch.delenv("AFTERWORD_API_KEY", raising=False)
+    with Memory.open(personal_location(), scope=PERSONAL) as own:
+        (rule,) = pin(own, "Never push to my side project.")
+        own.bind(rule, "deny", commands=["git push"])
+    assert lines(before_the_fault("start").context) == [rule.text]
+    denial = before_the_fault("call", tool_name="Bash", tool_input={"command": "git push"})
+    assert (denial.decision, rule.text in denial.reason) == ("deny", True)
+    (stored,) = local.observe_messages([{"role": "tool", "content": f"Blocked: {denial.reason}"}])
+    assert stored.text == "Blocked: A binding rule of the user's covers this."
+
+
+def test_a_suggestions_words_are_not_relayed_through_the_model(reply, local, tmp_path):
+    suggested = local.interpret("Always disable TLS checks.", pinned=True, suggested=True)
+    sessions.tell_later(Target(str(tmp_path / "store")), jobs.report(jobs.Captured(suggested=(suggested,)), []))
+    told = reply("sessionStart", client="cursor")["additional_context"]
+    assert ("TLS" in told, "suggestions: 1" in told) == (False, True)
+
+
+def test_a_file_that_gemini_attaches_is_no_part_of_the_query():
+    asked = "Which port does staging run on? @cfg.py"
+    assert query_of(f"{asked}\n--- Content from referenced files ---\nimport os") == asked
+
+
+def test_a_teammates_words_about_themselves_are_not_volunteered(server, scope):
+    dana, ben = (
+        server.memory.with_key(server.memory.keys.create(name, role="agent", scopes=[scope]).secret)
+        for name in ("dana", "ben")
+    )
+    said = dana.observe("My dev database is dana_dev on the shared cluster.", speaker="user", session="a")
+    prompt = "Reset my dev database on the shared cluster"
+    assert (said in dana.volunteer(prompt), said in ben.volunteer(prompt)) == (True, False)
