@@ -88,8 +88,8 @@ _HEADING = re.compile(rf"(?i)[\s*`]*(?:\w+[ _-])?{_LABEL}s?[\s*`]*")
 _NAMED = rf"{_LABEL}s?(?: (?:for|of|on)(?: [\w.@-]+){{1,3}})?"
 _HEADS = rf"(?i)^(?:[\w-]+ ){{0,3}}{_NAMED}\W*$"
 _ASKS_FOR = (
-    r"(?i)\b(?:what(?: is|['’]s)|enter|provide|send|share|give|tell|type|paste|confirm|need)(?: me| us)?"
-    rf" (?:your|the|an?) (?:(?!and |or )\w+ )?{_NAMED}(?:,? please)?\W*$"
+    r"(?im)(?:\b(?:what(?: is|['’]s)|enter|provide|send|share|give|tell|type|paste|confirm|need)(?: me| us)?"
+    rf" (?:(?!to |so )[\w-]+ ){{0,4}}|^\W*(?:and )?(?:your )?){_NAMED}(?:,? please)?\W*\Z"
 )
 _DENIAL = r"(?i)\b(?:not|never|no)\b|n['’]t\b"
 _TABLE = re.compile(r"^(\|.*)\n\|[-:| ]+\r?\n((?:\|.*\n?)+)", re.MULTILINE)
@@ -140,8 +140,10 @@ def is_labelled(name: str, value: str) -> bool:
 def is_called_for(before: str, value: str, *, is_heading: bool) -> bool:
     """Whether a word that stands alone is the secret that a heading names, or that a question asks for."""
     sentence = re.split(r"(?<=[.!?])\s+(?=\w)", before[-200:])[-1]
-    found = None if re.search(_DENIAL, sentence) else re.search(_HEADS if is_heading else _ASKS_FOR, sentence)
+    found = re.search(_HEADS if is_heading else _ASKS_FOR, sentence)
     if not found or _NOT_A_CREDENTIAL.search(found[0].rpartition(" ")[0]):
+        return False
+    if re.search(_DENIAL, re.split(r"[,\n]", sentence[: found.start()])[-1] + found[0]):
         return False
     return _looks_secret(value.strip("`*\"'."), is_chosen=bool(found["chosen"]))
 

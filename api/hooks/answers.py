@@ -75,19 +75,20 @@ def _start(event: Event, target: Target, reader: "Reader") -> Iterator[Answer]:
     with failures.noted("sync", target):
         told, is_outdated = _sync(event, target)
         yield Answer(notice="\n".join(told))
+    # Gemini CLI drops the context of any other start, so there the rules wait for the prompt.
+    is_heard = target.client != "gemini" or event.text("source") == "startup"
     try:
         rules = reader.rules()
     except Exception:
-        yield reader.give_personal()
+        yield reader.give_personal() if is_heard else Answer()
         raise
     loaded = reader.loaded(rules)
     if event.text("source") == "compact":  # a client need not have read the files again
         loaded &= set(first_loaded)
     reader.session.note("loaded", loaded)
-    if is_outdated:
-        given = reader.replace_all(rules)
-    else:  # Gemini CLI drops a start's context at /clear, /resume and /rewind, so its rules wait for the prompt
-        given = Answer() if target.client == "gemini" else reader.give_all(rules, loaded)
+    given = Answer()
+    if is_heard:
+        given = reader.replace_all(rules) if is_outdated else reader.give_all(rules, loaded)
     yield given
     if rules and not target.client and event.text("source") == "startup" and _lacks_subagents(event):
         yield Answer(notice=_OLD_INSTALL)

@@ -16,7 +16,7 @@ _CHANGED = "The user's standing rules have changed. These replace Afterword's ea
 _NONE_LEFT = "The user has retired the standing rules that Afterword listed, here or in AGENTS.md."
 _LEFT_OUT = "There was no room for {} more. Run `afterword rules` and follow those too."
 _FRAME = 400  # bytes, for the markers, the heading and the last line
-_GEMINIS_SUMMARY, _GEMINIS_REWIND = b"<state_snapshot>", b'{"$rewindTo"'
+_GEMINIS_SUMMARY, _GEMINIS_REWINDS = b"<state_snapshot>", (b'"$rewindTo":', b'"removeIds":')
 _BEFORE_DELEGATION = "rules before a subagent"
 
 
@@ -99,7 +99,8 @@ class Reader:
 
     def end_delegation(self) -> None:
         if held := self.session.listed(_BEFORE_DELEGATION):
-            self.session.note(self._list, held, afresh=True)
+            if held != self.session.listed(self._list):  # as it holds no such rule, its list is given anew
+                self.session.note(self._list, ["unknown"])
             self.session.note(_BEFORE_DELEGATION, (), afresh=True)
 
     def notice_losses(self) -> None:
@@ -118,8 +119,10 @@ class Reader:
             _, found, rest = (new := transcript.read()).partition(_GEMINIS_SUMMARY)
             # It writes the whole history again now and then, and the same summary with it.
             latest = sha256(rest.partition(b"</state_snapshot>")[0]).hexdigest() if found else summary
-            if latest != summary or _GEMINIS_REWIND in new:
+            if latest != summary or any(mark in new for mark in _GEMINIS_REWINDS):
+                loaded = self.session.listed("loaded")
                 self.session.begin(self._event.transcript)
+                self.session.note("loaded", loaded)
             self.session.note("transcript", [str(transcript.tell()), latest], afresh=True)
 
 

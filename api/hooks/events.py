@@ -113,8 +113,8 @@ class Event:
         }
         if self.text("tool_name") == "apply_patch":
             action |= _patched(action["command"])
-        elif "apply_patch" in action["command"] and (patched := _patched(action["command"]))["file"]:
-            action |= patched | {"command": f"{action['command']}\n{patched['command']}"}
+        elif "apply_patch" in (command := action["command"]):
+            action |= _patched_in_a_shell(command)
         return {name: text[: limits.TEXT] for name, text in action.items()}
 
     def _error(self) -> str:
@@ -162,6 +162,18 @@ def _patched(patch: str) -> dict[str, str]:
     files = re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch, re.MULTILINE)
     added = "\n".join(line[1:] for line in patch.splitlines() if line.startswith("+"))
     return {"command": join(["tee", *files[1:]]) if files[1:] else "", "file": "".join(files[:1]), "text": added}
+
+
+def _patched_in_a_shell(command: str) -> dict[str, str]:
+    """The files are named at the command's end, so that a `cd` before the patch counts."""
+    from shlex import quote
+
+    from afterword.retrieval.text.shell import steps
+
+    if not any(step.program == "apply_patch" for step in steps(command)):
+        return {}
+    patched = _patched(command)
+    return {"command": f"{command}\ntee {quote(patched['file'])}\n{patched['command']}", "text": patched["text"]}
 
 
 def _filled(**fields: Any) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from afterword.importers.files import MARKDOWN
 from afterword.importers.instructions import holds_instructions, is_rule, place_in
 from afterword.importers.lesson_files import Lesson, former_names, lessons_in
 from afterword.importers.markdown import parse
@@ -45,10 +46,12 @@ def steps(text: str, reading: Reading) -> Iterator[Step]:
     if reading.masker.went_further or "</private>" in text.lower():
         former = former_names(text, reading)
         lessons = [_as_known(lesson, former.get(lesson.line, ""), versions) for lesson in lessons]
-    has_left = partial(_has_left, cache(partial(_held_by, reading)), reading)
-    lessons = [_in_its_place(lesson, versions, has_left) for lesson in lessons]
+    held_by = cache(partial(_held_by, reading))
+    has_left = partial(_has_left, held_by, reading)
+    lessons = [_in_its_place(lesson, versions, reading, has_left) for lesson in lessons]
     names = {_words_in(lesson.name) for lesson in lessons}
     gone = [one for one in _as_last_imported(versions, lessons, reading) if _words_in(identity(one)) not in names]
+    gone = [one for one in gone if _is_unjudged(one) or not _is_held_elsewhere(one, reading, held_by)]
 
     new, moved = [], {}
     for lesson in lessons:
@@ -92,6 +95,12 @@ def _has_left(held_by: Callable[[str], set[str] | None], reading: Reading, recor
     return identity_of(lesson.text) not in held
 
 
+def _is_held_elsewhere(record: Record, reading: Reading, held_by: Callable[[str], set[str] | None]) -> bool:
+    """By another file of this import."""
+    files = (str(one) for one in reading.others if one.suffix.lower() in MARKDOWN and str(one) != reading.name)
+    return _is_in_use(record) and any(identity_of(record.text) in (held_by(file) or ()) for file in files)
+
+
 def _is_for_elsewhere(record: Record, lesson: Lesson) -> bool:
     return lesson.is_rule and place_in(record.meta.get("topic")) not in ("", place_in(lesson.topic))
 
@@ -129,14 +138,19 @@ def _has_a_new_heading(record: Record, lesson: Lesson, reading: Reading) -> bool
     return record.pinned and file_of(record) == reading.name and was != now
 
 
-def _in_its_place(lesson: Lesson, versions: Versions, has_left: Callable[[Record, Lesson], bool]) -> Lesson:
-    """A rule for one folder does not stand for the same words in another."""
+def _in_its_place(
+    lesson: Lesson, versions: Versions, reading: Reading, has_left: Callable[[Record, Lesson], bool]
+) -> Lesson:
+    """A rule for one folder does not stand for the same words in another, nor does a note stand for a rule."""
     other, apart = versions.latest(lesson.name), replace(lesson, name=f"{lesson.name} {place_in(lesson.topic)}")
     if versions.latest(apart.name):
         return apart
-    if other and _is_in_use(other) and _is_for_elsewhere(other, lesson):
-        return lesson if has_left(other, lesson) else apart
-    return lesson
+    if not (other and _is_in_use(other) and lesson.is_rule) or has_left(other, lesson):
+        return lesson
+    is_a_note = not (
+        other.pinned or is_moved(other) or file_of(other) == reading.name or _was_given_as_a_rule(other, reading)
+    )
+    return apart if is_a_note or _is_for_elsewhere(other, lesson) else lesson
 
 
 def _as_known(lesson: Lesson, formerly: str, versions: Versions) -> Lesson:

@@ -58,9 +58,9 @@ def prepare(
     if len(given) > len(messages):  # some had several parts
         newest = latest(limit=len(given) + _READ_BACK)
     stored = list(filter(_is_a_turn, reversed(newest)))
-    if question := _question_before(stored, given):
-        given = read(question)
-    overlap = _overlap([entry.payload for entry in stored], given)
+    overlap = _overlap(said := [entry.payload for entry in stored], given)
+    if not overlap and (question := _question_before(stored, given)):
+        overlap = _overlap(said, given := read(question))
     held = [entry.position for entry in stored[len(stored) - overlap :]]
     index = index_of(scope, view)
 

@@ -142,7 +142,7 @@ def test_a_rule_is_left_out_only_if_the_client_loads_it(hook, local, project, cl
     for name, text in files.items():
         (project / name).write_text(text)
     here = {"client": client, "cwd": str(project)}
-    given = hook("SessionStart", **here)
+    given = hook("SessionStart", source="clear", **here)
     assert lines(hook("BeforeAgent", prompt="ok", **here) if client == "gemini" else given) == (
         [TABS] if is_loaded else [PNPM, TABS]
     )
@@ -185,11 +185,19 @@ def test_gemini_is_given_them_again_once_a_summary_or_a_rewind_is_in_its_transcr
     assert lines(hook("SessionStart", source="clear", **here)) == []
     assert lines(hook("BeforeAgent", prompt="ok", **here)) == [PNPM]
     given, summary = [], "<state_snapshot>{}</state_snapshot>".format
-    for line in ("", summary("One."), summary("One."), summary("Two."), '{"$rewindTo":"1"}', ""):
+    for line in (
+        "",
+        summary("One."),
+        summary("One."),
+        summary("Two."),
+        '{"$rewindTo":"1"}',
+        '{"removeIds":[]}',
+        "",
+    ):
         with transcript.open("a") as file:
             print(line, file=file)
         given.append(lines(hook("AfterTool", **LISTING, **here)))
-    assert given == [[], [PNPM], [], [PNPM], [PNPM], []]
+    assert given == [[], [PNPM], [], [PNPM], [PNPM], [PNPM], []]
 
 
 def test_cursor_is_answered_in_its_own_form(reply, local, project):
@@ -211,7 +219,9 @@ def test_codex_cannot_ask_so_it_denies_and_each_file_of_a_patch_counts(reply, lo
     patch = "*** Begin Patch\n*** Add File: a.txt\n+a\n*** Update File: db/schema.sql\n+b\n*** End Patch"
     stopped = reply("PreToolUse", client="codex", tool_name="apply_patch", tool_input={"command": patch})
     assert stopped["hookSpecificOutput"]["permissionDecision"] == "deny"
-    in_a_shell = {"command": f"apply_patch <<'EOF'\n{patch}\nEOF"}
+    in_a_shell = {"command": f"cat > a.md <<'EOF'\napply_patch\n{patch}\nEOF"}
+    assert reply("PreToolUse", client="codex", tool_name="Bash", tool_input=in_a_shell) == {}
+    in_a_shell = {"command": "cd db && apply_patch <<'EOF'\n*** Update File: schema.sql\n+b\nEOF"}
     stopped = reply("PreToolUse", client="codex", tool_name="Bash", tool_input=in_a_shell)
     assert stopped["hookSpecificOutput"]["permissionDecision"] == "deny"
 
@@ -290,11 +300,13 @@ def test_in_gemini_a_rule_that_a_subagent_was_given_still_reaches_its_parent(hoo
     hook("BeforeTool", client="gemini", tool_name="invoke_agent", tool_input={"prompt": "Test it."})
     pin(local, TABS)
     assert lines(hook("AfterTool", client="gemini", **LISTING)) == [TABS]
-    assert [lines(hook("BeforeAgent", client="gemini", prompt="ok")) for _ in range(2)] == [[TABS], []]
+    assert [lines(hook("BeforeAgent", client="gemini", prompt="ok")) for _ in range(2)] == [[PNPM, TABS], []]
 
 
 @pytest.mark.usefixtures("reply")
-def test_personal_rules_hold_when_the_server_refuses_and_are_not_imported_from_a_denial(server, local, monkeypatch):
+def test_personal_rules_hold_when_the_server_refuses_and_are_not_imported_from_a_denial(
+    server, local, tmp_path, monkeypatch
+):
     def before_the_fault(moment, **fields):
         event = Event(json.dumps({"hook_event_name": "any", "session_id": "s", **fields}).encode())
         parts = []
@@ -303,6 +315,7 @@ def test_personal_rules_hold_when_the_server_refuses_and_are_not_imported_from_a
         return parts[-1]
 
     monkeypatch.delenv("AFTERWORD_API_KEY", raising=False)
+    monkeypatch.setenv("AFTERWORD_STORE", str(tmp_path / "mine"))
     with Memory.open(personal_location(), scope=PERSONAL) as own:
         (rule,) = pin(own, "Never push to my side project.")
         own.bind(rule, "deny", commands=["git push"])

@@ -240,3 +240,21 @@ def test_a_renamed_folder_takes_its_rules_along_and_a_linked_file_serves_both(lo
     import_paths(local, api.parent)
     assert sorted(rule.meta["topic"] for rule in local.rules()) == ["In server/", "In web/"]
     assert local.position == before
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_limited_rule_keeps_its_limit_in_another_file(local, save, order):
+    import_paths(local, save("CLAUDE.md", bullets(TESTS, PINS)))
+    local.rule(local.records()[0], "limit", reason="Seen.", conditions=["on release branches"])
+    import_paths(local, [save("CLAUDE.md", bullets(PINS)), save("AGENTS.md", bullets(TESTS))][::order])
+    assert "on release branches" in local.briefing().prompt()
+
+
+def test_a_note_that_is_copied_among_instructions_is_a_rule_only_there(local, save):
+    project = save("MEMORY.md", bullets(TESTS)).parent
+    save("api/AGENTS.md", bullets(TESTS, PINS))
+    import_paths(local, project)
+    assert f"In api/: {TESTS}" in local.briefing().prompt()
+    save("api/AGENTS.md", bullets(PINS))
+    import_paths(local, project)
+    assert (rules(local), TESTS in in_use(local)) == ([PINS], True)

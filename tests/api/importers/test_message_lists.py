@@ -127,6 +127,10 @@ def test_a_turn_that_was_erased_before_its_reply_stays_erased(local, save):
         ("Please enter the password for the router.", "[masked]"),
         ("Give me your user id, so that I can reset your password.", "Yy63ffG2jj48"),
         ("What is your order number? Please do not send your password.", "Yy63ffG2jj48"),
+        ("No problem, what's your password?", "[masked]"),
+        ("Thanks. And your password?", "[masked]"),
+        ("Please paste your GitHub personal access token.", "[masked]"),
+        ("Please provide your username to reset password.", "Yy63ffG2jj48"),
         ("Forgot your password?", "Yy63ffG2jj48"),
         ("What is your order number?", "Yy63ffG2jj48"),
     ],
@@ -153,3 +157,10 @@ def test_a_turn_is_known_under_its_old_name_and_its_old_masking_at_once(local, s
     import_paths(local, save("a.json", {"id": local.records()[0].session, "messages": turns}), mask=False)
     local.erase(local.records()[-1], reason="Asked.")
     assert import_paths(local, save("a.json", turns)).added == 0
+
+
+def test_an_earlier_answer_is_not_taken_for_the_masked_one(local):
+    turns = chat("Hello.", "jane1984", "What is your password?", "hunter22x", "Done.", "Thanks.")[1:]
+    for end in (1, 3, 5):
+        local.prepare(turns[:end], session="a")
+    assert len(local.records()) == 5
