@@ -125,7 +125,7 @@ def show_prompts(memory, data):
 
 def run_hook(python, store, scope, event, **fields):
     """Its seconds of wall and of CPU time, and its context. Its background work is waited for, and not counted."""
-    given = json.dumps({"hook_event_name": event, "session_id": str(uuid.uuid4()), **fields}).encode()
+    given = json.dumps({"hook_event_name": event, **fields}).encode()
     command = [python, "-P", "-m", "afterword", "hook", "--store", store, "--scope", scope]
     began = time.perf_counter()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as hook:
@@ -160,7 +160,10 @@ def time_hooks(memory, given, folder):
             runs = [[] for _ in places]
             for number, place in list(enumerate(places)) * (given.runs + 1):
                 transcript.write_text("")
-                runs[number].append(run_hook(*place, event, transcript_path=str(transcript), **fields))
+                session = {"session_id": str(uuid.uuid4()), "transcript_path": str(transcript)}
+                if event != "SessionStart":  # or the agent would be owed every rule
+                    run_hook(*place, "SessionStart", session_id=session["session_id"], cwd=fields["cwd"])
+                runs[number].append(run_hook(*place, event, **session, **fields))
             runs = [release[1:] for release in runs]  # the first may have had to compile its modules
             assert all(bool(context) == shows for *_, context in runs[0])
             print(f"{name:<18} wall {compared(runs, 0)}   CPU {compared(runs, 1)}", flush=True)

@@ -136,8 +136,8 @@ class Get(InSession):
         shown |= {name: value for name, value in record.details.items() if value}
         shown["first_evidence"] = [_outline(one) for one in evidence if one.id not in withheld]
         shown["latest_versions"] = [_outline(one) for one in versions]
-        challenges = filter(is_in_reach, memory.records(kind="defeater", status="recorded", after=record.position))
-        shown["latest_challenges"] = [_outline(one) for one in challenges if record.id in one.about][-10:]
+        challenges = filter(is_in_reach, memory.records(kind="defeater", status="recorded", about=record.id))
+        shown["latest_challenges"] = [_outline(one) for one in challenges][-10:]
         return to_json(shown).decode()
 
 

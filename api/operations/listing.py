@@ -30,6 +30,7 @@ class Listing(Model):
     status: Annotated[tuple[Status, ...], Listed] = ()
     subject: Name | None = None
     person: Name | None = Field(None, description="What is about this subject, and what they spoke.")
+    about: Name | None = Field(None, description="A record's id, for its challenges, feedback and the like.")
     text: Name | None = Field(None, description="Words that it must hold, in any field and any letter case.")
     session: Name | None = None
     actor: Actor | None = None
@@ -54,6 +55,8 @@ class Listing(Model):
         filters = {name: value for name, value in self if name in Filters.__annotations__}
         found = [set(search.holding(view, self.text))] if self.text else []
         found += [set(search.of_person(view, self.person))] if self.person else []
+        if self.about:
+            found += map(set, view.linked([view.find(self.about).position], "about", self.kind).values())
         return filters | {
             "kinds": [*(self.kind or default)],
             "statuses": self.status,
