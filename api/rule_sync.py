@@ -11,6 +11,7 @@ from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
 from hashlib import sha256
+from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -98,8 +99,9 @@ class _Merge:
         self._lacking: list[Rule] = []  # ours, which a teammate's version may never have had
         self._last, self._is_known = seen.last.get(self._place, ""), part.stamp in seen.versions
         if self._is_known:
-            base = seen.versions[part.stamp]
-            may_be_stale = set(base if part.stamp == self._last else self._lines)
+            made_from = self._last if self._is_a_revert() else part.stamp
+            base = seen.versions[made_from]
+            may_be_stale = set(base if made_from == self._last else self._lines)
         else:
             base, may_be_stale = self._read_history()
         unknown = [key for key in self._lines if key not in self._rules]
@@ -173,7 +175,16 @@ class _Merge:
         lines = _digest(" ".join(sorted(keys)))[:8]
         stamps = (self._last, self._part.stamp) if self._is_known else (self._part.stamp,)
         is_unchanged = (stamp for stamp in reversed(stamps) if stamp.startswith(lines))
-        return next(is_unchanged, f"{lines}-{_digest(' '.join(stamps))[:4]}")
+        fresh = (f"{lines}-{_digest(' '.join(stamps) + '+' * tries)[:4]}" for tries in count())
+        return next(chain(is_unchanged, (stamp for stamp in fresh if stamp not in self.seen.versions)))
+
+    def _is_a_revert(self) -> bool:
+        """Whether a commit went back to this version from our last. A checkout's history lacks the later one."""
+        stamp = self._part.stamp
+        if stamp == self._last or self._last not in self.seen.versions:
+            return False
+        history = [part.stamp for part in _past_parts(self._project)]
+        return history[:1] == [stamp] and self._last in history and stamp in history[history.index(self._last) :]
 
     def _read_history(self) -> tuple[list[str], set[str]]:
         """For a version that somebody else wrote: which of our lines it once had, and which it may only have kept.

@@ -296,3 +296,25 @@ def test_a_rule_that_is_retired_after_a_conflict_stays_retired(ana, joins):
     ana.commit()
     ana.publish(retire=TABS)
     assert ana.rules == ana.lines == [PUSH]
+
+
+@pytest.mark.parametrize(("change", "verb"), [({"add": TABS}, "retired"), ({"retire": PUSH}, "added")])
+def test_a_revert_undoes_a_change_for_everyone(ana, joins, change, verb):
+    ben, before = joins("ben"), ana.rules
+    ana.publish(**change)
+    ben.pull(ana)
+    ana.git("revert", "--no-edit", "HEAD")
+    assert [line.split()[1] for line in ana.sync()] == ben.pull(ana) == [verb]
+    assert ana.rules == ben.rules == sorted(ana.lines) == before
+    assert ana.sync() == ben.sync() == []
+
+
+def test_a_revert_is_followed_once_and_not_again_after_a_stash(ana):
+    ana.publish(add=TABS)
+    ana.git("revert", "--no-edit", "HEAD")
+    ana.sync()
+    ana.memory.interpret(TABS, pinned=True)
+    ana.sync()
+    ana.git("stash")
+    assert ana.sync() == []
+    assert TABS in ana.rules
