@@ -3,14 +3,14 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, datetime, timedelta
 from functools import partial
-from typing import Annotated, Literal, overload
+from typing import Annotated, Literal, get_args, overload
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, StringConstraints
 
 from afterword.ledger import limits
 from afterword.ledger.kinds.catalogue import RECORDS, named
-from afterword.ledger.kinds.conditions import Condition, Tests
-from afterword.ledger.kinds.fields import Context, Listed, Model, Name
+from afterword.ledger.kinds.conditions import Condition, Operator
+from afterword.ledger.kinds.fields import Context, Listed, Model, Name, PlainJson, Value
 from afterword.ledger.private import without_private
 from afterword.ledger.times import parse_time
 from afterword.projections.records import Record
@@ -27,8 +27,18 @@ def _times_as_text(where: object) -> object:
     }
 
 
+def _known_signs(test: object) -> object:
+    if isinstance(test, Mapping):
+        if not test or not test.keys() <= set(get_args(Operator)):
+            raise ValueError(f"the signs are {', '.join(get_args(Operator))}")
+        if any(isinstance(bound, list | tuple) for sign, bound in test.items() if sign != "!="):
+            raise ValueError("of the signs, only != takes a list")
+    return test
+
+
 _Masked = AfterValidator(without_private)  # since a receipt keeps it
-Where = Annotated[Tests, BeforeValidator(_times_as_text), _Masked]
+_Filter = Annotated[Value | list[Value] | dict[Operator, Value | list[Value]], BeforeValidator(_known_signs)]
+Where = Annotated[dict[Name, _Filter], PlainJson, BeforeValidator(_times_as_text), _Masked]
 Query = Annotated[str, StringConstraints(max_length=limits.QUERY), _Masked]
 HitCount = Annotated[int, Field(ge=1, le=limits.HITS)]
 Kinds = Annotated[tuple[str, ...], AfterValidator(partial(named, known=RECORDS)), Listed]

@@ -27,24 +27,24 @@ def _tests(context: click.Context, option: click.Parameter, items: tuple[str, ..
         if mistaken := _MISTAKEN.match(item):
             raise click.BadParameter(f"write =, !=, <, <=, > or >=, and not {mistaken[1]}")
         bound = _BOUND.fullmatch(item)
-        for name, value in (pairs(context, option, (f"{bound[1]}={bound[3]}" if bound else item,)) or {}).items():
-            test, earlier = {bound[2]: value} if bound else value, tests.get(name)
-            if isinstance(test, int | float) and not item.lstrip().startswith("{"):
-                test = [
-                    value,
-                    item.partition("=")[2].strip(),
-                ]  # a shell cannot say whether 4711 is a number or an id
-            if earlier is None:
-                tests[name] = test
-            elif isinstance(earlier, dict) and isinstance(test, dict) and earlier.keys().isdisjoint(test):
-                tests[name] = earlier | test
-            elif isinstance(earlier, dict) or isinstance(test, dict):
-                raise click.BadParameter(f"{name} has two tests that cannot be joined")
-            else:
-                tests[name] = [
-                    one for some in (earlier, test) for one in (some if isinstance(some, list) else [some])
-                ]
+        sign, pair = (bound[2], f"{bound[1]}={bound[3]}") if bound else ("=", item)
+        for name, value in (pairs(context, option, (pair,)) or {}).items():
+            # A shell cannot say whether 4711 is a number or an id.
+            is_unsure = sign in ("=", "!=") and isinstance(value, int | float) and not item.lstrip().startswith("{")
+            meant = [value, pair.partition("=")[2].strip()] if is_unsure else value
+            test = {sign: meant} if bound else meant
+            tests[name] = _joined(name, tests[name], test) if name in tests else test
     return tests or None
+
+
+def _joined(name: str, earlier: Any, test: Any) -> Any:
+    if not (isinstance(earlier, dict) or isinstance(test, dict)):
+        return [one for some in (earlier, test) for one in (some if isinstance(some, list) else [some])]
+    if not (isinstance(earlier, dict) and isinstance(test, dict)) or (earlier.keys() & test.keys()) - {"!="}:
+        raise click.BadParameter(f"{name} has two tests that cannot be joined")
+    return (
+        earlier | test | {sign: _joined(name, earlier[sign], test[sign]) for sign in earlier.keys() & test.keys()}
+    )
 
 
 def _recall_options(command: Callable[..., None]) -> Callable[..., None]:

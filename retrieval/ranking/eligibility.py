@@ -68,21 +68,34 @@ def of_kinds(contents: Contents, view: View, kinds: tuple[str, ...]) -> Mask:
 
 
 def passing_test(contents: Contents, view: View, name: str, test: Any) -> Mask:
-    """A record passes if any value that it has under that name does."""
+    """A record passes if any value that it has under that name does, and none is one that `!=` rules out."""
     if name == "at":
         return _within_times(contents.at.values[: view.position + 1], test)
-    tests = {name: test}
-    if name == "subject" and not isinstance(test, Mapping):
-        subjects = test if isinstance(test, list) else [test]
+    if not isinstance(test, Mapping):
+        return _equal(contents, view, name, test)
+    bounds = {sign: bound for sign, bound in test.items() if sign not in ("==", "!=")}
+    passing = _matching(contents, view, {name: bounds})
+    if "==" in test:
+        passing &= _equal(contents, view, name, test["=="])
+    if "!=" in test:
+        passing &= ~_equal(contents, view, name, test["!="])
+    return passing
+
+
+def _equal(contents: Contents, view: View, name: str, wanted: Any) -> Mask:
+    tests, values = {name: wanted}, wanted if isinstance(wanted, list) else [wanted]
+    if name == "subject":
         try:
-            tests["subject token"] = sorted({token for one in subjects for token in view.subject_tokens(str(one))})
+            tests["subject token"] = sorted({token for one in values for token in view.subject_tokens(str(one))})
         except UnicodeEncodeError:
             raise InvalidInput("where.subject holds half a surrogate pair, which is not text") from None
-    elif name in _NAMES and not isinstance(test, Mapping):
-        # A write takes the session 812 as "812", and the command line reads `session=812` as a number.
-        values = test if isinstance(test, list) else [test]
-        if spelt := [str(one) for one in values if type(one) in (int, float)]:
-            tests[name] = [*values, *spelt]
+    # A write takes the session 812 as "812".
+    elif name in _NAMES and (spelt := [str(one) for one in values if type(one) in (int, float)]):
+        tests[name] = [*values, *spelt]
+    return _matching(contents, view, tests)
+
+
+def _matching(contents: Contents, view: View, tests: Mapping[str, Any]) -> Mask:
     passing = np.zeros(contents.position + 1, dtype=bool)
     for field in tests.keys() & contents.facets.keys():
         passing[contents.facets[field].matching(tests[field])] = True

@@ -86,3 +86,24 @@ def test_the_command_line_finds_digits_that_were_stored_as_text(local, cli):
     assert orders("order=4711") == {"4711", 4711}
     assert orders("order=4712", "order=9") == {"4712", "9"}
     assert orders('{"order": 4711}') == {4711}
+    assert orders("order!=4711") == {"4712", "9"}
+    assert orders("order!=4711", "order != 9") == {"4712"}
+
+
+@pytest.mark.parametrize(("name", "value"), [("subject", "bob"), ("tags", "private"), ("session", 812)])
+def test_not_equal_leaves_out_just_what_equal_finds(local, name, value):
+    local.observe("Pallet delivery one", subject="Robert", session="812", meta={"tags": ["late", "private"]})
+    local.observe("Pallet delivery two", subject="Ana", session="813", meta={"tags": ["late"]})
+    local.observe("Pallet delivery three")
+    local.alias("Bob", same_as="Robert")
+    assert texts(local, where={name: value}) == texts(local, where={name: {"==": value}}) == ["Pallet delivery one"]
+    assert texts(local, where={name: {"!=": value}}) == ["Pallet delivery two"]
+    assert texts(local, where={name: {"!=": ["other", value]}}) == ["Pallet delivery two"]
+
+
+@pytest.mark.parametrize(
+    ("test", "why"), [({">": [1, 2]}, "only != takes"), ({"$gt": 1}, "the signs are"), ({}, "signs")]
+)
+def test_a_mistaken_bound_is_explained(local, test, why):
+    with pytest.raises(InvalidInput, match=f"where.size: .*{why}"):
+        texts(local, where={"size": test})
