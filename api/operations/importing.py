@@ -26,12 +26,15 @@ def observe_messages(
     """`shared` are the fields that every record gets."""
     from afterword.conversations import Conversation, listed_observations
     from afterword.masking import Masker
+    from afterword.operations.windows import SALT, Window, latest_turns
 
     if len(messages) > limits.BATCH:
         raise InvalidInput(f"messages: a batch holds at most {limits.BATCH:,}")
 
+    salt, session = [key, shared["subject"], shared["source"]], shared["session"]
+
     def read(masker: Masker) -> list[Step]:
-        conversation, salt = Conversation(masker, Counter()), [key, shared["subject"], shared["source"]]
+        conversation = Conversation(masker, Counter())
         listed = listed_observations(messages, conversation, opens_with="user", salt=salt, **shared)
         return [Step(fields=one.fields, former_keys=one.former_keys) for one in listed]
 
@@ -42,7 +45,15 @@ def observe_messages(
     def take_all(tx: Transaction) -> list[Entry | None]:
         return [take(tx, author, step) for step in steps]
 
-    entries, view = scope.write_drafted(take_all, len(steps)) or scope.write(take_all)
+    def follow_on(tx: Transaction) -> list[Entry | None]:
+        stored = Window(tx, author, latest_turns(tx.view(), session, len(turns)), turns).store_conversation()
+        return [take(tx, author, step) if step.fields["speaker"] == "system" else next(stored) for step in steps]
+
+    turns = [step for step in steps if step.fields["speaker"] != "system"]
+    if turns and session is not None and salt == SALT and latest_turns(scope.view(), session, 0):
+        entries, view = scope.write(follow_on)
+    else:
+        entries, view = scope.write_drafted(take_all, len(steps)) or scope.write(take_all)
     return records_of(view, filter(None, entries))
 
 

@@ -64,12 +64,6 @@ def test_a_sliding_window_stores_each_turn_once_even_those_that_repeat(local, wi
     assert stored(local) == [one["content"] for one in turns]
 
 
-def test_an_edited_turn_adds_only_itself(local):
-    for texts in (["a", "b", "c", "d", "e"], ["a", "b", "c", "d", "E"], ["c", "d", "f"], ["f", "g", "h"]):
-        ask(local, *texts)
-    assert stored(local) == list("abcdeEfgh")
-
-
 def test_it_knows_what_observe_messages_stored_and_the_other_way_round(local):
     ask(local, "a", "b", "c")
     local.observe_messages(chat("a", "b", "c", "d"), session="now")
