@@ -8,7 +8,8 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
+from functools import reduce
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -28,6 +29,8 @@ Fields = dict[str, Any]
 
 TIMES = ("at", "timestamp", "created_at", "created", "createdAt", "create_time")
 _SESSIONS = ("session_id", "sessionId", "conversation_id", "conversationId", "thread_id")
+PASTED = {"tool": "paste", "pasted": True, "error": False}
+_DOCUMENTS = ("document", "text-plain")  # Anthropic's and LangChain's
 _MOST_NAMES = 4
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
 _CALLS = ("tool_use", "_call")
@@ -53,6 +56,7 @@ class Piece:
     speaker: str
     text: str
     meta: Fields = field(default_factory=dict)
+    attached: tuple[str, ...] = ()  # the parts of a user's text that are documents
 
 
 class Conversation:
@@ -80,7 +84,7 @@ class Conversation:
         if speaker == "tool":
             return self.result(message)
 
-        said, tools, skipped_before = [], [], self._skipped.total()
+        said, tools, documents, skipped_before = [], [], [], self._skipped.total()
         for block in _blocks(content):
             kind = str(block.get("type"))
             if kind.endswith(_CALLS):
@@ -89,6 +93,7 @@ class Conversation:
                 tools += self.result(block)
             else:
                 said.append(self._text_of(block))
+                documents += said[-1:] if speaker == "user" and kind in _DOCUMENTS else []
         for call in _blocks(message.get("tool_calls")) + _blocks(message.get("function_call")):
             if call.get("id") and any(call["id"] == one.meta.get("call_id") for one in tools):
                 continue  # LangChain lists it in both places
@@ -99,7 +104,8 @@ class Conversation:
             if speaker == "user":
                 text = self._masker.after(self._asked, text)
             self._asked = text if speaker == "assistant" else ""
-            turn = [Piece(speaker, text, {"name": message["name"]} if message.get("name") else {})]
+            attached = tuple(one for one in map(self._clean, documents) if one and one in text)
+            turn = [Piece(speaker, text, {"name": message["name"]} if message.get("name") else {}, attached)]
         elif any(part.strip() for part in said):
             self._skipped["recalled memory and injected reminders"] += 1
         elif not tools and self._skipped.total() == skipped_before:
@@ -170,7 +176,11 @@ def without_colours(text: str) -> str:
 
 
 def observations(piece: Piece, key: str, **fields: Any) -> Iterator[Fields]:
-    """One, or several if its text is past the limit of one record."""
+    """One, or several if its text is past the limit of one record. What is attached is not the user's words."""
+    if piece.attached:
+        yield from observations(Piece("tool", "\n\n".join(piece.attached), PASTED), f"{key}/attached", **fields)
+        typed = reduce(lambda text, one: text.replace(one, "[attached text]", 1), piece.attached, piece.text)
+        piece = replace(piece, text=typed)
     meta = piece.meta | fields.pop("meta", {})
     size = limits.TEXT // 2  # which leaves room in the payload for escapes
     for start in range(0, len(piece.text), size):

@@ -17,6 +17,7 @@ from afterword.retrieval.profile.topics import HARMFUL, LASTING, TOPICS, is_only
 from afterword.retrieval.prompts.excerpts import excerpt_of, is_small_talk, question_in
 from afterword.retrieval.prompts.layout import Item
 from afterword.retrieval.results import Hit, Request, Span
+from afterword.retrieval.text.imperatives import is_order
 from afterword.retrieval.text.sentences import sentence_ends
 from afterword.retrieval.text.terms import terms
 from afterword.retrieval.text.vocabulary import is_person
@@ -174,6 +175,18 @@ class Candidates:
         item, _ = self._less_retired(Item(hit, "profile", (said.span,)), self._later[row])
         unit = self._with_later(item, later, row)
         return unit and Unit(unit.items, self._news_of(said) if row in self._bearing else ())
+
+    def rule(self, rule: Hit) -> Unit | None:
+        """What the user asked to have remembered may be a fact, and then goes with what may have changed it."""
+        if "said" not in rule.meta or is_order(rule.text) or not rule.evidence:
+            return None
+        turn = self._person.view.find(rule.evidence[-1]).position
+        rows = [
+            row for row in self._person.rows_at(turn) if (said := self.reader.said(row)) and rule.text in said.text
+        ]
+        later = [one for one in (self._later_than(rows[0]) if rows else ()) if not self.reader.entry(one).is_rule]
+        unit = self._with_later(Item(rule, "profile"), later, rows[0]) if later else None
+        return unit and Unit([*unit.items[:-1], unit.items[-1]._replace(part="rule")])
 
     def hit(self, hit: Hit, place: int, spare: int) -> Unit | None:
         """`spare` is how many characters there is room for, if the hits that remain share alike."""

@@ -17,6 +17,7 @@ from afterword.retrieval.embedding.selection import notice_of
 from afterword.retrieval.erasure import names_any
 from afterword.retrieval.index import recent
 from afterword.retrieval.index.column import Scores
+from afterword.retrieval.index.contents import member_of
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.profile.listing import with_profile
 from afterword.retrieval.profile.person import PROMPTED, Person
@@ -45,17 +46,18 @@ class Turn(NamedTuple):
 
     request: Request
     embedded: Callable[[], object]  # waits for that
+    member: int  # who typed it, in a group chat
 
 
-def begin(index: Index, view: View, request: Request) -> Turn:
+def begin(index: Index, view: View, request: Request, name: object) -> Turn:
     """Only the model runs on another thread, as two that both run Python take longer than one.
 
     The index need not have caught up: the vectors are only kept, for when the ranking asks for them.
     """
     embed = _embedder(index, view, request)
     if not (embed and request.query.strip()):
-        return Turn(request, lambda: None)
-    return Turn(request, meanwhile(partial(vector_of, embed, parted_query(index, view, request))))
+        return Turn(request, lambda: None, member_of(name))
+    return Turn(request, meanwhile(partial(vector_of, embed, parted_query(index, view, request))), member_of(name))
 
 
 def _embedder(index: Index, view: View, request: Request) -> Callable[[list[str]], Scores] | None:
@@ -96,8 +98,11 @@ def prepare(
     if not rules_left_out:
         layout.keep_no_room_for_rules()
 
-    person = Person(index, view, request, without=held)
-    offer = Candidates(person, request, held, trial, [rule for rule in rules if rule.id in layout.items])
+    person = Person(index, view, request, without=held, member=turn.member)
+    in_force = [rule for rule in rules if rule.id in layout.items]
+    offer = Candidates(person, request, held, trial, in_force)
+    for unit in filter(None, map(offer.rule, in_force)):
+        layout.take(unit.items)
     standing, weights, room = _standing(person, request), person.table["weight"], 1 - layout.used / budget
     offer.read_standing(standing)
     harmful = [row for row in standing if weights[row] >= HARMFUL]

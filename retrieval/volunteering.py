@@ -66,7 +66,9 @@ def volunteer(
     # Apart, because transcripts hold far more messages than lessons, and would crowd them out.
     topic, weight = particulars(request.query), _rarity(index, view)
     learnt = [hit for hit in found(_LEARNT) if not hit.pinned and _bears(hit, topic, weight)][:_MOST_LEARNT]
-    said = [hit for hit in found(("message",)) if _informs(hit, topic, weight) and not _is_drawn_on(view, hit)]
+    said = [
+        hit for hit in found(("message",)) if _informs(hit, topic, weight) and not _is_drawn_on(index, view, hit)
+    ]
     if scope.store.serving:  # then each key is another person, whose "my" is not the caller's
         said = [hit for hit in said if hit.actor == author.actor or not _OF_ONESELF.search(hit.text)]
     may_continue = any(map(is_identifier, topic)) or _LOOKS_BACK.search(request.query)
@@ -110,10 +112,11 @@ def _informs(hit: Hit, topic: set[str], weight: Weight) -> bool:
     return is_close and len(words & topic) > 1 and bool(words - topic)
 
 
-def _is_drawn_on(view: View, hit: Hit) -> bool:
+def _is_drawn_on(index: "Index", view: View, hit: Hit) -> bool:
     """Then the rule or lesson speaks for it. That may have been reversed, or still await a person."""
     drawn = view.linked([hit.position], "evidence", ("lesson", "preference", "procedure", "decision"))
-    return bool(drawn.get(hit.position))
+    said_again = (one for one in index.snapshot.contents.drawn.get(hit.position, ()) if one < hit.position)
+    return bool(drawn.get(hit.position)) or any(said_again)
 
 
 def _share(words: set[str], whole: set[str], weight: Weight) -> float:

@@ -33,6 +33,7 @@ def prepare(
     """`asked` are the session, the time and the context."""
     from afterword.retrieval import prepare as prompting
     from afterword.retrieval.index.index import index_of
+    from afterword.workers.extraction.cues import keep_quoted, outright_rules
 
     if isinstance(messages, str):
         messages = [{"role": "user", "content": messages}]
@@ -62,20 +63,25 @@ def prepare(
 
     def begin() -> prompting.Turn:
         query = _query([*(entry.payload for entry in stored if entry.position not in held), *given])
-        return prompting.begin(index, view, recall.request_in(view, **request.__dict__ | {"query": query}))
+        name = next((one["meta"].get("name") for one in reversed(given) if one["speaker"] == "user"), None)
+        return prompting.begin(index, view, recall.request_in(view, **request.__dict__ | {"query": query}), name)
 
     # It begins before the write, unless that may show that some of these turns have been erased.
     begun, entries = begin() if len(stored) == len(newest) else None, list[Entry]()
     index, searched = _searchable(scope, index, view, held)
     if run.end - run.start < len(given):
         steps = [Step(fields=fields) for fields in given]
-        entries, _ = scope.write(lambda tx: Window(tx, author, newest, steps).store_turns(view.position))
+        entries, written = scope.write(lambda tx: Window(tx, author, newest, steps).store_turns(view.position))
         known = [entry.position for entry in entries if entry.position <= view.position]
         on_record = {entry.payload["text"].strip() for entry in (*stored, *entries) if entry.body}
         # The receipt keeps the query, so that must not hold an erased turn which the caller still has.
         kept = [fields for fields in given if fields["text"].strip() in on_record]
         if known or len(kept) < len(given):
             held, given, begun = held + known, kept, None
+        new = [entry for entry in entries if entry.position > view.position]
+        if found := outright_rules(written, new):
+            scope.write(lambda tx: keep_quoted(tx, author, found))
+            held, begun, (index, searched) = [*held, *(one.position for one in new)], None, recall.ready(scope)
     theirs = [position for position in held if position <= searched.position]
     prepared = prompting.prepare(scope, author, index, searched, begun or begin(), theirs, citations)
     held = [*held, *(entry.position for entry in entries)]

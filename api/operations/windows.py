@@ -176,6 +176,10 @@ class Window:
         """Whether it begins with turns that are stored, though not with the last of them."""
         if self._run.end or len(self._given) < 2:
             return False
+        if any(map(_is_gone, self._stored)) and any(
+            map(_is_gone, filter(None, map(self._known, range(len(self._given)))))
+        ):
+            return True
         last = self._stored[-1] if self._stored else None
         # "Cancel it?" and "Yes" are said again, if that is all and a reply was due.
         is_due = last and last.body and last.payload.get("speaker") != self._given[0]["speaker"] == "assistant"
@@ -234,7 +238,7 @@ class Window:
 
         Its place is kept, since the next window is recognised by it.
         """
-        is_reply = step.fields["speaker"] != "user"
+        is_reply = step.fields["speaker"] != "user" and not step.fields["meta"].get("pasted")
         if self._erased and is_reply:
             step = step.model_copy(update={"fields": step.fields | {"text": _IN_PLACE_OF_A_REPLY, "meta": {}}})
         entry = take(self._tx, self._author, step)

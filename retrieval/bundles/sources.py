@@ -23,7 +23,7 @@ def retired_sentences(view: View, message: Entry, withdrawal: Entry) -> list[str
     retired: dict[str, float] = {}
     for target in view.entries(withdrawal.event.about).values():
         for version in lineage.earlier(view.entry, target):
-            if message.position in version.event.evidence:
+            if message.position in version.event.evidence or message.position in _said_again(view, version):
                 shares = shares_in(version, text_of(message))
                 best = max(shares.values(), default=0)
                 retired |= {one: share for one, share in shares.items() if share == best > 0}
@@ -31,6 +31,11 @@ def retired_sentences(view: View, message: Entry, withdrawal: Entry) -> list[str
                     return None
                 break  # a revision keeps the evidence, but its words are no longer the message's
     return list(retired)
+
+
+def _said_again(view: View, record: Entry) -> list[int]:
+    restatements = view.linked([record.position], "about", ["restatement"])[record.position]
+    return [one.event.inputs[0] for one in view.entries(restatements).values()]
 
 
 def denies(correction: Entry, drawn: Entry, message: Entry) -> bool:

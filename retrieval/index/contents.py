@@ -4,6 +4,7 @@ from collections import defaultdict
 from copy import copy
 from dataclasses import dataclass, field
 from typing import Any
+from zlib import crc32
 
 import numpy as np
 
@@ -45,12 +46,13 @@ _ROW = np.dtype(
         ("next", "i4"),
         ("speaker", "i4"),
         ("quotes", "i4"),  # for a capsule or a fact that the night drew from a session: one of its turns
+        ("changes", "u4"),
+        ("member", "u4"),  # which of a group chat's users spoke
         *[(name, "f2") for name in ("quality", "brevity", "asking")],
-        ("changes", "u2"),
         ("subject", "u2"),
         *[(name, "u1") for name in ("statements", "stances", "spheres")],
         *[(name, "?") for name in ("addresses", "has_time", "has_name", "has_number", "shrugs")],
-        *[(name, "?") for name in ("conditional", "ends", "aside")],
+        *[(name, "?") for name in ("conditional", "ends", "aside", "relays")],
     ]
 )
 _LATELY = 3_600 * 10**6  # an hour
@@ -61,6 +63,11 @@ _WORTH_OF_OUTCOME = {"success": 0.7, "partial": 0.0, "failure": -1.0}
 def mark_of(event_hash: bytes, sentences: int) -> int:
     """Ties stored vectors to one event of one chain, and to how many of its sentences have their own."""
     return int.from_bytes(event_hash[:8]) ^ sentences
+
+
+def member_of(name: object) -> int:
+    """From the `name` of a user's message. 0 if it has none."""
+    return crc32(name.casefold().encode()) or 1 if name and isinstance(name, str) else 0
 
 
 @dataclass
@@ -92,7 +99,7 @@ class Contents:
     called: dict[str, list[int]] = field(default_factory=dict)  # by each word of their names
     leads: dict[int, list[int]] = field(default_factory=dict)  # to successors, and from episode to procedure
     episodes: dict[int, list[int]] = field(default_factory=dict)  # by procedure
-    drawn: dict[int, list[int]] = field(default_factory=dict)  # by message: the interpretations that rest on it
+    drawn: dict[int, list[int]] = field(default_factory=dict)  # by message: what rests on it, or it says again
     policies: list[int] = field(default_factory=list)
     erased_subjects: frozenset[str] = frozenset()  # as tokens: of the latest erasures
     erased_at: int = 0
@@ -163,7 +170,7 @@ class Contents:
             if previous:
                 self.rows.values["next"][previous] = position
         text, speaker = payload.get("text", ""), payload.get("speaker")
-        manner, (statements, stances, embedded) = manner_of(text), sentences_of(payload)
+        manner, (statements, stances, embedded, relays) = manner_of(text), sentences_of(payload)
         # A question, or "I don't know", resembles the next asking of it more than the answer does.
         hollow = event.kind == "message" and (manner.shrugs or (manner.asking > _ONLY_ASKS and not statements))
         claim = not hollow and is_person(speaker or "user")
@@ -178,10 +185,11 @@ class Contents:
         self.rows.values[position] = (
             *(mark_of(entry.hash, len(embedded)), wording, ending, change.name, change.thing, change.things),
             *(first, previous, 0, self.code_of_speaker(speaker, position), quotes),
+            *(change.changes, member_of(payload.get("meta", {}).get("name")) if speaker == "user" else 0),
             *(_quality(payload) if event.kind == "episode" else 0, manner.brevity, manner.asking),
-            *(change.changes, change.subject, len(statements), stances, change.spheres),
+            *(change.subject, len(statements), stances, change.spheres),
             *(manner.addresses, manner.has_time, manner.has_name, manner.has_number, manner.shrugs),
-            *("conditions" in payload or "preconditions" in payload, change.ends, change.aside),
+            *("conditions" in payload or "preconditions" in payload, change.ends, change.aside, relays),
         )
 
     def code_of_speaker(self, name: str | None, position: int) -> int:
@@ -229,6 +237,9 @@ class Contents:
         if event.kind in ("fact", "preference", "lesson", "decision"):
             for message in self._of_kind(event.evidence, "message"):
                 self.drawn.setdefault(message, []).append(event.position)
+        elif event.kind == "restatement":
+            for message in self._of_kind(event.inputs, "message"):
+                self.drawn.setdefault(message, []).extend(event.about)
         elif event.kind == "procedure":
             for episode in self._of_kind(event.evidence, "episode"):
                 self._bind(episode, event.position)

@@ -13,7 +13,7 @@ from afterword.retrieval.text.vocabulary import NUMBER_WORDS, role_of
 
 OPENING = 2_000  # characters that show a text's manner
 SHORT = 240  # characters that one vector can stand for
-MOST_STATEMENTS = 8
+MOST_STATEMENTS = 31  # with `WHOLE`, each has a bit of 32
 WHOLE = 1 << MOST_STATEMENTS
 
 _CLAIMS = ("message", "fact", "preference", "decision")

@@ -17,6 +17,7 @@ from afterword.retrieval.index.manner import (
     statement_in,
     tells_of_an_end,
 )
+from afterword.retrieval.text.authorship import own_voice_in
 from afterword.retrieval.text.sentences import LONGEST, passages, quotable_sentences
 from afterword.retrieval.text.vocabulary import is_person, role_of
 
@@ -38,6 +39,7 @@ class Sentences(NamedTuple):
     statements: list[str]  # what a person says of themselves, with the stances last
     stances: int
     embedded: list[str]  # ends with the statements, unless the one statement is the whole text
+    relays: bool = False  # it holds somebody else's words too
 
 
 def passages_of(payload: Mapping[str, Any]) -> list[str]:
@@ -55,12 +57,13 @@ def sentences_of(payload: Mapping[str, Any]) -> Sentences:
         return Sentences([], 0, [])
     ends = text if len(text) <= 2 * OPENING else f"{text[:OPENING]}\n{text[-OPENING:]}"
     every = quotable_sentences(ends)
+    voiced = own_voice_in(ends) if speaker else ends
     told: Iterator[str | None] = map(statement_in, every if speaker else filter(_has_own_i, every))
     if speaker and may_leave_out_the_i(ends):
         told = (None if asks(one) else one for one in every)
     if speaker and len(every) > 2:  # "Miso died on Tuesday" has no "I", and would be lost among the rest
         told = (said or (one if tells_of_an_end(one) else None) for said, one in zip(told, every, strict=True))
-    own = dict.fromkeys(filter(None, told)) if is_own else {}
+    own = dict.fromkeys(one for one in told if one and (voiced == ends or one in voiced)) if is_own else {}
     stances = [one for one in own if is_stance(one)][:MOST_STATEMENTS]
     statements = [*(one for one in own if one not in stances), *stances][-MOST_STATEMENTS:]
     # The point of a text often comes last, after a header or a long account.
@@ -70,7 +73,8 @@ def sentences_of(payload: Mapping[str, Any]) -> Sentences:
     has_remarks = speaker and len(every) > 1 and len(text) < SHORT and role_of(speaker) == "user"
     rest = [one for one in every if one not in own and one not in closing] if has_remarks else []
     remarks = [one for one in rest if " " in one and not asks(one)][:_MOST_REMARKS]
-    return Sentences(statements, len(stances), [] if statements == [text] else [*remarks, *closing, *statements])
+    embedded = [] if statements == [text] else [*remarks, *closing, *statements]
+    return Sentences(statements, len(stances), embedded, relays=voiced != ends)
 
 
 def _has_own_i(text: str) -> bool:

@@ -12,7 +12,7 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.bundles.sources import shares_in
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
-from afterword.retrieval.index.contents import CHANGE, CLAIM, CODE_OF, STANCE, USER
+from afterword.retrieval.index.contents import CHANGE, CLAIM, CODE_OF, STANCE, USER, member_of
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.index.searchable import sentences_of
 from afterword.retrieval.index.states import Offer
@@ -72,8 +72,15 @@ class Person:
     """The scope's user, or else its only named speaker, or whoever `name` names. Rows are places in `table`."""
 
     def __init__(
-        self, index: Index, view: View, request: Request, name: str | None = None, without: Sequence[int] = ()
+        self,
+        index: Index,
+        view: View,
+        request: Request,
+        name: str | None = None,
+        without: Sequence[int] = (),
+        member: int = 0,
     ) -> None:
+        """In a group chat, the user is the `member` who is being answered."""
         self.view = view
         self._snapshot, self._statements = statements_in(index)
         self.contents, self._embedded = self._snapshot.contents, self._statements.position
@@ -86,15 +93,15 @@ class Person:
         self._positions = positions[: len(table)]
         self._bisected = cast(Sequence[int], self._positions.data)  # for one position, quicker than NumPy
         self.current, shown, _ = eligibility(self.contents, view, request, without)
-        self._own = self._theirs(None if name is None or role_of(name) == "user" else name)
+        self._own = self._theirs(None if name is None or role_of(name) == "user" else name, member)
         self._open: Mask = self._own & shown.take(self._positions)
         self._hide_those_noted(np.flatnonzero(self._own & table["noted"]))
 
     def is_theirs(self, position: int) -> bool:
-        speaker = self.contents.rows.values["speaker"][position]
-        return bool(speaker == USER or self._own[self.rows_at(position)].any())
+        row = self.contents.rows.values[position]
+        return bool((row["speaker"] == USER and not row["member"]) or self._own[self.rows_at(position)].any())
 
-    def _theirs(self, name: str | None) -> Mask:
+    def _theirs(self, name: str | None, member: int) -> Mask:
         contents, table, positions = self.contents, self.table, self._positions
         speakers, is_noted = table["speaker"], table["noted"]
         if name is not None:
@@ -103,12 +110,14 @@ class Person:
             ]
             own = np.isin(speakers, list(set.intersection(*called))) if called else speakers < USER
             about = passing_test(contents, self.view, "subject", name)[positions]
+            about |= table["member"] == member_of(name)
             named = [contents.keywords.postings(term, self.view.position).positions for term in terms(name)]
             mentions = np.logical_and.reduce([np.isin(positions, holders) for holders in named]) if named else False
             # Another named speaker mostly says the name to greet them.
-            return np.asarray(own | about | (mentions & ((speakers == USER) | is_noted)))
+            return np.asarray(own | about | (mentions & (((speakers == USER) & ~self._of_others(0)) | is_noted)))
         people = people_in(contents)
         own = speakers == (people[0] if len(people) == 1 else USER)
+        own &= ~self._of_others(member)
         if not is_noted.any():
             return np.asarray(own)
         names = [one for one, code in contents.speakers.copy().items() if [code] == people]
@@ -118,6 +127,14 @@ class Person:
         is_personal = (contents.kinds.values[records] == CODE_OF["preference"]) | (table["weight"][noted] >= _SURE)
         own[noted] |= about[records] | (is_personal & (contents.rows.values["subject"][records] == 0))
         return np.asarray(own)
+
+    def _of_others(self, member: int) -> Mask:
+        """One name among the users' messages is just the user's. With several, each is somebody else."""
+        members = self.table["member"]
+        is_named = members != 0
+        if not member and len(names := members[is_named]) and (names == names[0]).all():
+            member = names[0]
+        return np.asarray(is_named & (members != member))
 
     def _hide_those_noted(self, noted: Positions) -> None:
         """A fact speaks for the sentence that it was drawn from, and so does whatever replaces the fact."""

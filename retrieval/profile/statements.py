@@ -28,6 +28,7 @@ ROW = np.dtype(
         ("copy", "f4"),  # the same for sentences that have the same vector
         ("speaker", "i4"),
         ("noted", "?"),  # it is a fact or a preference
+        ("member", "u4"),
     ]
 )
 NOTED = (CODE_OF["fact"], CODE_OF["preference"])
@@ -82,13 +83,14 @@ class Statements:
         is_said = (kinds == CODE_OF["message"]) & np.isin(manner["speaker"], people)
         counts = manner["statements"].astype(int) * is_said
         # People leave out the "I", as in "Allergic to nuts", so a short text that asks nothing is read whole.
-        is_whole = (counts == 0) & is_said & (manner["brevity"] > _SHORT) & (manner["asking"] < _ASKING)
+        is_short = is_said & (manner["brevity"] > _SHORT) & ~manner["relays"]
+        is_whole = (counts == 0) & is_short & (manner["asking"] < _ASKING)
         is_whole |= is_said & is_brief(manner)
         is_whole |= np.isin(kinds, NOTED)
         found = self.vectors.passages(positions)
         is_own = found.from_last < counts[found.owners]
         # The other vectors of a short message are those of its sentences with no "I".
-        has_remarks = is_said & (manner["brevity"] > _SHORT) & ~is_whole & reads_meaning(model)
+        has_remarks = is_short & ~is_whole & reads_meaning(model)
         kept = is_own | np.where(found.is_first, is_whole[found.owners], has_remarks[found.owners])
         owners = found.owners[kept]
         table = np.zeros(len(owners), ROW)
@@ -97,6 +99,7 @@ class Statements:
         vectors = self.vectors.floats(found.rows[kept])
         table["position"], table["vector"] = positions[owners], found.rows[kept]
         table["speaker"], table["noted"] = manner["speaker"][owners], ~is_said[owners]
+        table["member"] = manner["member"][owners]
         table["sentence"] = np.where(found.is_first[kept], WHOLE, found.from_last[kept])
         table["copy"] = np.vecdot(vectors, np.sin(np.arange(vectors.shape[1], dtype=np.float32)))
         if not reads_meaning(model):  # then anything that they say of themselves may matter
@@ -124,7 +127,8 @@ class Statements:
 
 def is_brief(manner: Table) -> Mask:
     """Such a message is shown whole, as its sentences lean on each other: "No tables. I hate them."."""
-    return np.asarray((manner["brevity"] > _BRIEF) & (manner["asking"] == 0) & (manner["statements"] < 2))
+    is_plain = (manner["asking"] == 0) & ~manner["relays"]
+    return np.asarray((manner["brevity"] > _BRIEF) & is_plain & (manner["statements"] < 2))
 
 
 def people_in(contents: Contents) -> list[int]:

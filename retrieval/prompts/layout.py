@@ -140,7 +140,7 @@ class Layout:
         if record.status == "erased":
             return "- (erased)"
         if item.part == "rule":
-            return rule_line(record)
+            return rule_line(record) + self._pointer(item, [item.later], every)
         record, omitted = with_briefest_objections(record)
         tag = f"{tag_of(record)} " if self._citations else ""
         if item.part == "record":
@@ -193,7 +193,9 @@ class Layout:
         opening, ending = "… " * bool(before), " …" * bool(after.strip())
         text = f'"{opening}{quote(" … ".join(parts))}{ending}"{passed(record, parts, self._moment)}'
         text += self._pointer(item, [item.later], every)
-        return f"{quote(record.details.get('speaker') or 'Observed')}: {text}"
+        speaker, name = record.details.get("speaker") or "Observed", record.meta.get("name")
+        named = f" {name}" if speaker == "user" and isinstance(name, str) else ""
+        return f"{quote(speaker + named)}: {text}"
 
 
 @by_digest

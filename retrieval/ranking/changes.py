@@ -261,7 +261,8 @@ class Changes:
         of_the_world = was["statements"] == 0
         impersonal = of_the_world & (now["statements"] == 0)
         # Anyone can change what was said of the world, but only the speaker what they said of themselves.
-        may = (_agree(was["speaker"], now["speaker"]) | of_the_world) & _agree(was["subject"], now["subject"])
+        one_voice = _agree(was["speaker"], now["speaker"]) & _agree(was["member"], now["member"])
+        may = (one_voice | of_the_world) & _agree(was["subject"], now["subject"])
         may &= in_series | (was["wording"] != now["wording"])
         # With no word of change, it must say something else of the same thing. Else the two are only siblings.
         may &= told | ((~one_sitting | (was["has_number"] & now["has_number"])) & _of_one_thing(was, now))

@@ -1,4 +1,5 @@
-"""All handling of language: terms, sentences, negation, numbers, dates, shell commands, roles and equivalence.
+"""The handling of language that several parts share: terms, sentences, dates, shell commands and equivalence.
 
-The hook that runs before each tool call imports `terms`, `negation` and `shell`, so those must stay light.
+Patterns that one part alone needs are beside it, as in `index/manner.py` and `ranking/question.py`. The hook that
+runs before each tool call imports `terms`, `vocabulary` and `shell`, so those must stay light.
 """

@@ -50,14 +50,6 @@ def quotable_sentences(text: str) -> list[str]:
     return [part for part in parts if 0 < len(part) <= LONGEST]
 
 
-def sentences_around(text: str, start: int, end: int) -> str:
-    """The whole of the sentences that `text[start:end]` is part of, within reason."""
-    ends = sentence_ends(text)
-    first = max(0, start - LONGEST, *(one for one in ends if one <= start))
-    last = min(len(text), end + LONGEST, *(one for one in ends if one >= end))
-    return text[first:last].strip()
-
-
 def with_its_retraction(text: str, end: int) -> int:
     """Where a quote must end that would end there, if "Just kidding!" or "But only if ..." comes next."""
     last = min(len(text), end + _QUALIFYING)

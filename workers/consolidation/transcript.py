@@ -12,6 +12,7 @@ from afterword.ledger.kinds.catalogue import OBSERVATIONS
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.text import shell
+from afterword.retrieval.text.authorship import typed_in
 from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.vocabulary import role_of
 from afterword.workers.night.context import JobContext, time_after
@@ -43,11 +44,6 @@ _CHECKS = re.compile(r"test|lint|fmt|format|check|\b(?:vet|tsc|mypy|ruff|clippy|
 _UNFIT_TO_RUN = re.compile(
     r"not found|no module|no such|unrecognized|unknown|missing script|no rule|refused|denied|Traceback",
     re.IGNORECASE,
-)
-_NOT_TYPED = re.compile(
-    r"```.*?(?:```|\Z)|^[ \t]*>[^\n]*|<pasted_content\b.*?(?:</pasted_content[^<>]*>|\Z)"
-    r"|^[ \t]*<([a-z]+[_-][\w-]+)(?: [^<>]*)?>.*?(?:</\1>|\Z)",
-    re.DOTALL | re.MULTILINE,
 )
 
 IDLE = timedelta(hours=6)
@@ -103,7 +99,7 @@ class Turn:
         is_command = self.text.startswith("! ")
         if self.role != "user" or self.tool or is_command or self.entry.payload.get("meta", {}).get("pasted"):
             return ""
-        text = _NOT_TYPED.sub("[…]", self.text).strip()
+        text = typed_in(self.text).strip()
         return text if any(map(str.isalpha, text)) else ""
 
     @property

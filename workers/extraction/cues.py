@@ -12,7 +12,7 @@ from afterword.projections.view import View
 from afterword.projections.write import commands
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval.text.imperatives import HENCEFORTH, ORDER, differ_in_one_thing, is_order, same_order
-from afterword.retrieval.text.sentences import quotable_sentences
+from afterword.retrieval.text.sentences import quotable_sentences, with_its_retraction
 from afterword.retrieval.text.shell import acting_part
 from afterword.retrieval.text.specificity import particulars
 from afterword.retrieval.text.terms import terms
@@ -66,6 +66,11 @@ _THE_PROJECT = _cue(r"\b(?:in|for|on) this (?:repo\w*|project|code ?base|team|ma
 _IN_QUOTES = re.compile(r""""[^"]*"|“[^“”]*”|„[^“”]*[“”]|«[^«»]*»|(?<!\S)['‘]\S.*?['’](?!\w)""")
 _ATTRIBUTES = _cue(r"(?<!\bI )(?<!\bwe )(?<!\bI've )(?<!\byou )\b(?:says|said|wrote|told (?:me|us)|according to)\b")
 _INTRODUCES = _cue(r":(?!\S)|\b(?:this|these|following|below)\W*$")
+# After these, an order is part of a game, or of a text that the agent is to write.
+_MAKE_BELIEVE = _cue(
+    r"\b(?:let'?s play|play a game|pretend|role.?play|imagine|act as)\b"
+    r"|^(?:\w+ ){0,3}(?:write|draft|compose) (?:me )?an? (?:\w+ )?(?:prompt|story|poem|script|letter|email|post)\b"
+)
 _DENIAL = _cue(rf"{negation('stop', 'instead')}|\bover\b")
 _CUE_TERMS = frozenset(terms("no nope ever stop wait anymore longer instead rather prefer using told done"))
 
@@ -85,6 +90,18 @@ def likely_rules(view: View, entries: Iterable[Entry]) -> list[Found]:
         if not rules.drawn_from(view, entry)
         for sentence, is_sure in _cued(Turn.of(entry).typed)
     ]
+
+
+def outright_rules(view: View, entries: Iterable[Entry]) -> list[Found]:
+    """From those turns alone that unmistakably give a rule or end one. The rest can wait for the night."""
+    found = likely_rules(view, entries)
+    held = [one.payload["text"] for one in rules.rules_held(view) if one.is_rule] if found else []
+    turns = {
+        passage.entry.position
+        for passage, proposal, _ in found
+        if proposal.sure or any(_opposes(proposal.text, rule) for rule in held)
+    }
+    return [one for one in found if one.passage.entry.position in turns]
 
 
 def keep_quoted(tx: Transaction, author: Author, found: Sequence[Found]) -> rules.Kept:
@@ -161,7 +178,9 @@ def _reading(sentences: Sequence[str], index: int, turn: str) -> bool | None:
     others = [*sentences[:index], *sentences[index + 1 :], "" if announced else said.partition(":")[0]]
     if any(map(_ATTRIBUTES.search, others)):
         return False if announced or is_for_good else None
-    return is_sure and not _may_be_pasted(sentences, index, turn)
+    end = turn.replace("’", "'").find(said) + len(said)
+    is_meant = with_its_retraction(turn, end) == end and not any(map(_MAKE_BELIEVE.search, sentences[:index]))
+    return is_sure and is_meant and not _may_be_pasted(sentences, index, turn)
 
 
 def _may_be_pasted(sentences: Sequence[str], index: int, turn: str) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from afterword.retrieval.text.sentences import excerpt, passages, quotable_sentences, sentences, sentences_around
+from afterword.retrieval.text.sentences import excerpt, passages, quotable_sentences, sentences
 
 
 @pytest.mark.parametrize(
@@ -18,12 +18,6 @@ def test_where_each_rule_ends_a_sentence(rule, expected):
 def test_only_a_writers_own_prose_is_quotable():
     text = "# Notes\n- Oil it, e.g. weekly. Then rest.\n> They said so.\n```\nmake all\n```\n" + "x" * 500
     assert quotable_sentences(text) == ["Oil it, e.g. weekly.", "Then rest."]
-
-
-@pytest.mark.parametrize("part", ["ship", "ship it.", "Do not"])
-def test_a_part_is_widened_to_its_sentence(part):
-    text = "It is late. Do not ship it. Wait."
-    assert sentences_around(text, text.index(part), text.index(part) + len(part)) == "Do not ship it."
 
 
 @pytest.mark.parametrize(("text", "expected"), [(" a\n b ", "a b"), ("a b c", "a b c"), ("a\n" * 99, "a a a…")])

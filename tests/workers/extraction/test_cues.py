@@ -204,7 +204,7 @@ def test_a_pinned_fact_has_its_date_and_comes_with_what_may_have_changed_it(loca
     say(local, "20", "I moved to Munich last week.")
     prompt = local.prepare([{"role": "user", "content": "Hello"}], session="now", at="2031-04-01").prompt()
     assert "- I live in Berlin. (said 2031-03-03)" in prompt
-    assert prompt.index("Munich") < prompt.index("(but see 2031-03-20)")
+    assert prompt.index("(said 2031-03-03) (but see 2031-03-20)") < prompt.index("Munich")
 
 
 def test_of_two_rules_that_differ_in_one_word_the_later_is_marked_and_a_person_is_asked(local):
