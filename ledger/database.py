@@ -120,7 +120,9 @@ class Database(ABC):
 
     def failure(self, error: BaseException) -> StoreError:
         cause = str(getattr(error, "orig", error)).strip().partition("\n")[0]
-        return StoreError(f"the store at {self.name} failed: {cause}")
+        lacks_a_right = getattr(getattr(error, "orig", error), "sqlstate", "") == "42501"
+        remedy = "; if it is a server's role, have the store's owner run `afterword migrate --grant ROLE`"
+        return StoreError(f"the store at {self.name} failed: {cause}{remedy * lacks_a_right}")
 
     def busy(self, holder: str, outcome: str = "nothing was written") -> StoreError:
         return StoreError(

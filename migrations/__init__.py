@@ -15,17 +15,15 @@ from afterword.ledger.store import Part, Store
 from afterword.ledger.tables import metadata
 
 # Known here so that opening a current store need not import Alembic. A test holds it to the history.
-HEAD = "0004"
+HEAD = "0005"
 
 _VERSION = text("SELECT version_num FROM afterword_version")
 _ADVISORY_LOCK = 0x61667465  # any number that is ours
-_AS_OWNER = "have the store's owner run `afterword migrate --grant ROLE`"
 _LEFT_BEHIND = "if an older dump was restored over this store, restore it into an empty database instead"
-# By PostgreSQL's code: a table that exists, a schema that this role cannot see, and a right that it lacks.
+# By PostgreSQL's code: a table that exists, and a schema that this role cannot see.
 _REMEDIES = {
     "42P07": f"make a schema `{OWN_SCHEMA}` that this role owns, and put it first on any search_path that you set",
-    "3F000": _AS_OWNER,
-    "42501": _AS_OWNER,
+    "3F000": "have the store's owner run `afterword migrate --grant ROLE`",
 }
 _alembic_in_use = threading.Lock()  # its context is global
 

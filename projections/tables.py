@@ -39,12 +39,12 @@ states = Table(
     Column("session", Text),
     Column("subject", Text),
     Column("key", Text),
-    Column("waiting", Integer),  # 1 while it is in the review queue
+    Column("queued", Integer),  # 1 while it is in the review queue
     Index("states_by_kind", "scope", "kind", "position"),
     Index("states_by_session", "scope", "session", "position", **_only("session IS NOT NULL")),
     Index("states_by_subject", "scope", "subject", "position", **_only("subject IS NOT NULL")),
     Index("states_by_key", "scope", "key", **_only("key IS NOT NULL")),
-    Index("states_by_waiting", "scope", "until", "position", **_only("waiting IS NOT NULL")),
+    Index("states_by_waiting", "scope", "until", "position", **_only("queued IS NOT NULL")),
     Index("states_by_change", "scope", "since", **_only("since > position")),
     sqlite_with_rowid=False,
 )

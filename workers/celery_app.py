@@ -5,6 +5,7 @@ a task that is killed, is sent again at the next asking; one that comes twice fi
 Scopes are queued a page at a time, so the queue stays short however many are behind.
 """
 
+import logging
 import os
 import sys
 from collections.abc import Callable
@@ -117,6 +118,7 @@ def run_worker(app: Celery, *, beat: bool, concurrency: int) -> int:
         # Celery's own option starts a process, which Windows cannot do. The thread waits until the pool has forked.
         schedule = EmbeddedService(app, thread=True, scheduler_cls=app.conf.beat_scheduler)
         worker_ready.connect(lambda **_: schedule.start(), weak=False)
+    logging.getLogger("afterword").setLevel(logging.INFO)  # a line for each scope's night
     worker = app.Worker(
         pool_cls="threads" if sys.platform == "win32" else "prefork",  # Celery supports no processes on Windows
         concurrency=concurrency,

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from afterword import backups, exports
-from afterword.cli.options import open_memory, store_location
+from afterword.cli.options import open_memory, open_scopes, store_location
 from afterword.cli.output import json_option, print_json, print_line, print_records, print_table, progress_bar
 from afterword.display import count
 from afterword.hooks.findings import hook_failures
@@ -233,17 +233,23 @@ def _print(report: Erased, *, preview: bool) -> None:
 
 @click.command()
 @click.option("--strict", is_flag=True, help="Exit with 1 if there is a warning.")
+@click.option("--all-scopes", is_flag=True, help="Check every scope, and list only the warnings.")
 @json_option
-def doctor(strict: bool, as_json: bool) -> None:
+def doctor(strict: bool, all_scopes: bool, as_json: bool) -> None:
     """Report lag, one-sided actors, citation rates, unused and overlooked records, and look-alike subjects."""
-    diagnosis = open_memory().doctor().plus(*hook_failures())
+    found = [one.doctor() for one in open_scopes(all_scopes)]
+    if not all_scopes:
+        found = [found[0].plus(*hook_failures())]
     if as_json:
-        print_json(diagnosis)
+        print_json(found if all_scopes else found[0])
+    elif all_scopes:
+        every = ((each.scope, one) for each in found for one in each.findings if one.level == "warning")
+        print_table(("scope", "check", "finding"), ((scope, one.check, _lines(one)) for scope, one in every))
     else:
         print_table(
-            ("level", "check", "finding"), ((one.level, one.check, _lines(one)) for one in diagnosis.findings)
+            ("level", "check", "finding"), ((one.level, one.check, _lines(one)) for one in found[0].findings)
         )
-    if strict and not diagnosis.ok:
+    if strict and not all(one.ok for one in found):
         raise SystemExit(1)
 
 

@@ -152,6 +152,11 @@ def open_memory() -> Memory:
     return memory
 
 
+def open_scopes(every: bool) -> list[Memory]:
+    memory = open_memory()
+    return [memory.acting(scope=one.name) for one in memory.scopes()] if every else [memory]
+
+
 def _is_store(location: str) -> bool:
     """An empty folder counts, since someone made it for one."""
     if "://" in location:

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from afterword.cli.options import as_of_option, given, open_memory, options_of, pairs, text_argument
+from afterword.cli.options import as_of_option, given, open_memory, open_scopes, options_of, pairs, text_argument
 from afterword.cli.output import json_option, print_fields, print_json, print_line, print_table, progress_bar
 from afterword.display import count, excerpt
 from afterword.ledger.chain import short_id
@@ -194,15 +194,18 @@ def receipts(receipt: str | None, as_json: bool, **filters: Any) -> None:
 @click.command()
 @click.option("--days", type=int, help="Have each night delete the receipts that are older.")
 @click.option("--forever", is_flag=True, help="Keep them for good, as at first.")
+@click.option("--all-scopes", is_flag=True, help="For every scope that there is now.")
 @json_option
-def retention(days: int | None, forever: bool, as_json: bool) -> None:
-    """Show or set how long receipts are kept."""
+def retention(days: int | None, forever: bool, all_scopes: bool, as_json: bool) -> None:
+    """Show or set how long a scope's receipts are kept."""
     if forever and days is not None:
         raise InvalidInput("give either --days or --forever")
-    kept = open_memory().keep_receipts(days) if forever or days is not None else open_memory().retention()
+    is_set = forever or days is not None
+    kept = {one.scope: one.keep_receipts(days) if is_set else one.retention() for one in open_scopes(all_scopes)}
     if as_json:
-        return print_json(kept)
-    return print_fields({"days for which receipts are kept": kept.days or "no limit"})
+        return print_json(kept if all_scopes else next(iter(kept.values())))
+    rows = ((name, one.days or "no limit") for name, one in kept.items())
+    return print_table(("scope", "days for which receipts are kept"), rows)
 
 
 @click.command()

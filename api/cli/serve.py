@@ -1,4 +1,4 @@
-"""Commands that run a server, the desk or a worker, and that manage keys and tables."""
+"""Commands that run a server or a worker, and that manage keys and tables."""
 
 from datetime import datetime
 from functools import partial

@@ -1,5 +1,6 @@
 """A log line and metrics for each request. Neither holds anything that a caller wrote or asked."""
 
+import asyncio
 import logging
 import random
 import re
@@ -83,6 +84,11 @@ class Monitor:
             await self._app(scope, receive, noting)
         except ClientDisconnect:
             pass
+        except asyncio.CancelledError:  # the server is stopping, and has waited long enough
+            if status is None:
+                await problem(503, "the server stopped before it could answer")(scope, receive, noting)
+            self._note(scope, request_id, status or _HUNG_UP, time.perf_counter() - started)
+            raise
         except Exception:
             _log.error("request failed", exc_info=True)
             if status is None:

@@ -48,6 +48,8 @@ def test_a_grant_reaches_the_stores_own_tables_in_its_own_schema_and_no_others(p
         for forbidden in ("SELECT * FROM customers", "SELECT nextval('customers_id_seq')", "DELETE FROM api_keys"):
             with pytest.raises(psycopg.errors.InsufficientPrivilege):
                 app.execute(forbidden)
+        with pytest.raises(StoreError, match="migrate --grant"):
+            memory.keys.create("bot", scopes=["new"])
 
 
 def test_processes_that_open_a_new_store_at_once_all_succeed(new_store):

@@ -132,3 +132,10 @@ def test_feedback_can_be_retried_when_its_receipt_has_expired(local, fact):
     first = local.feedback(fact, "used", receipt=receipt, key="once")
     receipts.remove(local._scope, [receipt])
     assert local.feedback(fact, "used", receipt=receipt, key="once").id == first.id
+
+
+def test_every_scope_can_have_its_retention_set_and_be_checked(local, cli):
+    for name in ("ana", "ben"):
+        local.acting(scope=name).observe("Hello")
+    assert cli("retention", "--days", 30, "--all-scopes", "--json") == {"ana": {"days": 30}, "ben": {"days": 30}}
+    assert [one["scope"] for one in cli("doctor", "--all-scopes", "--json")] == ["ana", "ben"]

@@ -5,7 +5,7 @@ from contextlib import nullcontext
 from datetime import datetime
 
 from afterword.ledger import times
-from afterword.ledger.errors import AfterwordError
+from afterword.ledger.errors import AfterwordError, StoreError
 from afterword.ledger.logging import get_logger
 from afterword.projections.scope import Scope
 from afterword.workers.night import bookkeeping
@@ -42,11 +42,10 @@ def run_night(
 
 
 def _run_job(scope: Scope, job: Job, now: datetime, dry_run: bool, afresh: bool) -> JobReport:
-    """A refused write means that the ledger moved meanwhile, so the job reads it again."""
+    """It is tried again if the ledger moved meanwhile and refused a write, or a connection was dropped."""
     changes: list[Change] = []
-    error = None
     for _ in range(1 if dry_run else _TRIES):
-        night = JobContext(scope, job.method, now, dry_run=dry_run)
+        night, error, may_pass = JobContext(scope, job.method, now, dry_run=dry_run), None, False
         if afresh:
             night.cursor = 0
         try:
@@ -55,12 +54,13 @@ def _run_job(scope: Scope, job: Job, now: datetime, dry_run: bool, afresh: bool)
                 bookkeeping.save_progress(scope, job.method, night.view.position, night.reminders, night.watches)
         except Exception as failure:
             _log.error("night job failed", scope=scope.name, job=job.name, exc_info=True)
+            may_pass = isinstance(failure, StoreError)
             # Another library's message may quote a record, and reports are out of erasure's reach.
             error = (
                 str(failure) if isinstance(failure, AfterwordError) else f"{type(failure).__name__}; see the log"
             )
         changes += night.changes
-        if error or not night.refused:
+        if not (may_pass if error else night.refused):
             break
     return JobReport(
         job=job.name,

@@ -18,7 +18,7 @@ from afterword.projections.view import AsOf, View, moment_of
 from afterword.workers.night.context import JobContext
 from afterword.workers.review.nominations import NOMINATE, asked_by, date_of, foreseen, is_answered, is_early
 
-_WAITING = select(states.c.position).where(in_scope, states.c.waiting.is_not(None), as_of)
+_WAITING = select(states.c.position).where(in_scope, states.c.queued.is_not(None), as_of)
 
 
 class Concern(Model):

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from afterword import Memory
+from afterword import Memory, StoreError
 from afterword.ledger.kinds.interpretations import Fact
 from afterword.projections.write import commands
 from afterword.workers.night.context import Job
@@ -151,3 +151,16 @@ def test_a_lease_that_ran_out_is_taken_over_and_its_holder_is_told(postgres_url,
             assert lost.wait(60)
         with pytest.raises(Busy), turn(ledger, -98, wait=False):  # the first gave back only its own
             pass
+
+
+def test_a_job_is_tried_again_if_the_store_failed(local):
+    local.observe("It rained.")
+    failures = [StoreError("the connection was dropped")]
+
+    def flaky(context):
+        if failures:
+            raise failures.pop()
+        restate_messages(context)
+
+    report = night(local, Job("flaky", 1, flaky))
+    assert (report.ok, len(report.changes)) == (True, 1)
