@@ -232,7 +232,7 @@ class RecordFilters(_Listed, total=False):
     status: Texts
     subject: str | None
     person: str | None
-    about: str | None
+    about: Ref | None
     text: str | None
 
 

@@ -87,11 +87,16 @@ _NOT_A_CREDENTIAL = re.compile(r"(?:page|next|continuation|sync|cancellation|ide
 _HEADING = re.compile(rf"(?i)[\s*`]*(?:\w+[ _-])?{_LABEL}s?[\s*`]*")
 _NAMED = rf"{_LABEL}s?(?: (?:for|of|on)(?: [\w.@-]+){{1,3}})?"
 _HEADS = rf"(?i)^(?:[\w-]+ ){{0,3}}{_NAMED}\W*$"
+# After one of these, the secret is only spoken of: "Tell me which user forgot their password."
+_NO_MODIFIER = r"(?:wh(?:ich|en|at|o|y)|how|if|to|so|for|of|with|without|instead|not|the|this|that|their|your|an?) "
 _ASKS_FOR = (
     r"(?im)(?:\b(?:what(?: is|['’]s)|enter|provide|send|share|give|tell|type|paste|confirm|need)(?: me| us)?"
-    rf" (?:(?!to |so )[\w-]+ ){{0,4}}|^\W*(?:and )?(?:your )?){_NAMED}(?:,? please)?\W*\Z"
+    rf" (?:(?:your|the|an?) )?(?:(?!{_NO_MODIFIER})[\w-]+ ){{0,3}}"
+    r"|(?:^\W*|, (?=and |now ))(?:and |now )?(?:your |the )?(?:new )?)"
+    rf"{_NAMED}(?:,? please|,? so [^.?!]{{1,60}})?\W*\Z"
 )
-_DENIAL = r"(?i)\b(?:not|never|no)\b|n['’]t\b"
+# In the same clause, or before an aside: "Do not, under any circumstances, send ..."
+_DENIAL = r"(?i)(?:\b(?:not|never|no)|n['’]t)(?![\w-])[^,\n]*\Z|(?:\b(?:not|never)|n['’]t),"
 _TABLE = re.compile(r"^(\|.*)\n\|[-:| ]+\r?\n((?:\|.*\n?)+)", re.MULTILINE)
 
 _CARD = re.compile(
@@ -143,7 +148,7 @@ def is_called_for(before: str, value: str, *, is_heading: bool) -> bool:
     found = re.search(_HEADS if is_heading else _ASKS_FOR, sentence)
     if not found or _NOT_A_CREDENTIAL.search(found[0].rpartition(" ")[0]):
         return False
-    if re.search(_DENIAL, re.split(r"[,\n]", sentence[: found.start()])[-1] + found[0]):
+    if re.search(_DENIAL, sentence[: found.start()]):
         return False
     return _looks_secret(value.strip("`*\"'."), is_chosen=bool(found["chosen"]))
 

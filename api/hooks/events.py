@@ -155,25 +155,33 @@ def _without_suggestions(notice: str) -> str:
     )
 
 
+def _files_in(patch: str) -> list[str]:
+    return re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch, re.MULTILINE)
+
+
 def _patched(patch: str) -> dict[str, str]:
     """One patch of Codex's may change many files. They are matched as those of a command that writes to them."""
     from shlex import join
 
-    files = re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch, re.MULTILINE)
+    files = _files_in(patch)
     added = "\n".join(line[1:] for line in patch.splitlines() if line.startswith("+"))
     return {"command": join(["tee", *files[1:]]) if files[1:] else "", "file": "".join(files[:1]), "text": added}
 
 
 def _patched_in_a_shell(command: str) -> dict[str, str]:
-    """The files are named at the command's end, so that a `cd` before the patch counts."""
-    from shlex import quote
+    """The files are named where the program stands, so that a `cd` before it counts, and none after."""
+    from shlex import join
 
-    from afterword.retrieval.text.shell import steps
+    from afterword.retrieval.text.shell import inner_steps, steps
 
-    if not any(step.program == "apply_patch" for step in steps(command)):
+    outer = steps(command)
+    if not any(step.program == "apply_patch" for step in (*outer, *inner_steps(outer))):
         return {}
-    patched = _patched(command)
-    return {"command": f"{command}\ntee {quote(patched['file'])}\n{patched['command']}", "text": patched["text"]}
+    writing = join(["tee", *_files_in(command)])
+    return {
+        "command": re.sub(r"\bapply_patch(?=[\s<]|$)", lambda _: writing, command),
+        "text": _patched(command)["text"],
+    }
 
 
 def _filled(**fields: Any) -> dict[str, Any]:

@@ -37,6 +37,8 @@ _ALIKE = 0.6
 _ALIKE_UNDER_ANOTHER_HEADING = 0.8
 _MOVED = "Moved where it was imported from."
 
+_HeldBy = Callable[[str], dict[str, Lesson] | None]  # a file's lessons, by their words
+
 
 def steps(text: str, reading: Reading) -> Iterator[Step]:
     text, synced = without_marked_part(text)
@@ -86,7 +88,7 @@ def steps(text: str, reading: Reading) -> Iterator[Step]:
         yield withdrawal(str(record.key), "it is no longer in its file.")  # unless just superseded
 
 
-def _has_left(held_by: Callable[[str], set[str] | None], reading: Reading, record: Record, lesson: Lesson) -> bool:
+def _has_left(held_by: _HeldBy, reading: Reading, record: Record, lesson: Lesson) -> bool:
     """Whether it is filed under another file that has dropped it, and whose next import would withdraw it."""
     if file_of(record) == reading.name:
         return False
@@ -95,10 +97,14 @@ def _has_left(held_by: Callable[[str], set[str] | None], reading: Reading, recor
     return identity_of(lesson.text) not in held
 
 
-def _is_held_elsewhere(record: Record, reading: Reading, held_by: Callable[[str], set[str] | None]) -> bool:
-    """By another file of this import."""
+def _is_held_elsewhere(record: Record, reading: Reading, held_by: _HeldBy) -> bool:
+    """By another file of this import, for the same folder, and as a rule if it is one."""
     files = (str(one) for one in reading.others if one.suffix.lower() in MARKDOWN and str(one) != reading.name)
-    return _is_in_use(record) and any(identity_of(record.text) in (held_by(file) or ()) for file in files)
+    copies = filter(None, ((held_by(file) or {}).get(identity_of(record.text)) for file in files))
+    place = place_in(record.meta.get("topic"))
+    return _is_in_use(record) and any(
+        place_in(one.topic) == place and one.is_rule >= record.pinned for one in copies
+    )
 
 
 def _is_for_elsewhere(record: Record, lesson: Lesson) -> bool:
@@ -121,13 +127,13 @@ def _words_in(name: str) -> str:
     return name.partition(" ")[0]
 
 
-def _held_by(reading: Reading, file: str) -> set[str] | None:
+def _held_by(reading: Reading, file: str) -> dict[str, Lesson] | None:
     """None if there is no telling, as of a file on another machine."""
     other = replace(reading, name=file, link=None, masker=Masker(reading.masker.enabled), skipped=Counter())
     try:
         with open_text(Path(file)) as opened:
             text, _ = without_marked_part(opened.read())
-        return {identity_of(lesson.text) for lesson in lessons_in(parse(text), other)}
+        return {identity_of(lesson.text): lesson for lesson in lessons_in(parse(text), other)}
     except (OSError, ValueError):
         return None
 

@@ -12,7 +12,7 @@ from afterword.ledger import limits
 from afterword.ledger.kinds import catalogue
 from afterword.ledger.kinds.fields import Actor, EndTime, Listed, Model, Name, Ref, Time
 from afterword.ledger.log import Reader
-from afterword.projections import search
+from afterword.projections import lineage, search
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry, Status
 from afterword.projections.tables import states
@@ -30,7 +30,7 @@ class Listing(Model):
     status: Annotated[tuple[Status, ...], Listed] = ()
     subject: Name | None = None
     person: Name | None = Field(None, description="What is about this subject, and what they spoke.")
-    about: Name | None = Field(None, description="A record's id, for its challenges, feedback and the like.")
+    about: Ref | None = Field(None, description="A record's id, for its challenges, feedback and the like.")
     text: Name | None = Field(None, description="Words that it must hold, in any field and any letter case.")
     session: Name | None = None
     actor: Actor | None = None
@@ -55,10 +55,11 @@ class Listing(Model):
         filters = {name: value for name, value in self if name in Filters.__annotations__}
         found = [set(search.holding(view, self.text))] if self.text else []
         found += [set(search.of_person(view, self.person))] if self.person else []
-        if self.about:
-            found += map(set, view.linked([view.find(self.about).position], "about", self.kind).values())
+        if self.about is not None:
+            wordings = [one.position for one in lineage.wordings(view.entry, view.find(self.about))]
+            found.append(set[int]().union(*view.linked(wordings, "about", self.kind).values()))
         return filters | {
-            "kinds": [*(self.kind or default)],
+            "kinds": [*(self.kind or (() if self.about else default))],
             "statuses": self.status,
             "actor": _as_stored(self.actor, states, view.reader, view.head.id),
             "within": sorted(set.intersection(*found)) if found else None,

@@ -221,9 +221,10 @@ def test_codex_cannot_ask_so_it_denies_and_each_file_of_a_patch_counts(reply, lo
     assert stopped["hookSpecificOutput"]["permissionDecision"] == "deny"
     in_a_shell = {"command": f"cat > a.md <<'EOF'\napply_patch\n{patch}\nEOF"}
     assert reply("PreToolUse", client="codex", tool_name="Bash", tool_input=in_a_shell) == {}
-    in_a_shell = {"command": "cd db && apply_patch <<'EOF'\n*** Update File: schema.sql\n+b\nEOF"}
-    stopped = reply("PreToolUse", client="codex", tool_name="Bash", tool_input=in_a_shell)
-    assert stopped["hookSpecificOutput"]["permissionDecision"] == "deny"
+    applied = "apply_patch <<'EOF'\n*** Update File: schema.sql\n+b\nEOF\n"
+    for command in (f"cd db && {applied}cd ..", f'cd db; bash -lc "{applied}"', f"{applied}cd db"):
+        answer = reply("PreToolUse", client="codex", tool_name="Bash", tool_input={"command": command})
+        assert ("deny" in str(answer)) == command.startswith("cd")
 
 
 def test_the_file_of_a_repository_that_the_agent_has_changed_into_is_left_alone(reply, local, project, tmp_path):

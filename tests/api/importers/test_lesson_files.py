@@ -258,3 +258,13 @@ def test_a_note_that_is_copied_among_instructions_is_a_rule_only_there(local, sa
     save("api/AGENTS.md", bullets(PINS))
     import_paths(local, project)
     assert (rules(local), TESTS in in_use(local)) == ([PINS], True)
+
+
+def test_a_limited_rule_ends_in_its_folder_though_another_folder_has_it(local, save):
+    project = save("api/AGENTS.md", bullets(TESTS, PINS)).parents[1]
+    save("web/AGENTS.md", bullets(TESTS))
+    import_paths(local, project)
+    local.rule(local.records()[0], "limit", reason="Seen.", conditions=["on release branches"])
+    save("api/AGENTS.md", bullets(PINS))
+    import_paths(local, project)
+    assert [one.line for one in local.rules() if one.text == TESTS] == [f"- In web/: {TESTS}"]

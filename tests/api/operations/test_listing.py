@@ -17,3 +17,10 @@ def test_what_responds_to_one_record_can_be_listed(memory):
     assert "quiet week" in str(shown)
     with pytest.raises(NotFound):
         memory.records(about="99-abcdef")
+
+
+def test_responses_are_listed_for_any_wording_and_with_no_kind_named(memory):
+    lesson = memory.interpret("Retry twice.")
+    memory.challenge(lesson, "It doubles the load.")
+    reworded = memory.revise(lesson, "Retry two times.", reason="Clearer", wording_only=True)
+    assert [one.text for one in memory.records(about=reworded)] == ["It doubles the load."]
