@@ -176,10 +176,16 @@ def is_offered(status: str, state: Any) -> bool:
     return status in OFFERED and not state.dormant and is_trusted
 
 
-def only_groups(entry: Entry) -> bool:
-    """Whether it is the night's group of duplicates. As a hit, it would outlive its members' dates and changes."""
-    is_a_group = entry.kind == "pattern" and (entry.event.method or "").startswith("duplicates/")
-    return is_a_group and not (entry.state.pinned or entry.state.verdict)
+def why_unrecalled(entry: Entry) -> str | None:
+    """For the system's own bookkeeping. As a hit, a group would outlive its members' dates and changes."""
+    method = entry.event.method or ""
+    if (
+        entry.kind == "pattern"
+        and method.startswith("duplicates/")
+        and not (entry.state.pinned or entry.state.verdict)
+    ):
+        return "it groups duplicates, which are recalled themselves"
+    return "it only logs a choice" if method.startswith("choose/") else None
 
 
 def has_lapsed(payload: Mapping[str, Any], now: datetime) -> bool:

@@ -171,6 +171,7 @@ def _print_recalls(replayed: Replayed) -> None:
     if replayed.candidate == replayed.live:
         return
     verdict = "better" if gain.is_gain else "worse" if gain.is_loss else "not clearly better or worse"
+    verdict = verdict if gain.n else "untested, as no replayed recall has feedback"
     print_line(f"\nCandidate {replayed.candidate} is {verdict}, against the live {replayed.live}.")
     print_fields(
         {

@@ -46,7 +46,7 @@ class ModelJudge(Judge):
             raise InvalidInput("rubric: expected each dimension's name with the question that it asks")
         self._settings = JudgeSettings.from_environment(model=model, url=url)
         self._questions = json.dumps(dict(rubric), ensure_ascii=False)
-        self.name = json.dumps([model, _BRIEF, _SCORE, _COMPARE, self._questions])
+        self.name = json.dumps([model, str(self._settings.url), _BRIEF, _SCORE, _COMPARE, self._questions])
         fields: dict[str, Any] = {
             f"dimension_{n}": (int, Field(alias=name, ge=1, le=10)) for n, name in enumerate(rubric)
         }

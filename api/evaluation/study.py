@@ -38,6 +38,8 @@ class Plan(Model):
     settings: Settings
     position: int = Field(description="Memory is read as of here, so nothing learnt from one task reaches another.")
     at: datetime
+    event: str | None = Field(None, description="The id of the one at that position, which tells ledgers apart.")
+    module: str | None = Field(None, description="The agent's.")
     tasks: tuple[Task, ...] = Field(min_length=1)
 
 
@@ -68,7 +70,9 @@ class Study:
         With `placements`, three more times a task: with its evidence first, in the middle and last.
         """
         name = getattr(agent, "__qualname__", type(agent).__qualname__)
-        plan = self._begin(memory, tasks, {"agent": name, "scope": memory.scope, "k": k, "budget": budget})
+        settings = {"agent": name, "scope": memory.scope, "k": k, "budget": budget}
+        plan = self._begin(memory, tasks, settings, getattr(agent, "__module__", None))
+        rules = memory.rules(as_of=plan.position)
 
         def answer_each_way(task: Task) -> None:
             hits = memory.rehearse(
@@ -78,7 +82,7 @@ class Study:
                 k=k,
                 as_of=plan.position,
             )
-            for arm in arms_of(task, hits, budget, placements):
+            for arm in arms_of(task, rules, hits, budget, placements):
                 if not self._answers.get(_asked(task, arm.name)):
                     self._answers.put(_asked(task, arm.name), answer(agent, task, arm))
 
@@ -97,7 +101,8 @@ class Study:
             rows[task.id] = marker.judged(task, {arm: given for arm, given in answers.items() if given})
 
         step = _for_each(plan.tasks, mark, progress)
-        save(self.folder / "judged.jsonl", "".join(f"{row.model_dump_json()}\n" for row in rows.values()))
+        if step.done:  # a judge that cannot be reached must not wipe out an earlier one's marks
+            save(self.folder / "judged.jsonl", "".join(f"{row.model_dump_json()}\n" for row in rows.values()))
         return step
 
     def report(self) -> Summary:
@@ -105,17 +110,24 @@ class Study:
             raise InvalidInput(f"the answers in {self.folder} have not been judged")
         return summarise(read_rows(self.folder / "judged.jsonl", Judged))
 
-    def _begin(self, memory: Memory, tasks: Iterable[object], settings: Mapping[str, object]) -> Plan:
+    def _begin(
+        self, memory: Memory, tasks: Iterable[object], settings: Mapping[str, object], module: str | None
+    ) -> Plan:
         earlier = load(self.folder / "plan.json", Plan)
         position, at = (earlier.position, earlier.at) if earlier else (memory.position, from_micros(now()))
+        # An empty ledger has no event to tell it by, so whatever has come since makes it another.
+        event = next((one.id for one in memory.events(after=max(position - 1, 0), limit=1)), "")
+        made_of = {"settings": settings, "position": position, "at": at, "event": event, "module": module}
         try:
-            plan = Plan.model_validate(
-                {"settings": settings, "position": position, "at": at, "tasks": tuple(tasks)}
-            )
+            plan = Plan.model_validate(made_of | {"tasks": tuple(tasks)})
         except ValidationError as error:
             raise InvalidInput(explain(error)) from None
         if earlier and earlier.settings != plan.settings:
             raise Conflict(f"{self.folder} holds a study with {earlier.settings}; use another folder")
+        if earlier and earlier.event not in (None, event):
+            raise Conflict(f"{self.folder} holds a study of another ledger; use another folder")
+        if earlier and earlier.module not in (None, module):
+            raise Conflict(f"{self.folder} holds a study of the agent in {earlier.module}; use another folder")
         (name, times), *_ = Counter(task.id for task in plan.tasks).most_common(1)
         if times > 1:
             raise InvalidInput(f"id: {times} tasks are called {name!r:.60}")

@@ -21,7 +21,7 @@ class Track(Model):
     tasks: int
     mean_with: float | None
     mean_without: float | None
-    gain: Difference = Field(description="On the tasks that have both scores.")
+    gain: Difference = Field(description="On the tasks that have both scores, as are the means.")
     wins: int = Field(description="For memory, when the answers were compared.")
     losses: int
     ties: int
@@ -33,7 +33,7 @@ class Summary(Model):
     overall: Track
     tracks: tuple[Track, ...]
     dimensions: dict[str, Difference]
-    first_chosen: Share = Field(description="Comparisons that went to the answer shown first.")
+    first_chosen: Share = Field(description="Of the comparisons with a winner, those that went to the first shown.")
     longer_chosen: Share
     orders_differ: Share = Field(description="Tasks where the two orders gave different winners.")
     disagreement: Share = Field(description="Tasks where scores favour one answer and comparison the other.")
@@ -67,7 +67,9 @@ def summarise(rows: Sequence[Judged]) -> Summary:
         overall=_track("overall", rows),
         tracks=tuple(_tracks(rows)),
         dimensions=_dimensions(rows),
-        first_chosen=share(duel.winner == duel.shown_first for row in rows for duel in row.duels),
+        first_chosen=share(
+            one.winner == one.shown_first for row in rows for one in row.duels if one.winner != "tie"
+        ),
         longer_chosen=share((winner == "with") == (lead > 0) for winner, lead in unequal),
         orders_differ=share(len({duel.winner for duel in row.duels}) > 1 for row in rows if len(row.duels) > 1),
         disagreement=share((row.winner == "with") != (row.gain > 0) for row in decided if row.gain),
@@ -98,11 +100,12 @@ def _tracks(rows: Sequence[Judged]) -> Iterator[Track]:
 def _track(name: str, rows: Sequence[Judged]) -> Track:
     winners = Counter(row.winner for row in rows)
     unaided = [row.score_without for row in rows if row.score_without is not None]
+    paired = [row for row in rows if row.gain is not None] or rows
     return Track(
         name=name,
         tasks=len(rows),
-        mean_with=_mean(row.score_with for row in rows),
-        mean_without=_mean(unaided),
+        mean_with=_mean(row.score_with for row in paired),
+        mean_without=_mean(row.score_without for row in paired),
         gain=difference(row.gain for row in rows if row.gain is not None),
         wins=winners["with"],
         losses=winners["without"],
@@ -144,7 +147,7 @@ def _findings(summary: Summary) -> Iterator[str]:
         yield f"{effect}: the paired difference is {gain} on {gain.n} tasks."
     if gain.n < overall.tasks and (overall.mean_with, overall.mean_without) != (None, None):
         yield f"{overall.tasks - gain.n} of {overall.tasks} tasks lack a score on one side, and are in no pair."
-    if summary.first_chosen.is_above_half:
+    if summary.first_chosen.is_above_half or summary.first_chosen.is_below_half:
         yield f"Position bias: the judge chose the first answer in {summary.first_chosen} comparisons."
     if summary.longer_chosen.is_above_half or summary.longer_chosen.is_below_half:
         yield f"Possible length bias: the longer answer won {summary.longer_chosen} tasks."

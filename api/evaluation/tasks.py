@@ -6,9 +6,11 @@ from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 from pydantic import Field, model_validator
 
 from afterword.ledger.kinds.fields import Context, Meta, Model, Name, Text, Texts, Time, spelt
+from afterword.operations.rules import Rule
 from afterword.projections.records import Record
 from afterword.retrieval.prompts.packing import pack
 from afterword.retrieval.prompts.tags import find_citations, without_citations
+from afterword.retrieval.reminders.rules import HEADING
 from afterword.retrieval.results import Hit
 
 
@@ -109,17 +111,21 @@ class Arm(NamedTuple):
     shown: Sequence[Record] = ()
 
 
-def arms_of(task: Task, hits: Sequence[Hit], budget: int | None, placements: bool) -> Iterator[Arm]:
+def arms_of(
+    task: Task, rules: Sequence[Rule], hits: Sequence[Hit], budget: int | None, placements: bool
+) -> Iterator[Arm]:
+    """The rules come first, as they do in every prompt of an agent's."""
+    standing = "\n".join([HEADING, *(rule.line for rule in rules), "", ""]) if rules else ""
     packed = pack(hits, budget)
     yield Arm("without")
-    yield Arm("with", packed.text, packed.shown)
+    yield Arm("with", (standing + packed.text).rstrip(), packed.shown)
     fitting = packed.hits
     evidence = next((hit for hit in fitting if task.evidence in (None, hit.id, hit.short_id, hit.key or "")), None)
     if placements and evidence and len(fitting) >= _FEWEST_TO_PLACE:
         others = [hit for hit in fitting if hit is not evidence]
         for name, place in zip(PLACEMENTS, (0, len(others) // 2, len(others)), strict=True):
             placed = pack([*others[:place], evidence, *others[place:]], reorder=False)
-            yield Arm(name, placed.text, placed.shown)
+            yield Arm(name, standing + placed.text, placed.shown)
 
 
 def answer(agent: Agent, task: Task, arm: Arm) -> Answer:

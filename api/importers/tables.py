@@ -3,7 +3,7 @@
 import csv
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -47,6 +47,15 @@ def find_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | No
     return None
 
 
+def is_a_total(cells: list[str]) -> bool:
+    return bool(re.fullmatch(r"(?i)(grand |sub)?(total|sum)s?:?", next(filter(None, cells))))
+
+
+def decimal_sign(figures: Iterable[str], delimiter: str) -> str:
+    points = {found[1] for found in map(_DECIMALS.search, figures) if found}
+    return points.pop() if len(points) == 1 else "," if delimiter == ";" else "."
+
+
 _SYNONYMS = {
     **dict.fromkeys(("treatment", "variant", "test"), "treated"),
     **dict.fromkeys(("successes", "conversions", "clicks"), "hits"),
@@ -77,7 +86,7 @@ def steps(reading: Reading) -> Iterator[Step]:
     rows, occurrences = table.rows(), Occurrences()
     columns = _columns(next(rows)[1])
     for where, cells in rows:
-        if re.fullmatch(r"(grand |sub)?(total|sum)s?:?", next(filter(None, cells)), re.IGNORECASE):
+        if is_a_total(cells):
             reading.skipped["rows of totals"] += 1
             continue
         with at_place(where):
@@ -143,11 +152,10 @@ def _columns(header: list[str]) -> list[str]:
 def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences, reading: Reading) -> Fields:
     fields: Fields = {"kind": "measurement"} | {name: cells[name] for name in _PLAIN if name in cells}
     figures = {name: cells[name] for name in _FIGURES if name in cells}
-    points = {found[1] for found in map(_DECIMALS.search, figures.values()) if found}
-    usual = points.pop() if len(points) == 1 else "," if delimiter == ";" else "."
+    usual = decimal_sign(figures.values(), delimiter)
     for name, cell in figures.items():
         arm, part = name.split("_")
-        fields.setdefault(arm, {})[part] = _number(name, cell, usual)
+        fields.setdefault(arm, {})[part] = number_in(name, cell, usual, is_count=_is_count(name))
     for window in ("window", "baseline_window"):
         if cells.keys() & {f"{window}_start", f"{window}_end"}:
             fields[window] = [cells[f"{window}_start"], cells[f"{window}_end"]]
@@ -160,7 +168,7 @@ def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences
     ):
         fields["concurrent_changes"] = [change.strip() for change in changes.split(";") if change.strip()]
     context = {name.removeprefix("context."): cell for name, cell in cells.items() if name.startswith("context.")}
-    fields["context"] = {name: _scalar(cell, delimiter) for name, cell in context.items()}
+    fields["context"] = {name: scalar_in(cell, delimiter) for name, cell in context.items()}
     fields.update(reading.masker(fields))
 
     others = {name: cell for name, cell in cells.items() if name not in _KNOWN and not name.startswith("context.")}
@@ -170,7 +178,7 @@ def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences
     return fields | {"meta": meta | reading.origin(), "key": key_of("row", occurrences.name(fields))}
 
 
-def _number(column: str, cell: str, usual: str) -> float:
+def number_in(column: str, cell: str, usual: str, *, is_count: bool) -> float:
     """Reads 1,234.5 and 1.234,5 alike. Where both ways fit, the `usual` decimal sign may settle it."""
     text = re.sub(r"[\s'’]", "", unicodedata.normalize("NFKC", cell)).replace("−", "-")
     readings = {}
@@ -182,13 +190,13 @@ def _number(column: str, cell: str, usual: str) -> float:
         raise InvalidInput(f"{column}: {cell!r:.40} is not a number")
     if len(set(readings.values())) == 1:
         return next(iter(readings.values()))
-    if (usual in text) != _is_count(column):  # a count with thousands, or a mean with decimals, as usual there
+    if (usual in text) != is_count:  # a count with thousands, or a mean with decimals, as usual there
         return readings[usual]
     low, high = sorted(readings.values(), key=abs)
     raise InvalidInput(f"{column}: {cell!r} could be {low:g} or {high:g}; write {low:.4f} or {high:.0f}")
 
 
-def _scalar(cell: str, delimiter: str) -> str | float:
+def scalar_in(cell: str, delimiter: str) -> str | float:
     """Conditions compare numbers only with numbers."""
     text = cell.replace(",", ".") if delimiter == ";" else cell
     if re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text):

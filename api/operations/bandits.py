@@ -57,21 +57,27 @@ Reports = list[tuple[Entry, Outcome]]
 def trials_of(view: View, procedure: Entry, context: Mapping[str, Any], aim: Aim | None) -> Trials:
     """Rates measured on `aim`, or else helped against harmed. Either way a source counts once."""
     by_source: dict[str, Reports] = defaultdict(list)
-    for report, outcome in _reports(view, procedure):
-        if not context or _bears_on(view, context, report, outcome):
+    for report, outcome in _reports(view, procedure, counts=bool(aim)):
+        if not context or (aim and _is_a_lost_count(report)) or _bears_on(view, context, report, outcome):
             by_source[source_of(report)].append((report, outcome))
     earned = [_measured(each, aim) if aim else _reported(procedure, each) for each in by_source.values()]
     return Trials(sum(one.successes for one in earned), sum(one.n for one in earned))
 
 
-def _reports(view: View, procedure: Entry) -> Iterator[tuple[Entry, Outcome]]:
+def _reports(view: View, procedure: Entry, *, counts: bool) -> Iterator[tuple[Entry, Outcome]]:
     reports = view.entries(view.linked([procedure.claim], "outcome")[procedure.claim]).values()
     judged = view.entries(outcome.record for report in reports for outcome in report.event.outcomes)
     for report in reports:
         for outcome in report.event.outcomes:
-            trusted = stands(report, outcome) and not report.event.self_reported
+            is_read = stands(report, outcome) or (counts and _is_a_lost_count(report))
+            trusted = is_read and not report.event.self_reported
             if trusted and judged[outcome.record].claim == procedure.claim:
                 yield report, outcome
+
+
+def _is_a_lost_count(report: Entry) -> bool:
+    state = report.state
+    return report.kind == "measurement" and bool(state.erased) and not (state.withdrawn or state.successors)
 
 
 def _reported(procedure: Entry, reports: Reports) -> Trials:
@@ -80,8 +86,10 @@ def _reported(procedure: Entry, reports: Reports) -> Trials:
 
 
 def _measured(reports: Reports, aim: Aim) -> Trials:
-    """A source's latest count replaces its earlier ones, as a running total does."""
+    """A source's latest count replaces its earlier ones, as a running total does, even once it is erased."""
     for report, _ in sorted(reports, key=lambda one: (one[0].event.at, one[0].position), reverse=True):
+        if _is_a_lost_count(report):
+            break
         treated = report.payload.get("treated", {})
         if "hits" in treated and same_metric(report.payload["metric"], aim.metric):
             hits, n = treated["hits"], treated["n"]

@@ -9,11 +9,14 @@ from afterword.ledger.errors import Conflict, InvalidInput
 from afterword.ledger.kinds.fields import Context, Model, Ref, spelt
 from afterword.ledger.kinds.interpretations import Aim
 from afterword.ledger.kinds.observations import Proposal
+from afterword.ledger.times import from_micros, now
+from afterword.projections.lineage import has_lapsed
 from afterword.projections.records import Record, record_of
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write import commands
+from afterword.projections.write.attribution import same_metric
 from afterword.projections.write.transaction import Author
 from afterword.retrieval.bundles.caveats import conditions_of
 
@@ -64,6 +67,7 @@ def choose(
         reasons = "; ".join(f"{name} {reason}" for name, reason in left_out.items())
         raise InvalidInput(f"approved: there is no procedure to choose: {reasons or 'none was given'}")
 
+    aim = aim and _as_declared(aim, eligible)
     arms = [bandits.trials_of(view, one, context, aim) for one in eligible]
     picked, chances = bandits.pick(rule, arms, default_rng(None if seed is None else [seed, view.position]))
     options = [
@@ -83,11 +87,26 @@ def choose(
     return _choice(view, logged)
 
 
+def _as_declared(aim: Aim, procedures: list[Entry]) -> Aim:
+    """A bare name should move as the procedures themselves say."""
+    aims = (Aim.model_validate(one.payload["objective"]) for one in procedures if "objective" in one.payload)
+    directions = {one.direction for one in aims if same_metric(one.metric, aim.metric)}
+    if "direction" in aim.model_fields_set or not directions:
+        return aim
+    if len(directions) > 1:
+        raise InvalidInput(
+            f"objective: the procedures differ on which way {aim.metric} should go; give a direction"
+        )
+    return Aim(metric=aim.metric, direction=directions.pop())
+
+
 def _objection(view: View, procedure: Entry, context: Context) -> str | None:
     if not procedure.is_current or procedure.status == "disputed":
         return f"is {procedure.status}"
     if procedure.kind != "procedure":
         raise InvalidInput(f"approved: {procedure.id} is a {procedure.kind}, not a procedure")
+    if has_lapsed(procedure.payload, from_micros(now())):
+        return "is past its `valid_until`"
     if any(condition.fit == "unmet" for condition in conditions_of(view.entry, procedure, context)):
         return "has a condition that this context fails"
     return None

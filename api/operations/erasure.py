@@ -82,8 +82,10 @@ def _carry_out(
     unchanged_since: int | None = None,
 ) -> Erased:
     from afterword.retrieval.erasure import revealing_receipts
+    from afterword.workers.tuning import gold
 
     sweep.read(view)  # the long part, which writers need not wait for
+    sweep.add(view, gold.expecting(view, sweep.erased.values()))
     _hold_to_preview(view, sweep, unchanged_since)
     judged: set[int] = set()
     revealing = revealing_receipts(scope, view, sweep, judged)

@@ -59,6 +59,13 @@ class Sweep:
             self.position = min(missed) - 1 if missed else view.position
         self.erased, self.disputed = (dict(sorted(found.items())) for found in (self.erased, self.disputed))
 
+    def add(self, view: View, entries: Iterable[Entry]) -> None:
+        """More to erase, which no link leads to."""
+        if missed := {one.position for one in entries} - self._gone:
+            self.records |= missed
+            self.position = min(missed) - 1
+            self.read(view)
+
     def aliases_not_followed(self, view: View) -> list[Entry]:
         """A model's aliases that join the subject to another name."""
         if self.subject is None:

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from afterword.projections.lineage import only_groups
+from afterword.projections.lineage import why_unrecalled
 from afterword.projections.state import UNTOUCHED, Entry, Status
 from afterword.retrieval.index.column import Column, Mask, Positions, distinct
 
@@ -22,7 +22,7 @@ _CHANGE = np.dtype(
 class Offer(IntEnum):
     """Whether a record is on offer to recall."""
 
-    NEVER = 0  # withdrawn, erased, suggested, a group of duplicates, or no record
+    NEVER = 0  # withdrawn, erased, suggested, bookkeeping, or no record
     OPEN = 1
     DORMANT = 2
     REPLACED = 3  # it can still match, and leads to its successors
@@ -50,7 +50,7 @@ class States:
     def change(self, entries: Iterable[Entry]) -> None:
         """Takes records' new states, in order of `since`."""
         for entry in entries:
-            if entry.state is UNTOUCHED and not only_groups(entry):
+            if entry.state is UNTOUCHED and not why_unrecalled(entry):
                 continue
             position, earlier = entry.position, self.latest.values[entry.position]
             counts = (getattr(entry.state, name) for name in _COUNTS)
@@ -89,6 +89,6 @@ class States:
 def _offer(entry: Entry) -> Offer:
     if entry.state.successors:
         return Offer.REPLACED
-    if entry.state.withdrawn or entry.state.erased or entry.state.suggested or only_groups(entry):
+    if entry.state.withdrawn or entry.state.erased or entry.state.suggested or why_unrecalled(entry):
         return Offer.NEVER
     return Offer.DORMANT if entry.state.dormant else Offer.OPEN

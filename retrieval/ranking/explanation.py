@@ -6,7 +6,7 @@ import numpy as np
 
 from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.kinds.fields import Ref
-from afterword.projections.lineage import in_reach, only_groups
+from afterword.projections.lineage import in_reach, why_unrecalled
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.view import AsOf, View
@@ -89,8 +89,8 @@ def _barred(index: Index, view: View, request: Request, entry: Entry) -> tuple[S
         return "status", f"it is superseded by {successors}"
     if entry.status in ("erased", "withdrawn", "suggested"):
         return "status", f"it is {entry.status}"
-    if only_groups(entry):
-        return "status", "it groups duplicates, which are recalled themselves"
+    if why := why_unrecalled(entry):
+        return "status", why
     if entry.state.dormant and not request.dormant:
         return "status", "it is dormant, and dormant records were not asked for"
     if not in_reach(event, None if request.session is None else view.token("session", request.session)):

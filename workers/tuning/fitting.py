@@ -1,5 +1,6 @@
 """The night's search for better weights: fitted on earlier receipts, and tested on later ones."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -106,9 +107,10 @@ def tune(night: JobContext) -> None:
     view = night.view
     if not _has_news(view, night.cursor):
         return
-    cases = _latest_cases(night)
+    cases, skipped = _latest_cases(night)
     if len(cases) < FEWEST_QUERIES:
-        night.note(f"{len(cases)} distinct queries have feedback; tuning needs {FEWEST_QUERIES}")
+        unused = "".join(f"; {times} skipped ({why})" for why, times in skipped.items())
+        night.note(f"{len(cases)} distinct queries have feedback; tuning needs {FEWEST_QUERIES}{unused}")
         return
 
     index, _ = ready(night.scope, patient=True)
@@ -152,18 +154,20 @@ def _has_news(view: View, cursor: int) -> bool:
     return any(one.kind == "gold" for one in new) or bool(signals_by_receipt(new))
 
 
-def _latest_cases(night: JobContext) -> list[Case]:
+def _latest_cases(night: JobContext) -> tuple[list[Case], Counter[str]]:
     """Oldest first. Each query comes once, so that none is both learnt from and tested on."""
     signals = signals_by_receipt(night.view.select(kinds=["feedback"], newest_first=True, limit=_MOST_FEEDBACK))
-    cases: dict[str, Case] = {}
+    cases, skipped = dict[str, Case](), Counter[str]()
     for name in sorted(signals, reverse=True):  # a receipt's id begins with its time
         with suppress(NotFound):
             receipt = receipts.get(night.scope, name)
-            if not why_skipped(receipt, night.view) and (labels := labels_of(receipt, signals)):
+            if why := why_skipped(receipt, night.view):
+                skipped[why] += 1
+            elif labels := labels_of(receipt, signals):
                 cases.setdefault(folded(receipt.query), Case(receipt, labels))
         if len(cases) == _MOST_QUERIES:
             break
-    return list(reversed(cases.values()))
+    return list(reversed(cases.values())), skipped
 
 
 def _example(index: Index, view: View, case: Case) -> Example:

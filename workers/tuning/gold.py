@@ -82,10 +82,26 @@ def _holding(view: View, phrases: list[str]) -> Expected:
     for entry in view.scan() if phrases else ():
         text = folded(entry.payload.get("text", "")) if entry.kind in RECORDS else ""
         for phrase, words in wanted.items():
-            # "30 s" is not in "130 s".
-            if words in text and re.search(rf"(?<![0-9a-z]){re.escape(words)}(?![0-9a-z])", text):
+            if _is_in(words, text):
                 found[phrase].append(entry)
     return found
+
+
+def _is_in(words: str, text: str) -> bool:
+    """As whole words, so that "30 s" is not in "130 s"."""
+    return words in text and bool(re.search(rf"(?<![0-9a-z]){re.escape(words)}(?![0-9a-z])", text))
+
+
+def expecting(view: View, records: Iterable[Entry]) -> list[Entry]:
+    """The gold sets, old versions too, that quote one of these. One that was kept earlier has no link to it."""
+    sets = view.select(kinds=["gold"])
+    text = "\n".join(folded(one.payload.get("text", "")) for one in records if one.kind in RECORDS) if sets else ""
+
+    def quotes(gold: Entry) -> bool:
+        phrases = (one for query in gold.payload.get("queries", ()) for one in query.get("expect", ()))
+        return any(_is_in(folded(one), text) for one in phrases)
+
+    return list(filter(quotes, sets))
 
 
 def keep(tx: Transaction, author: Author, name: str, queries: Sequence[GoldQuery], expected: Expected) -> Entry:

@@ -1,10 +1,11 @@
 import json
 import re
 import sys
+import types
 
 import pytest
 
-from afterword import Conflict, InvalidInput
+from afterword import Conflict, InvalidInput, Memory
 from afterword.evaluation.model_judge import ModelJudge
 from afterword.evaluation.study import Study
 from tests.support.endpoint import scripted_endpoint
@@ -158,3 +159,27 @@ def test_other_tasks_must_be_judged_before_they_are_reported(gates, study):
         study.report()
     study.judge(check)
     assert study.report().overall.tasks == 4
+
+
+def test_the_agent_gets_the_rules_with_memory_and_not_without(gates, study):
+    gates.interpret("Always answer in French.", pinned=True)
+    prompts = []
+    study.run(gates, TASKS[:1], lambda prompt: prompts.append(prompt) or "Oui")
+    assert ["French" in prompt for prompt in prompts] == [False, True]
+
+
+def test_answers_are_not_reused_for_another_ledger_or_agent(gates, study, tmp_path):
+    study.run(gates, TASKS, reader)
+    with Memory.open(tmp_path / "other") as other, pytest.raises(Conflict, match="another ledger"):
+        study.run(other, TASKS, reader)
+    twin = types.FunctionType(reader.__code__, {"__name__": "version_two"})
+    with pytest.raises(Conflict, match="the agent in"):
+        study.run(gates, TASKS, twin)
+
+
+def test_a_judge_that_fails_leaves_the_earlier_marks(gates, study):
+    study.run(gates, TASKS, reader)
+    study.judge(check)
+    before = study.report()
+    assert not study.judge(lambda task, answer: 1 / 0).done
+    assert study.report() == before

@@ -120,3 +120,27 @@ def test_putting_an_old_count_right_does_not_make_it_the_latest(local):
     local.measure(procedure, metric="clicks", treated=(200, 10_000), source="ab", at="2026-03-01")
     local.correct(old, reason="One was counted twice", treated=(29, 100))
     assert [one.trials for one in local.choose([procedure], objective="clicks").options] == [10_000]
+
+
+@pytest.mark.parametrize("context", [{}, {"page": "blog"}])
+def test_erasing_a_count_does_not_bring_back_the_one_before(local, context):
+    procedure, _ = two_procedures(local)
+    for counts in ((20, 100), (100, 10_000)):
+        latest = local.measure(procedure, metric="clicks", treated=counts, source="ab", context=context)
+    local.erase(latest, reason="Asked to")
+    assert earned(local.choose([procedure], objective="clicks", context=context)) == [(0, 0)]
+
+
+def test_a_bare_objective_goes_the_way_that_the_procedures_say(memory):
+    procedure = memory.interpret("Shorten it.", kind="procedure", objective=("bounces", "down"))
+    memory.measure(procedure, metric="bounces", treated=(10, 100), source="ab")
+    assert earned(memory.choose([procedure], objective="bounces")) == [(90, 100)]
+    assert earned(memory.choose([procedure], objective=("bounces", "up"))) == [(10, 100)]
+
+
+def test_an_expired_procedure_is_left_out_and_no_pick_is_recalled(local):
+    expired = local.interpret("Lead with the sale.", kind="procedure", valid_until="2020-01-01")
+    choice = local.choose([expired, *two_procedures(local)])
+    assert [one.procedure for one in choice.options if one.left_out] == [expired.id]
+    assert not local.recall("Picked with what probability?")
+    assert "logs a choice" in local.why_not("Picked with what probability?", choice.id).reason
