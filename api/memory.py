@@ -30,9 +30,10 @@ from afterword.ledger.store import Store
 from afterword.ledger.verification import Checkpoint, Hex32, Verification, Verifier, read_checkpoint
 from afterword.migrations import bring_up_to_date
 from afterword.operations import audit, capture, choice, erasure, importing, rules, trials, tuning, writing
-from afterword.operations.audit import Diagnosis, Rebuilt, Retained
+from afterword.operations.audit import Rebuilt, Retained
 from afterword.operations.capture import Captured
 from afterword.operations.choice import Choice
+from afterword.operations.diagnosis import Diagnosis
 from afterword.operations.erasure import Erased, Forgotten
 from afterword.operations.listing import Head, ListedScope, Listing, Position, ReceiptListing
 from afterword.operations.rules import Enforcement, Rule

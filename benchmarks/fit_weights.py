@@ -17,7 +17,7 @@ from afterword.projections.scope import Scope
 from afterword.retrieval.ranking.pipeline import rank
 from afterword.retrieval.recall import ready
 from afterword.retrieval.results import Request
-from afterword.workers.tuning.fitting import Example, example, fit_weights
+from afterword.workers.tuning.fitting import Example, fit_weights
 from benchmarks.labelled import arguments, cases, opened
 
 FOLDS = 5
@@ -35,6 +35,12 @@ class Labelled(NamedTuple):
     request: Request
     relevant: set[int]
     example: Example
+
+
+def example(candidates, useful, weight=1.0):
+    """`useful` holds positions. One that is no candidate teaches nothing."""
+    credit = np.isin(candidates.positions, list(useful)) * (weight / max(len(useful), 1))
+    return Example(candidates.features.astype(float), credit)
 
 
 def labelled(store, data: Path, name: str, night: bool) -> list[Labelled]:

@@ -323,3 +323,12 @@ def causes_of(view: View, events: Iterable[Entry]) -> dict[int, Cause]:
         own = {"text": event.payload.get("reason", ""), "replacement": event.id, "replacement_text": words}
         found[event.position] = found[event.position].model_copy(update=own)
     return found
+
+
+def texts_in(values: Iterable[object]) -> Iterator[str]:
+    """Every string among them, however deeply it lies. What search can find, erasure must see too."""
+    for value in values:
+        if isinstance(value, str):
+            yield value
+        elif isinstance(value, dict | list):
+            yield from texts_in(value.values() if isinstance(value, dict) else value)

@@ -21,6 +21,7 @@ from afterword.ledger.locations import cache_home
 from afterword.ledger.statements import among
 from afterword.ledger.store import Store
 from afterword.ledger.subjects import fold_subject, is_opaque
+from afterword.projections.records import texts_in
 from afterword.projections.scope import Scope
 from afterword.projections.tables import in_scope, states
 from afterword.projections.view import View
@@ -182,7 +183,7 @@ def revealing_receipts(scope: Scope, view: View, sweep: Sweep, judged: set[int])
     for number, hits, words in receipts.unread_words(scope, judged):
         if words.erased:
             continue
-        text = "\n".join(_texts_in(filter(None, _words_of(words))))
+        text = "\n".join(texts_in(filter(None, _words_of(words))))
         said = set(itertools.chain.from_iterable(map(telling_in, text.split())))
         is_named = opaque in text if opaque else (name and name <= said) or (session and words.session == session)
         if sweep.everything or not positions.isdisjoint(hits) or is_named:
@@ -200,7 +201,7 @@ def _absent(wanted: set[str], payloads: Iterator[Any]) -> set[str]:
     """The terms that none of them has. Most words come again and again, and are cut into terms only once."""
     seen: set[str] = set()
     while wanted and (some := list(itertools.islice(payloads, _PAYLOADS_AT_ONCE))):
-        new = set(" ".join(_texts_in(some)).split()) - seen
+        new = set(" ".join(texts_in(some)).split()) - seen
         wanted = wanted.difference(terms(" ".join(new)))
         if len(seen) < _WORDS_KEPT:
             seen |= new
@@ -210,7 +211,7 @@ def _absent(wanted: set[str], payloads: Iterator[Any]) -> set[str]:
 def names_any(view: View, request: Request, subjects: Collection[str]) -> bool:
     """Whether a request names one of these subjects, given as tokens, of whom nothing is on record any more."""
     names = set()
-    for text in _texts_in(_words_of(request)):
+    for text in texts_in(_words_of(request)):
         written = _WORD.findall(text)
         words = [word for one in written for word in fold_subject(one).split("-")]
         names.update(written)
@@ -224,12 +225,4 @@ def _words_of(request: Request | Words) -> list[Any]:
 
 
 def _terms_in(values: Iterable[Any]) -> set[str]:
-    return {term for text in _texts_in(values) for term in terms(text)}
-
-
-def _texts_in(values: Iterable[Any]) -> Iterator[str]:
-    for value in values:
-        if isinstance(value, str):
-            yield value
-        elif isinstance(value, dict | list):
-            yield from _texts_in(value.values() if isinstance(value, dict) else value)
+    return {term for text in texts_in(values) for term in terms(text)}

@@ -14,8 +14,8 @@ from click.core import ParameterSource
 from afterword import git
 from afterword.hooks import client_files, installing, projects
 from afterword.hooks.clients import CLIENTS, DEFAULT
-from afterword.hooks.events import Target
 from afterword.hooks.running import respond
+from afterword.hooks.target import Target
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.locations import default_location, is_server
 

@@ -19,7 +19,7 @@ from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.store import refuse_overwriting_a_store
 from afterword.ledger.verification import read_checkpoint, refuse_overwriting_the_key
 from afterword.memory import Memory
-from afterword.operations.audit import Finding
+from afterword.operations.diagnosis import Finding
 from afterword.operations.erasure import Erased, Forgotten
 
 _FAULTS_SHOWN = 20

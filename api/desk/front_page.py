@@ -12,7 +12,7 @@ from afterword.desk.sessions import Bookmark
 from afterword.desk.visits import Values, Visit
 from afterword.ledger import times
 from afterword.operations import doctor
-from afterword.operations.audit import Finding
+from afterword.operations.diagnosis import Finding
 from afterword.projections.changes import changes_of, moves_between
 from afterword.projections.trials import TRIED
 from afterword.projections.view import View

@@ -14,7 +14,7 @@ from afterword.ledger import times
 from afterword.ledger.errors import InvalidInput, NotFound
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS
 from afterword.ledger.kinds.fields import Model
-from afterword.operations.audit import Finding
+from afterword.operations.diagnosis import Finding
 from afterword.operations.listing import Listing
 from afterword.projections.changes import Standing, belief, changes_of, is_blank, moves_between
 from afterword.projections.records import records_of

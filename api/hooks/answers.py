@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from afterword.hooks import background, failures, sessions
 from afterword.hooks.clients import Moment
-from afterword.hooks.events import Answer, Event, Target
+from afterword.hooks.events import Answer, Event
+from afterword.hooks.target import Target
 from afterword.ledger.locations import is_server
 
 if TYPE_CHECKING:

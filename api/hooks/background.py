@@ -5,7 +5,7 @@ import sys
 from typing import Any, Literal
 
 from afterword.hooks import failures
-from afterword.hooks.events import Target
+from afterword.hooks.target import Target
 
 Job = Literal["start", "receipt", "learn", "end"]
 

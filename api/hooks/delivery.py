@@ -6,8 +6,9 @@ from hashlib import sha256
 from pathlib import Path
 
 from afterword.hooks.clients import DEFAULT
-from afterword.hooks.events import Answer, Event, Target
+from afterword.hooks.events import Answer, Event
 from afterword.hooks.sessions import Session
+from afterword.hooks.target import Target
 from afterword.retrieval.prompts import markers
 from afterword.retrieval.reminders.rules import HEADING, RuleInForce
 
@@ -17,6 +18,9 @@ _NONE_LEFT = "The user has retired the standing rules that Afterword listed, her
 _LEFT_OUT = "There was no room for {} more. Run `afterword rules` and follow those too."
 _FRAME = 400  # bytes, for the markers, the heading and the last line
 _GEMINIS_SUMMARY, _GEMINIS_REWINDS = b"<state_snapshot>", (b'"$rewindTo":', b'"removeIds":')
+_NO_RULES_ID = (
+    "unknown"  # an agent that is noted to hold it seems to hold an ended rule, and gets the whole list anew
+)
 _BEFORE_DELEGATION = "rules before a subagent"
 
 
@@ -99,8 +103,8 @@ class Reader:
 
     def end_delegation(self) -> None:
         if held := self.session.listed(_BEFORE_DELEGATION):
-            if held != self.session.listed(self._list):  # as it holds no such rule, its list is given anew
-                self.session.note(self._list, ["unknown"])
+            if held != self.session.listed(self._list):
+                self.session.note(self._list, [_NO_RULES_ID])
             self.session.note(_BEFORE_DELEGATION, (), afresh=True)
 
     def notice_losses(self) -> None:

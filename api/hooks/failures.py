@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from afterword.hooks.events import Target
+from afterword.hooks.target import Target
 from afterword.ledger.errors import AfterwordError
 from afterword.ledger.locations import cache_home
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from afterword.hooks import failures
-from afterword.operations.audit import Finding
+from afterword.operations.diagnosis import Finding
 
 _TOP = 10
 

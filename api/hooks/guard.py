@@ -2,7 +2,7 @@
 
 import re
 
-from afterword.hooks.events import split_options
+from afterword.hooks.target import split_options
 from afterword.retrieval.text import shell
 
 # They change a rule, write what could be taken for a person's words, or hand out the means to.

@@ -12,7 +12,7 @@ from typing import Any
 
 from afterword import git
 from afterword.hooks.clients import CLIENTS, DEFAULT, Client, Hook
-from afterword.hooks.events import Target, split_options
+from afterword.hooks.target import Target, split_options
 from afterword.ledger.errors import InvalidInput
 
 _NAME = "afterword"

@@ -15,8 +15,8 @@ from afterword.git import root_of
 from afterword.hooks import failures, sessions
 from afterword.hooks.client_files import with_subagents
 from afterword.hooks.clients import DEFAULT
-from afterword.hooks.events import Target
 from afterword.hooks.projects import is_own, options_for
+from afterword.hooks.target import Target
 from afterword.importers import ImportFailed, import_paths
 from afterword.importers.following import Bookmark, import_new
 from afterword.importers.reading import TORN

@@ -9,7 +9,7 @@ from pathlib import Path
 from afterword import git
 from afterword.hooks import installing
 from afterword.hooks.clients import CLIENTS
-from afterword.hooks.events import Target
+from afterword.hooks.target import Target
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.locations import cache_home, default_location, is_server
 

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
-from afterword.hooks.events import Target
+from afterword.hooks.target import Target
 from afterword.ledger.locations import is_server
 
 if TYPE_CHECKING:

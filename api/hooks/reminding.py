@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from afterword.hooks import background
 from afterword.hooks.clients import Moment
-from afterword.hooks.events import Target
+from afterword.hooks.target import Target
 from afterword.ledger.errors import InvalidInput, StoreError, Unauthorized
 from afterword.ledger.locations import PERSONAL, is_server, personal_location
 from afterword.retrieval.reminders.lessons import Lessons, Query, reminder

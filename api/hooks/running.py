@@ -9,7 +9,8 @@ from typing import TypeVar
 from afterword.hooks import failures
 from afterword.hooks.answers import answer
 from afterword.hooks.clients import DEFAULT
-from afterword.hooks.events import Answer, Event, Target, split_options
+from afterword.hooks.events import Answer, Event
+from afterword.hooks.target import Target, split_options
 from afterword.ledger.errors import InvalidInput, StoreError
 
 _T = TypeVar("_T")

@@ -9,7 +9,7 @@ from hashlib import sha256
 from pathlib import Path
 
 from afterword.hooks.clients import DEFAULT
-from afterword.hooks.events import Target
+from afterword.hooks.target import Target
 from afterword.ledger.locations import cache_home
 
 _ABANDONED_SECONDS, _FORGOTTEN_SECONDS = 3600, 30 * 24 * 3600

@@ -1,10 +1,7 @@
-"""Checking a scope's ledger, read tables and receipts, signing its head, and what the doctor reports."""
+"""Checking a scope's ledger, read tables and receipts, and signing its head."""
 
 import tempfile
 from contextlib import closing
-from typing import Literal
-
-from pydantic import Field
 
 from afterword.ledger import log
 from afterword.ledger.errors import Conflict
@@ -48,23 +45,3 @@ def checkpoint(scope: Scope, progress: Progress | None) -> Checkpoint:
     for fault in report.faults[:1]:
         raise Conflict(f"will not sign a damaged ledger: at {fault.position}, {fault.problem}")
     return sign(scope.name, report.position, report.hash)
-
-
-class Finding(Model):
-    check: str
-    level: Literal["ok", "note", "warning"]
-    summary: str
-    advice: str | None = None
-    records: tuple[str, ...] = Field((), description="The ids of the records that it concerns.")
-    numbers: dict[str, float] = Field(default_factory=dict)
-
-
-class Diagnosis(Model):
-    scope: str
-    position: int
-    ok: bool = Field(description="No finding is a warning.")
-    findings: tuple[Finding, ...]
-
-    def plus(self, *findings: Finding) -> "Diagnosis":
-        every = (*self.findings, *findings)
-        return self.model_copy(update={"findings": every, "ok": all(one.level != "warning" for one in every)})

@@ -17,7 +17,7 @@ from afterword.ledger.statements import among
 from afterword.ledger.subjects import normalise_subject
 from afterword.ledger.tables import payloads
 from afterword.ledger.times import from_micros, to_micros
-from afterword.operations.audit import Diagnosis, Finding
+from afterword.operations.diagnosis import Diagnosis, Finding
 from afterword.projections.changes import Standing, standings
 from afterword.projections.lineage import OUT_OF_USE, REGISTER
 from afterword.projections.scope import Scope

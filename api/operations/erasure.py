@@ -12,7 +12,7 @@ from afterword.ledger.store import Store
 from afterword.projections.records import Record, records_of, text_of
 from afterword.projections.scope import Scope
 from afterword.projections.view import View
-from afterword.projections.write import rules
+from afterword.projections.write import checks
 from afterword.projections.write.erasure import Sweep
 from afterword.projections.write.transaction import Author
 from afterword.retrieval import receipts
@@ -120,10 +120,10 @@ def _hold_to_preview(view: View, sweep: Sweep, position: int | None) -> None:
     if position is None:
         return
     if max([*sweep.erased, *sweep.disputed], default=0) > position:
-        raise rules.Stale(f"it would now reach events after position {position}; preview it again")
+        raise checks.Stale(f"it would now reach events after position {position}; preview it again")
     then = view.at(position).entries(sweep.records & sweep.erased.keys())
     for entry in view.entries(then).values():
-        rules.unchanged(then[entry.position], entry, position)
+        checks.unchanged(then[entry.position], entry, position)
 
 
 def _append(

@@ -26,7 +26,7 @@ from afterword.projections.records import Record, record_fields, record_of, reco
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.view import View
-from afterword.projections.write import commands, episodes, pinning, rules
+from afterword.projections.write import checks, commands, episodes, pinning
 from afterword.projections.write.commands import Amendment
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval import receipts
@@ -77,7 +77,7 @@ def _if_unchanged(
     then = tx.view().at(read).entry(now.position)
     entry = command(tx, author, record, *rest, **options)
     if tx.position > start:  # a retry appends nothing, and gets its first result
-        rules.unchanged(then, now, read)
+        checks.unchanged(then, now, read)
     return entry
 
 

@@ -17,7 +17,7 @@ from afterword.ledger.times import from_micros, to_micros
 from afterword.projections.lineage import basis
 from afterword.projections.state import Entry
 from afterword.projections.trials import BY_TRIAL, HARM
-from afterword.projections.write import authority, items, pinning, rules
+from afterword.projections.write import authority, checks, items, pinning
 from afterword.projections.write.attribution import attribute
 from afterword.projections.write.transaction import Author, Transaction
 
@@ -132,7 +132,7 @@ def revise(
     tx: Transaction, author: Author, target: Ref, changes: Mapping[str, Any], screen: Screen, *, wording_only: bool
 ) -> Entry:
     earlier = tx.find(target)
-    rules.may_revise(earlier, cites_anew=bool(changes.get("evidence")))
+    checks.may_revise(earlier, cites_anew=bool(changes.get("evidence")))
     others = changes.get("concurrent_changes", was := earlier.payload.get("concurrent_changes"))
     if bool(others) != bool(was) and authority.is_measured(earlier, tx.entries):
         raise InvalidInput("concurrent_changes: it has been measured, so `correct` it with `keep_text=True`")

@@ -22,7 +22,7 @@ from afterword.projections.fold import fold
 from afterword.projections.outcomes import LEARNT
 from afterword.projections.state import Entry
 from afterword.projections.view import View, resolve
-from afterword.projections.write import authority, rules
+from afterword.projections.write import authority, checks
 from afterword.projections.write.authority import Author as Author
 from afterword.projections.write.workspace import Workspace
 
@@ -137,7 +137,7 @@ class Transaction:
                     used = f"for {first.id}" if first.position <= self._began_at else "earlier in this call"
                     raise Conflict(f"key: {key!r:.80} was used {used}, with other content")
         if links:
-            rules.check(event, self.entries.get, revision=revision, cites_anew=cites_anew)
+            checks.check(event, self.entries.get, revision=revision, cites_anew=cites_anew)
 
         stored = encode_envelope(event)
         link = chain.link(self._hash, stored)

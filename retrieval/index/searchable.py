@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 from zlib import crc32
 
+from afterword.projections.records import texts_in
 from afterword.retrieval.index.manner import (
     MOST_STATEMENTS,
     OPENING,
@@ -92,7 +93,7 @@ def digests_of(kind: str, payload: Mapping[str, Any]) -> tuple[int, int]:
 def searched_text(payload: Mapping[str, Any]) -> str:
     """What keywords are taken from."""
     meta = payload.get("meta", ())
-    labels = _lines([meta.get("title"), meta.get("tags")]) if "title" in meta or "tags" in meta else ()
+    labels = texts_in([meta.get("title"), meta.get("tags")]) if "title" in meta or "tags" in meta else ()
     return "\n".join(filter(None, (*_parts(payload), payload.get("subject"), *labels)))
 
 
@@ -101,13 +102,5 @@ def _parts(payload: Mapping[str, Any]) -> tuple[str, str, str]:
     if _BESIDE_THE_TEXT.isdisjoint(payload):
         return text, "", ""
     cue = "\n".join(payload[name] for name in _CUES if payload.get(name) and payload[name] != text)
-    details = "\n".join(line for name in _DETAILS if name in payload for line in _lines(payload[name]))
+    details = "\n".join(texts_in(payload[name] for name in _DETAILS if name in payload))
     return text, cue, details
-
-
-def _lines(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            yield from _lines(item)

@@ -137,11 +137,6 @@ class Vectors:
         to_come = ends.take(owners) - np.arange(len(rows))
         return Passages(rows, owners, to_come == sizes.take(owners), to_come - 1)
 
-    def last_passages(self, positions: Positions, counts: Positions) -> Scores:
-        """So many of each embedded record's last vectors, in order."""
-        found = self.passages(positions)
-        return self.floats(found.rows[found.from_last < counts[found.owners]])
-
     def first_passages(self, positions: Positions) -> Scores:
         starts, ends = self._bounds(positions)
         if (embedded := ends > starts).all():

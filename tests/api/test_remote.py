@@ -13,7 +13,7 @@ from click.testing import CliRunner
 
 from afterword import AsyncMemory, Forbidden, InvalidInput, Memory, StoreError, Unauthorized
 from afterword.cli import afterword
-from afterword.projections.write.rules import Stale
+from afterword.projections.write.checks import Stale
 from afterword.server import schemas
 from afterword.transport import Answer
 from tests.support.serving import Server

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from afterword.hooks import jobs
-from afterword.hooks.events import Target
+from afterword.hooks.target import Target
 from afterword.langgraph import AfterwordStore
 from tests.support.agents import ClaudeCode, call_tool
 

@@ -12,8 +12,8 @@ from sqlalchemy import inspect
 from afterword import Conflict, InvalidInput, Memory
 from afterword.exports import export, restore
 from afterword.hooks import failures
-from afterword.hooks.events import Target
 from afterword.hooks.sessions import Session
+from afterword.hooks.target import Target
 from afterword.ledger import chain
 from afterword.migrations.privileges import grant_least
 from afterword.operations import erasure as operation

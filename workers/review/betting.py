@@ -65,8 +65,8 @@ def least_mean(scores: Floats, bar: float) -> float:
     return _LEVELS[ruled_out - 1] if ruled_out else -1.0
 
 
-def wins_needed(scores: Floats, win: float, bar: float, most: int = 1_000) -> int | None:
-    """How many more scores of `win` would take the evidence to `bar`."""
-    so_far, each = gains(scores).sum(axis=0), gains(win)
+def wins_needed(scores: Floats, bar: float, most: int) -> int | None:
+    """How many more wins would take the evidence to `bar`, if `most` are enough."""
+    so_far, each = gains(scores).sum(axis=0), gains(1.0)
     needed = bisect_left(range(most + 1), True, key=lambda more: bool(wealth(so_far + more * each) >= bar))
     return needed if needed <= most else None

@@ -122,7 +122,10 @@ def _would_settle(ground: Ground, scores: betting.Floats, bar: float, evidence: 
         return "More measurements of the guardrail, or a correction if the breach was a fault in measuring."
     if ground == "erasure":
         return "Enough new independent sources to earn a verdict by themselves, with their context recorded."
-    to_support, to_dispute = (betting.wins_needed(side, 1.0, bar) or "over 1,000" for side in (scores, -scores))
+    most = 1_000
+    to_support, to_dispute = (
+        betting.wins_needed(side, bar, most) or f"over {most:,}" for side in (scores, -scores)
+    )
     advice = f"More independent sources: {to_support} finding clear help, or {to_dispute} finding clear harm."
     if evidence.results:
         advice = f"A trial, which tells its effect from how tasks went: see `start_trials`. Or m{advice[1:]}"

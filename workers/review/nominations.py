@@ -24,7 +24,7 @@ from afterword.projections.tables import in_scope, state_of, states
 from afterword.projections.view import View, subject_key
 from afterword.projections.write import commands
 from afterword.projections.write.attribution import advice_behind
-from afterword.projections.write.rules import Stale
+from afterword.projections.write.checks import Stale
 from afterword.projections.write.transaction import Transaction
 from afterword.retrieval.advice_cache import Kept, kept_up
 from afterword.retrieval.policy import policy_in

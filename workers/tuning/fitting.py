@@ -1,7 +1,7 @@
 """The night's search for better weights: fitted on earlier receipts, and tested on later ones."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -10,14 +10,13 @@ import numpy as np
 from afterword.ledger.errors import NotFound
 from afterword.ledger.kinds.policies import Offer
 from afterword.projections.view import View
-from afterword.projections.write.rules import Stale
+from afterword.projections.write.checks import Stale
 from afterword.projections.write.transaction import Transaction
 from afterword.retrieval import receipts
 from afterword.retrieval.index.column import Positions, Scores
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.policy import FEATURES, Policy
 from afterword.retrieval.ranking.pipeline import live_policy, rank
-from afterword.retrieval.ranking.relevance import Candidates
 from afterword.retrieval.recall import ready
 from afterword.retrieval.text.equivalence import folded
 from afterword.workers.night.context import JobContext
@@ -40,12 +39,6 @@ class Example(NamedTuple):
 
     features: Scores
     credit: Scores
-
-
-def example(candidates: Candidates, useful: Collection[int], weight: float = 1.0) -> Example:
-    """`useful` holds positions. One that is no candidate teaches nothing."""
-    credit = np.isin(candidates.positions, list(useful)) * (weight / max(len(useful), 1))
-    return Example(candidates.features.astype(float), credit)
 
 
 def fit_weights(

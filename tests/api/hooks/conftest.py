@@ -4,7 +4,8 @@ import pytest
 
 from afterword.hooks import background, failures, jobs
 from afterword.hooks.answers import answer
-from afterword.hooks.events import Answer, Event, Target
+from afterword.hooks.events import Answer, Event
+from afterword.hooks.target import Target
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 from afterword import Memory
 from afterword.hooks import failures, jobs, sessions
-from afterword.hooks.events import Target
+from afterword.hooks.target import Target
 from tests.support.agents import ClaudeCode
 from tests.support.servers import wait_until
 

@@ -11,7 +11,8 @@ import pytest
 from afterword import Memory, Unauthorized
 from afterword.hooks import jobs, sessions
 from afterword.hooks.answers import answer, query_of
-from afterword.hooks.events import Event, Target
+from afterword.hooks.events import Event
+from afterword.hooks.target import Target
 from afterword.importers import import_paths
 from afterword.ledger.locations import PERSONAL, personal_location
 from afterword.retrieval.prompts.packing import count_tokens

@@ -80,4 +80,4 @@ def test_any_text_will_do():
     texts = ["".join(chance.choices(pieces, k=12)) for _ in range(2_000)]
     for text in (*texts, *(piece * 1_200 for piece in pieces)):
         assert acting_part(text) in text
-        assert only_reads(text) or steps(text)
+        assert not only_reads(f"rm -r out\n{text}")
