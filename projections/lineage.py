@@ -92,6 +92,11 @@ def line_after(get: Callable[[int], _V], version: _V) -> list[_V]:
     return follow(version, lambda one: get(one.state.successors[-1]) if one.state.successors else None)
 
 
+def to_be_replaced(get: Callable[[int], Entry], suggestion: Entry) -> list[Entry]:
+    """What accepting it would end now, which may be later versions than those that it names."""
+    return [one for one in later(get, map(get, suggestion.event.replaces)) if one.is_current]
+
+
 def wordings(get: Callable[[int], _V], version: _V) -> list[_V]:
     """It and the earlier wordings of the same claim, newest first."""
     return follow(version, lambda one: get(one.event.supersedes[0]) if one.event.wording_only else None)

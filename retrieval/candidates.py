@@ -219,6 +219,8 @@ class Candidates:
 
     def _is_stale(self, said: Said) -> bool:
         """What is over is shown only to a turn that asks about it."""
+        if self._person.gave_a_lost_rule(said):
+            return True
         if not self.reader.is_over(said):
             return False
         return said.row not in self._bearing or (not self._looks_back and self._terms.isdisjoint(terms(said.text)))

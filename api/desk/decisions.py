@@ -11,13 +11,15 @@ from typing import Any
 from starlette.responses import RedirectResponse, Response
 
 from afterword.desk import wording
-from afterword.desk.visits import FEW, Values, Visit, answer
+from afterword.desk.visits import FEW, Values, Visit, answer, position_of
 from afterword.ledger.errors import AfterwordError, Conflict, Forbidden, InvalidInput, NotFound
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, RECORDS
-from afterword.projections.lineage import OUT_OF_USE
-from afterword.projections.records import Record
+from afterword.projections.lineage import OUT_OF_USE, resting_on
+from afterword.projections.records import Record, text_of
 from afterword.projections.state import Entry
 from afterword.projections.write.erasure import Sweep
+from afterword.retrieval.bundles.caveats import conditions_of
+from afterword.retrieval.results import CheckedCondition
 from afterword.server.problems import problem_of
 from afterword.workers.review.queue import concerns_of
 
@@ -41,6 +43,11 @@ def _in_use(record: Record) -> bool:
     return record.kind in RECORDS and record.status not in OUT_OF_USE
 
 
+def _may_be_pinned(record: Record) -> bool:
+    is_fit = record.kind in INTERPRETATIONS and record.reach == "scope" and not wording.is_past(record, None)
+    return _in_use(record) and is_fit and not record.pinned
+
+
 DECISIONS = {
     "accept": Decision("Accept", "accept", "It goes into use.", _waits),
     "dismiss": Decision("Dismiss", "dismiss", "It is turned down, and is not suggested again.", _waits),
@@ -58,7 +65,7 @@ DECISIONS = {
         "Pin as a rule",
         "pin",
         "It will always reach the model, and no agent can alter it.",
-        lambda one: _in_use(one) and one.kind in INTERPRETATIONS and one.reach == "scope" and not one.pinned,
+        _may_be_pinned,
     ),
     "unpin": Decision(
         "Unpin", "unpin", "It becomes an ordinary record again.", lambda one: _in_use(one) and one.pinned
@@ -73,7 +80,7 @@ DECISIONS = {
     "retire": Decision(
         "Retire",
         "withdraw",
-        "No model is shown it again. It stays in the ledger, and what rests on it is untouched.",
+        "No model is shown it again, unless it is said or learnt anew. It stays in the ledger.",
         lambda one: _in_use(one) and one.kind != "measurement",
         True,
     ),
@@ -95,9 +102,16 @@ def form_page(visit: Visit, record: str, decision: str, form: Form | None = None
     """The record as it stands now, and the form with whatever was typed."""
     chosen, found = _allowed(visit, decision), visit.memory.get(record, as_of=visit.when)
     values: Values = {"record": found, "name": decision, "decision": chosen, "refusal": refusal}
-    values["form"] = {"text": found.text, "read": visit.view.position} | (form or {})
+    values["form"] = {"text": found.text, "read": visit.view.position} | (
+        {"keep_limit": "on"} if form is None else form
+    )
     concerns = concerns_of(visit.scope, found.position, visit.when) if refusal or decision != "erase" else []
     values["concerns"] = visit.slice("concerns", wording.gravest(concerns), size=FEW)
+    entry = visit.view.entry(found.position)
+    values["limit"] = limit_on(visit, entry)
+    if decision in ("retire", "edit"):
+        resting = visit.view.entries(resting_on(visit.view, [entry])).values()
+        values["rules"] = visit.slice("rules", [one.position for one in resting if one.is_rule], visit.records, FEW)
     if decision == "erase" and chosen.applies(found):
         sweep = Sweep.by_links(visit.view, found)
         kept = [one.position for one in sweep.versions_kept(visit.view)]
@@ -105,8 +119,24 @@ def form_page(visit: Visit, record: str, decision: str, form: Form | None = None
         erased = sorted(sweep.erased.values(), key=lambda one: (not one.is_rule, _sort_of(one)))
         values["taken"] = Counter(map(_sort_of, erased))
         lists = {"erased": [one.position for one in erased], "disputed": [*sweep.disputed], "other_versions": kept}
+        lists["repeats"] = sorted(_saying_the_same(visit, entry) - sweep.erased.keys())
         values |= {name: visit.slice(name, rows, visit.records, size=FEW) for name, rows in lists.items()}
     return values
+
+
+def limit_on(visit: Visit, entry: Entry) -> list[CheckedCondition]:
+    return [one for one in conditions_of(visit.view.entry, entry, {}) if one.origin == "verdict"]
+
+
+def _saying_the_same(visit: Visit, entry: Entry) -> set[int]:
+    """The messages that no link leads to: the replies that repeat one, or the turn that a rule was quoted from."""
+    from afterword.operations.erasure import repeats
+    from afterword.retrieval.recall import ready
+
+    if entry.kind == "message":
+        return {one.position for one in repeats(*ready(visit.scope, visit.view.position, patient=True), entry).sure}
+    quote = entry.payload.get("quote") or text_of(entry)
+    return {one.position for one in visit.view.entries(entry.event.evidence).values() if quote in text_of(one)}
 
 
 def _sort_of(entry: Entry) -> str:
@@ -133,7 +163,9 @@ def decide(visit: Visit, form: Form, record: str, decision: str) -> Response:
         with _finding:
             submission = _submission(sha256(ascii((visit.here(), sorted(form.items()))).encode()).digest())
         with submission.lock:
-            submission.event = submission.event or _carry_out(visit, form, record, _allowed(visit, decision))
+            # The same form may be sent again after its decision has been undone, and is then out of date.
+            if not submission.event or visit.scope.view().find(record).since > position_of(submission.event):
+                submission.event = _carry_out(visit, form, record, _allowed(visit, decision))
     except AfterwordError as error:
         return _refused(visit, form, record, decision, error)
     if visit.given.get("back") in ("today", "queue"):
@@ -165,12 +197,19 @@ def _carry_out(visit: Visit, form: Form, record: str, decision: Decision) -> str
     asked: dict[str, Any] = {"reason": reason, "unchanged_since": int(read)}
     if decision.verb == "rule":
         asked |= {"verdict": form.get("verdict", ""), "conditions": form.get("conditions") or ()}
+        if asked["verdict"] == "limit" and not asked["conditions"]:
+            raise InvalidInput("give the condition under which it holds")
     elif decision.verb == "revise":
         asked |= {"text": form.get("text", ""), "wording_only": "wording_only" in form}
         if asked["text"] == memory.get(record).text:
             raise InvalidInput("the text is the same as before")
     before = memory.position
-    getattr(memory, decision.verb)(record, **asked)
+    limit = limit_on(visit, visit.view.find(record)) if "keep_limit" in form else []
+    result = getattr(memory, decision.verb)(record, **asked)
+    if limit and result.status != "limited":
+        conditions = [one.model_dump(include={"text", "test"}) for one in limit]
+        memory.rule(result, "limit", reason="The limit is kept through an edit.", conditions=conditions)
+        return str(result.id)
     made = visit.scope.view().select(actor=memory.actor, after=before)
     if not made:
         raise Conflict("that has been done already")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from afterword.desk import wording
-from afterword.desk.decisions import open_to
+from afterword.desk.decisions import limit_on, open_to
 from afterword.desk.recall_pages import receipts_then
 from afterword.desk.visits import FEW, Values, Visit
 from afterword.ledger.kinds.catalogue import RECORDS
@@ -62,6 +62,7 @@ def record(visit: Visit, record: str) -> Values:
         "decisions": open_to(found, queued=bool(concerns)),
         "concerns": visit.slice("concerns", wording.gravest(concerns), size=FEW),
         "causes": visit.slice("causes", found.disputes[::-1] or list(filter(None, [found.cause])), size=FEW),
+        "limit": limit_on(visit, entry),
         "trial": trial if trial and trial.shown + trial.withheld else None,
         "results": _results(visit, entry) if entry.state.last_outcome else None,
         "receipts": receipts_then(visit, FEW, record=entry.id) if entry.kind in RECORDS else None,
@@ -80,7 +81,9 @@ def _links(visit: Visit, entry: Entry) -> Values:
         "dependents": lineage.resting_on(visit.view, [entry]),
         "about": set(event.about) - set(lineage.basis(entry)),
         "conflicts": {*event.contradicts, *visit.view.linked([entry.position], "contradicts")[entry.position]},
-        "replaces": event.replaces,
+        "replaces": [one.position for one in lineage.to_be_replaced(visit.view.entry, entry)]
+        if entry.status == "suggested"
+        else event.replaces,
     }
 
     def ordered(positions: Sequence[int]) -> list[int]:

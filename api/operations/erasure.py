@@ -1,6 +1,6 @@
 """An erasure from start to finish. `retrieval/erasure.py` lists every place that it has to clear."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import Field
 
@@ -11,11 +11,16 @@ from afterword.ledger.kinds.housekeeping import Erasure
 from afterword.ledger.store import Store
 from afterword.projections.records import Record, records_of, text_of
 from afterword.projections.scope import Scope
+from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write import checks
 from afterword.projections.write.erasure import Sweep
 from afterword.projections.write.transaction import Author
 from afterword.retrieval import receipts
+
+if TYPE_CHECKING:
+    from afterword.retrieval.index.index import Index
+    from afterword.retrieval.repeats import Repeats
 
 _NEAREST = 100  # records that are read for repeats of a statement, beside all those that have its words
 
@@ -56,21 +61,27 @@ def erase(
 
 def forget(scope: Scope, author: Author, statements: Any, erasure: Erasure | None) -> Forgotten:
     """`statements` are ids."""
-    from afterword.retrieval.recall import find, ready, request_in
-    from afterword.retrieval.repeats import repeats_of
+    from afterword.retrieval.recall import ready
 
     index, view = ready(scope, patient=True)
     named = [view.find(one) for one in statements]
     going, related = list(named), []
     for statement in filter(text_of, named):
-        request = request_in(view, query=text_of(statement)[: limits.QUERY], k=_NEAREST, dormant=True)
-        found = repeats_of(view, index.model, statement, {hit.position for hit in find(index, view, request)})
+        found = repeats(index, view, statement)
         going += found.sure
         related += found.related
     sweep = Sweep({position for one in going for position in Sweep.of(view, one, None, None, False).records})
     done = _carry_out(scope, author, view, sweep, erasure)
     kept = {one.position: one for one in related if one.position not in sweep.erased}
     return Forgotten(**vars(done), related=tuple(records_of(view, kept.values())))
+
+
+def repeats(index: "Index", view: View, statement: Entry) -> "Repeats":
+    from afterword.retrieval.recall import find, request_in
+    from afterword.retrieval.repeats import repeats_of
+
+    request = request_in(view, query=text_of(statement)[: limits.QUERY], k=_NEAREST, dormant=True)
+    return repeats_of(view, index.model, statement, {hit.position for hit in find(index, view, request)})
 
 
 def _carry_out(

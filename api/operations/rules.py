@@ -49,7 +49,7 @@ def in_force(scope: Scope, as_of: AsOf | None) -> list[Rule]:
     turns = view.entries(position for one in entries for position in one.event.evidence)
     found = []
     for rule, entry, fields in zip(rules, entries, record_fields(view, entries), strict=True):
-        said = filter(pinning.is_persons_turn, (turns[position] for position in entry.event.evidence[::-1]))
+        said = filter(pinning.was_typed, (turns[position] for position in entry.event.evidence[::-1]))
         speakers = (turn.payload.get("speaker") or "user" for turn in said)
         fields |= {"line": rule.line, "file": rule.file, "binding": rule.binding and rule.binding._asdict()}
         fields |= {"restated": entry.state.restated, "broken": entry.state.broken}
@@ -133,8 +133,7 @@ def accept(tx: Transaction, author: Author, record: Ref, reason: str | None, pin
     pinned = entry.event.pinned if pinned is None else pinned
     if pinned and entry.event.session_only:
         raise InvalidInput(f"pinned: the {entry.kind} {entry.id} stays in its own session, so it cannot be a rule")
-    latest = lineage.later(tx.entries.get, map(tx.entries.get, entry.event.replaces))
-    replaced = [one for one in latest if one.is_current]
+    replaced = lineage.to_be_replaced(tx.entries.get, entry)
     if len(replaced) == 1 and pinned and _says(replaced[0]) == _says(entry):  # it only asks for a pin
         commands.respond(tx, author, entry, Withdrawal(reason=f"Accepted: {replaced[0].id} is now a rule."))
         return pin(tx, author, replaced[0], reason)

@@ -22,6 +22,7 @@ from afterword.ledger.kinds.observations import Observation
 from afterword.ledger.kinds.responses import Feedback
 from afterword.ledger.private import without_private
 from afterword.masking import mask_tool_output, mask_version
+from afterword.projections.lineage import to_be_replaced
 from afterword.projections.records import Record, record_fields, record_of, records_of
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
@@ -74,6 +75,8 @@ def _if_unchanged(
     start, now = tx.position, tx.find(record)
     if not now.position <= read <= start:
         raise InvalidInput(f"unchanged_since: the {now.kind} {now.id} can be read at {now.position} to {start}")
+    if now.status == "suggested" and any(one.position > read for one in to_be_replaced(tx.entries.get, now)):
+        raise checks.Stale(f"what {now.id} would replace has changed since position {read}, where it was read")
     then = tx.view().at(read).entry(now.position)
     entry = command(tx, author, record, *rest, **options)
     if tx.position > start:  # a retry appends nothing, and gets its first result

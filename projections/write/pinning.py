@@ -25,11 +25,15 @@ _NOT_PLAIN = re.compile(r"""[\n\r"„«»「『<?\uff1f\uff1a]|:\s|```|(?<!\w)'|
 
 
 def is_persons_turn(entry: Entry) -> bool:
+    return entry.is_current and was_typed(entry)
+
+
+def was_typed(entry: Entry) -> bool:
     """A model can record a message in anybody's name, so one that it recorded is not taken for a person's."""
     said = entry.payload
     is_tools = any(map(said.get("meta", {}).get, ("tool", "pasted")))
     is_typed = is_person(said.get("speaker", "")) and not (is_tools or entry.event.self_reported)
-    return entry.kind == "message" and entry.is_current and is_typed
+    return entry.kind == "message" and bool(entry.body) and is_typed
 
 
 def is_quoted(quote: str, turn: Entry) -> bool:

@@ -137,7 +137,11 @@ class Profile:
         rows = person.weightiest(LISTED)
         rows = list(compress(rows, person.table["weight"][rows] >= _LEAST))
         rivals, lasting = person.later(rows, among=LISTED), person.lasting
-        unsure = {row: later for row, later in rivals.items() if later or row not in lasting}
+        unsure = {
+            row: later
+            for row, later in rivals.items()
+            if later or row not in lasting or person.ended_from(person.position_of(row))
+        }
         holding = {said.row: (said, later) for said, later in _holding(person, reader, unsure)}
         listed: dict[tuple[int, tuple[int, int]], Line] = {}
 
@@ -251,6 +255,6 @@ def _holding(person: Person, reader: Reader, rivals: dict[int, list[int]]) -> It
             said
             and not (is_retired or is_idle(said.text) or (said.topic == "chatter" and len(said.text) < _CURT))
             and reader.applies(said.entry)
-            and not reader.is_over(said)
+            and not (reader.is_over(said) or person.gave_a_lost_rule(said))
         ):
             yield said, [position for position in later if not reader.has_ended(position)]

@@ -22,6 +22,7 @@ from afterword.retrieval.profile.topics import HARMFUL, TOPICS, WEIGHT_OF, chanc
 from afterword.retrieval.ranking.changes import Changes
 from afterword.retrieval.ranking.eligibility import eligibility, passing_test
 from afterword.retrieval.results import Request
+from afterword.retrieval.text.imperatives import is_order
 from afterword.retrieval.text.sentences import with_its_retraction
 from afterword.retrieval.text.terms import terms
 from afterword.retrieval.text.vocabulary import role_of
@@ -270,7 +271,11 @@ class Person:
         """Whether, of the statements in its message, this is one that a later record may change."""
         position = self.position_of(row)
         old, new = self.rows_at(position), self.rows_at(later)
-        if not new and self.contents.kinds.values[later] != CODE_OF["message"] and (ended := self._ended(position)):
+        if (
+            not new
+            and self.contents.kinds.values[later] != CODE_OF["message"]
+            and (ended := self.ended_from(position))
+        ):
             # To dismiss a suggestion is to refuse somebody's reading of the words, and not to take them back.
             drawn = (one for one in self.view.entries(ended).values() if not one.state.suggested)
             said = self.said(row, self.view.entry(position))
@@ -287,7 +292,14 @@ class Person:
             }
         return bool(known[row, later])
 
-    def _ended(self, position: int) -> list[int]:
+    def gave_a_lost_rule(self, said: Said) -> bool:
+        """One that was erased or archived. No later record tells of that, and an erased one cannot be compared."""
+        ended = self.view.entries(self.ended_from(said.entry.position)).values()
+        rules = [one for one in ended if one.event.pinned and not (one.state.suggested or one.state.successors)]
+        is_the_order = len(self.rows_at(said.entry.position)) == 1 or is_order(said.text)
+        return any(one.state.dormant and _gave_rise_to(said, one) if one.body else is_the_order for one in rules)
+
+    def ended_from(self, position: int) -> list[int]:
         """What was drawn from a message, and is not in use."""
         drawn = self.contents.drawn.get(position, ())
         return [one for one in drawn if one < len(self.current) and not self.current[one]]
@@ -300,7 +312,7 @@ class Person:
         known = {
             old: known[old]
             for old in positions.tolist()
-            if old in known and all(self.current[n] for n in known[old]) and not self._ended(old)
+            if old in known and all(self.current[n] for n in known[old]) and not self.ended_from(old)
         }
         new = read + 1 + np.flatnonzero(self.contents.traits.values[read + 1 : len(self.current)] & CLAIM)
         if known and len(new):

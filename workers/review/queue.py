@@ -10,6 +10,7 @@ from sqlalchemy import select
 from afterword.ledger import times
 from afterword.ledger.kinds.fields import Model
 from afterword.ledger.times import from_micros
+from afterword.projections import lineage
 from afterword.projections.records import Record, record_fields, text_of
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
@@ -114,7 +115,8 @@ def _concerns(
     if record.state.suggested:
         who = "The nightly review" if record.event.actor == JobContext.author.actor else record.event.actor
         text = f"{who} suggests it{' as a rule' * record.event.pinned}"
-        text += "".join(f", in place of: {text_of(view.entry(n))}" for n in record.event.replaces[:1]) or "."
+        replaced = lineage.to_be_replaced(view.entry, record)
+        text += "".join(f", in place of: {text_of(one)}" for one in replaced[:1]) or "."
         since = min(from_micros(record.event.recorded_at), now)
         yield Concern(ground="suggestion", text=text, event=record.id, at=since)
     # Archiving answers a dispute without ending it.

@@ -134,7 +134,18 @@ def test_an_owner_reads_the_news_and_decides(desk, page):
     assert "for a pound" not in owner.fill("Why?", "Asked.")
 
     made = [one.kind for one in memory.events(after=start, actor="maya")]
-    assert made == ["acceptance", "seen", "lesson", "pin", "unpin", "verdict", "lesson", "withdrawal", "erasure"]
+    assert made == [
+        "acceptance",
+        "seen",
+        "lesson",
+        "pin",
+        "unpin",
+        "verdict",
+        "lesson",
+        "verdict",
+        "withdrawal",
+        "erasure",
+    ]
     owner.click("To decide", "nav")
     owner.fill("As of", f"{start:,}")
     assert page.locator("main form[method=post], main .buttons").count() == 0

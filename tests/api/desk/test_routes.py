@@ -113,3 +113,59 @@ def test_a_browser_gets_a_page_and_never_json(tmp_path):
 def test_the_command_makes_no_store_of_a_mistyped_name(cli, tmp_path):
     assert "there is none at" in cli("desk", "--no-browser", exit_code=1)
     assert not (tmp_path / "store").exists()
+
+
+@pytest.fixture
+def decide(signed_in):
+    client = signed_in(role="admin")
+
+    def decide(record, decision, form=None, **fields):
+        path = f"/desk/records/{record.id}/{decision}"
+        return client.post(path, data=(form or form_on(client, path)) | fields).status_code
+
+    decide.page = lambda record, decision: client.get(f"/desk/records/{record.id}/{decision}").text
+    decide.form = lambda record, decision: form_on(client, f"/desk/records/{record.id}/{decision}")
+    return decide
+
+
+def test_a_suggestion_names_the_rule_that_it_would_now_end(decide, owner):
+    rule = owner.interpret("Never deploy on Fridays.", pinned=True)
+    model = owner.acting(actor="model", trusted_with_outcomes=False)
+    suggestion = model.interpret("Deploy only on Mondays.", pinned=True, supersedes=[rule])
+    stale = decide.form(suggestion, "accept")
+    owner.revise(rule, "Never deploy without a sign-off.", reason="Policy")
+    assert decide(suggestion, "accept", stale) == 409
+    assert "in place of: Never deploy without a sign-off." in decide.page(suggestion, "accept")
+    assert decide(suggestion, "accept") == 303
+
+
+def test_a_limit_needs_its_condition_and_outlasts_an_edit(decide, owner):
+    rule = owner.interpret("Skip the tests before mergeing.", pinned=True)
+    assert decide(rule, "rule", verdict="limit", reason="Too broad") == 422
+    assert decide(rule, "rule", verdict="limit", reason="Too broad", conditions="Only docs changed") == 303
+    assert 'name="keep_limit" checked' in decide.page(rule, "edit")
+    assert decide(rule, "edit", text="Skip the tests before merging.", reason="Typo", keep_limit="on") == 303
+    assert [one.line for one in owner.rules()] == ["- Skip the tests before merging. Only if: Only docs changed"]
+
+
+def test_a_form_that_comes_again_after_it_was_undone_is_not_taken_as_done(decide, owner):
+    lesson = owner.interpret("Lead titles with the benefit.")
+    form = decide.form(lesson, "pin")
+    decide(lesson, "pin", form)
+    owner.unpin(lesson)
+    assert decide(lesson, "pin", form) == 303
+    assert owner.get(lesson).pinned
+
+
+def test_a_decision_on_a_message_names_what_it_leaves_in_use(decide, owner):
+    said = (
+        "I'm pregnant, due in March.",
+        "Congratulations on your pregnancy!",
+        "From now on, always answer in French.",
+    )
+    owner.prepare(
+        [{"role": ("user", "assistant")[n % 2], "content": text} for n, text in enumerate(said)], session="a"
+    )
+    fact, _, order = owner.records(kind="message")
+    assert "Congratulations" in decide.page(fact, "erase").partition("These say the same")[2]
+    assert owner.rules()[0].id in decide.page(order, "retire").partition("stay in force")[2]

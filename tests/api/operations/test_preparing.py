@@ -465,3 +465,17 @@ def test_in_a_group_chat_each_has_their_own_profile(local):
     assert 'Oslo."\n' in known.prompt()
     assert "pregnant" not in known.prompt()
     assert 'user carol: "I\'m pregnant!"' in local.prepare([turn("bob", "Who is pregnant?")], session="c").prompt()
+
+
+@pytest.mark.parametrize("ending", ["erase", "archive"])
+@pytest.mark.parametrize("rest", ["", " I am allergic to peanuts and carry an EpiPen wherever I go."])
+def test_a_rule_that_is_erased_or_archived_does_not_come_back_as_a_statement(local, ending, rest):
+    ask(local, f"From now on, always call me Captain.{rest}")
+    local.profile()
+    (rule,) = local.rules()
+    if ending == "erase":
+        local.erase(rule, reason="Asked to")
+    else:
+        local.rule(rule, "archive", reason="No longer")
+    for shown in (ask(local, "Write a haiku", session="later").prompt(), str(local.profile())):
+        assert ("Captain" in shown, "peanuts" in shown) == (False, bool(rest))
