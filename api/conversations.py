@@ -8,8 +8,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, field, is_dataclass, replace
-from functools import reduce
+from dataclasses import dataclass, field, is_dataclass
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -23,13 +22,13 @@ from afterword.ledger.times import parse_time
 from afterword.masking import Masker
 from afterword.projections.write.intake import Occurrences, digest, key_of
 from afterword.retrieval.prompts.markers import DENIAL, without_blocks
+from afterword.retrieval.text.authorship import ATTACHED
 from afterword.retrieval.text.vocabulary import role_of
 
 Fields = dict[str, Any]
 
 TIMES = ("at", "timestamp", "created_at", "created", "createdAt", "create_time")
 _SESSIONS = ("session_id", "sessionId", "conversation_id", "conversationId", "thread_id")
-PASTED = {"tool": "paste", "pasted": True, "error": False}
 _DOCUMENTS = ("document", "text-plain")  # Anthropic's and LangChain's
 _MOST_NAMES = 4
 _THINKING = ("thinking", "redacted_thinking", "reasoning")
@@ -104,7 +103,7 @@ class Conversation:
             if speaker == "user":
                 text = self._masker.after(self._asked, text)
             self._asked = text if speaker == "assistant" else ""
-            attached = tuple(one for one in map(self._clean, documents) if one and one in text)
+            attached = tuple(filter(None, map(self._clean, documents)))
             turn = [Piece(speaker, text, {"name": message["name"]} if message.get("name") else {}, attached)]
         elif any(part.strip() for part in said):
             self._skipped["recalled memory and injected reminders"] += 1
@@ -176,18 +175,17 @@ def without_colours(text: str) -> str:
 
 
 def observations(piece: Piece, key: str, **fields: Any) -> Iterator[Fields]:
-    """One, or several if its text is past the limit of one record. What is attached is not the user's words."""
-    if piece.attached:
-        yield from observations(Piece("tool", "\n\n".join(piece.attached), PASTED), f"{key}/attached", **fields)
-        typed = reduce(lambda text, one: text.replace(one, "[attached text]", 1), piece.attached, piece.text)
-        piece = replace(piece, text=typed)
+    """One, or several if its text is past the limit of one record."""
     meta = piece.meta | fields.pop("meta", {})
     size = limits.TEXT // 2  # which leaves room in the payload for escapes
+    spans = sorted((at, at + len(one)) for one in set(piece.attached) if (at := piece.text.find(one)) >= 0)
     for start in range(0, len(piece.text), size):
         if (text := piece.text[start : start + size]).strip():
             part_key = f"{key}/{start // size}" if start else key
-            masked = {"masked": text.count(MASK)} if MASK in text else {}
-            yield {**fields, "text": text, "speaker": piece.speaker, "meta": meta | masked, "key": part_key}
+            marks: Fields = {"masked": text.count(MASK)} if MASK in text else {}
+            if within := [[max(a - start, 0), z - start] for a, z in spans if a < start + size and z > start]:
+                marks[ATTACHED] = within
+            yield {**fields, "text": text, "speaker": piece.speaker, "meta": meta | marks, "key": part_key}
 
 
 class Listed(NamedTuple):

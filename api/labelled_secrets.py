@@ -90,13 +90,14 @@ _HEADS = rf"(?i)^(?:[\w-]+ ){{0,3}}{_NAMED}\W*$"
 # After one of these, the secret is only spoken of: "Tell me which user forgot their password."
 _NO_MODIFIER = r"(?:wh(?:ich|en|at|o|y)|how|if|to|so|for|of|with|without|instead|not|the|this|that|their|your|an?) "
 _ASKS_FOR = (
-    r"(?im)(?:\b(?:what(?: is|['’]s)|enter|provide|send|share|give|tell|type|paste|confirm|need)(?: me| us)?"
-    rf" (?:(?:your|the|an?) )?(?:(?!{_NO_MODIFIER})[\w-]+ ){{0,3}}"
+    r"(?im)(?:\b(?:what(?: is|['’]s)|enter|provide|send|share|give|tell|type|paste|confirm|need)"
+    r"(?: (?:me|us|with|in|over|back|along)){0,3} (?:(?:[\w-]+ ){1,3}and )?(?:an? copy of )?"
+    rf"(?:(?:your|the|an?|that|this) )?(?:(?!{_NO_MODIFIER})[\w'’-]+ ){{0,4}}"
     r"|(?:^\W*|, (?=and |now ))(?:and |now )?(?:your |the )?(?:new )?)"
     rf"{_NAMED}(?:,? please|,? so [^.?!]{{1,60}})?\W*\Z"
 )
 # In the same clause, or before an aside: "Do not, under any circumstances, send ..."
-_DENIAL = r"(?i)(?:\b(?:not|never|no)|n['’]t)(?![\w-])[^,\n]*\Z|(?:\b(?:not|never)|n['’]t),"
+_DENIAL = r"(?i)(?:\b(?:not|never|no)|n['’]t)(?![\w-])[^,\n]*\Z|^\W*(?:please )?(?:do not|don['’]t|never),"
 _TABLE = re.compile(r"^(\|.*)\n\|[-:| ]+\r?\n((?:\|.*\n?)+)", re.MULTILINE)
 
 _CARD = re.compile(

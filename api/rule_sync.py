@@ -98,13 +98,15 @@ class _Merge:
 
         self._lacking: list[Rule] = []  # ours, which a teammate's version may never have had
         self._last, self._is_known = seen.last.get(self._place, ""), part.stamp in seen.versions
+        is_a_revert = self._is_known and self._is_a_revert()
         if self._is_known:
-            made_from = self._last if self._is_a_revert() else part.stamp
+            made_from = self._last if is_a_revert else part.stamp
             base = seen.versions[made_from]
             may_be_stale = set(base if made_from == self._last else self._lines)
         else:
             base, may_be_stale = self._read_history()
         unknown = [key for key in self._lines if key not in self._rules]
+        may_be_stale |= {key for key in unknown if is_a_revert and self._status_of(key) == "erased"}
         ended = self._ended([key for key in unknown if key in may_be_stale])
         self.added = {key: self._lines[key] for key in unknown if key not in ended}
         self.outdated = [self._lines[key] for key in ended if key not in base]
@@ -211,12 +213,13 @@ class _Merge:
         """Those of these lines that were rules in this scope."""
         past = self._memory.records(kind="interpretation", status=["superseded", "withdrawn"]) if keys else []
         known = {self._key(record.text) for record in past if record.pinned} | self.seen.dropped
-        return [key for key in keys if key in known or self._is_on_record(self.seen.ids.get(key))]
+        return [key for key in keys if key in known or self._status_of(key)]
 
-    def _is_on_record(self, record: str | None) -> bool:
+    def _status_of(self, key: str) -> str | None:
+        """Of the rule that this line stood for, if there was one."""
         with suppress(NotFound):  # the notes are of another store
-            return bool(record and self._memory.get(record))
-        return False
+            return self._memory.get(self.seen.ids[key]).status if key in self.seen.ids else None
+        return None
 
     def _by_key(self, rules: list["Rule"]) -> dict[str, "Rule"]:
         # Of two with the same words, the one that is binding or imported speaks for both.

@@ -271,7 +271,9 @@ def _percent(share: float | None) -> str:
 @click.option("--rule", type=click.Choice(["thompson", "ucb1"]), default="thompson", show_default=True)
 @click.option("--context", multiple=True, callback=pairs, metavar="NAME=VALUE", help="Learn from outcomes in it.")
 @click.option("--objective", metavar="METRIC", help="Learn from rates measured on it, not from helped and harmed.")
-@click.option("--direction", type=click.Choice(["up", "down"]), default="up", help="Which way it should move.")
+@click.option(
+    "--direction", type=click.Choice(["up", "down"]), help="Which way it should move, if the procedures do not say."
+)
 @click.option("--session")
 @click.option("--key", help="Makes a retry return the first result.")
 @json_option
@@ -279,7 +281,7 @@ def choose(approved: tuple[str, ...], objective: str | None, direction: Any, as_
     """Recommend one of the APPROVED procedures. Report its outcome with the choice's id as --source."""
     if direction == "down" and not objective:
         raise InvalidInput("--direction needs an --objective")
-    aim: Any = (objective, direction) if objective else None
+    aim: Any = (objective, direction) if objective and direction else objective
     choice = open_memory().choose(approved, objective=aim, **options)
     if as_json:
         return print_json(choice)

@@ -22,6 +22,7 @@ from afterword.retrieval.bundles.caveats import conditions_of
 from afterword.retrieval.results import CheckedCondition
 from afterword.server.problems import problem_of
 from afterword.workers.review.queue import concerns_of
+from afterword.workers.tuning import gold
 
 Form = dict[str, str]
 
@@ -114,6 +115,7 @@ def form_page(visit: Visit, record: str, decision: str, form: Form | None = None
         values["rules"] = visit.slice("rules", [one.position for one in resting if one.is_rule], visit.records, FEW)
     if decision == "erase" and chosen.applies(found):
         sweep = Sweep.by_links(visit.view, found)
+        sweep.erased |= {one.position: one for one in gold.expecting(visit.view, sweep.erased)}
         kept = [one.position for one in sweep.versions_kept(visit.view)]
         # One lesson's feedback can run to pages, and must not hide the rule that goes with it.
         erased = sorted(sweep.erased.values(), key=lambda one: (not one.is_rule, _sort_of(one)))

@@ -1,9 +1,10 @@
 """Reading the files that people write: gold sets, tasks, marks, rubrics and policies."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from statistics import fmean
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
@@ -20,6 +21,7 @@ _M = TypeVar("_M", bound=BaseModel)
 _T = TypeVar("_T")
 
 _MISSING = ("na", "n/a", "nan", "-")
+_ROUNDING = 0.05
 
 
 def read_rows(path: Path, schema: type[_M]) -> list[_M]:
@@ -62,7 +64,7 @@ def _row(where: str, value: object, schema: type[_M]) -> _M:
 
 def _spelt(value: object, types: set[object]) -> object:
     """An answer such as 4 is text, though it has no quotes."""
-    return str(value) if type(value) in (int, float) and types & {str, tuple} else value
+    return str(value) if type(value) is int and types & {str, tuple} else value
 
 
 def _cells(path: Path, schema: type[BaseModel]) -> Iterator[Placed]:
@@ -73,22 +75,36 @@ def _cells(path: Path, schema: type[BaseModel]) -> Iterator[Placed]:
         raise InvalidInput(f"expected a header that has {' and '.join(needed)} among its columns")
     rows = table.rows()
     columns = [_field(heading) or "a column with no heading" for heading in next(rows)[1]]
-    has_figures = any(float in _types_of(schema, name) for name in columns)
-    for where, cells in rows:
-        if not (has_figures and (is_a_total(cells) or cells[0].lower() in ("average", "mean"))):
-            with at_place(where):
-                row = _fields([one for one in zip(columns, cells, strict=False) if one[1]], schema, table.delimiter)
-            yield where, row
+    body = [(where, [one for one in zip(columns, cells, strict=False) if one[1]], cells) for where, cells in rows]
+    figures = (cell for _, named, _ in body for name, cell in named if float in _types_of(schema, name))
+    usual = decimal_sign(figures, table.delimiter)
+    for place, (where, named, cells) in enumerate(body, 1):
+        with at_place(where):
+            row = _fields(named, schema, table.delimiter, usual)
+            if place == len(body) and _sums_up(cells, row, (dict(one) for _, one, _ in body[:-1])):
+                return
+        yield where, row
 
 
-def _fields(cells: list[tuple[str, str]], schema: type[BaseModel], delimiter: str) -> dict[str, Any]:
-    usual = decimal_sign((cell for name, cell in cells if float in _types_of(schema, name)), delimiter)
+def _sums_up(cells: list[str], row: dict[str, Any], above: Iterable[dict[str, str]]) -> bool:
+    """Whether the last row is called a total or a mean, and is one. A task may have such a name too."""
+    if "score_with" not in row or not (is_a_total(cells) or cells[0].lower() in ("average", "mean")):
+        return False
+    given = (one.get("score_with", "-") for one in above)
+    scores = [_score("score_with", one) for one in given if one.lower() not in _MISSING]
+    return len(scores) > 1 and any(
+        abs(row["score_with"] - one) <= _ROUNDING for one in (sum(scores), fmean(scores))
+    )
+
+
+def _fields(cells: list[tuple[str, str]], schema: type[BaseModel], delimiter: str, usual: str) -> dict[str, Any]:
     row: dict[str, Any] = {}
     for column, cell in cells:
         name, _, key = column.partition(".")
         types = _types_of(schema, name)
         if tuple in types:
-            row.setdefault(name, []).extend(_parsed(cell, list) or [cell])
+            items = _parsed(cell, list) or [cell]
+            row.setdefault(name, []).extend([cell] if any(type(one) in (int, float) for one in items) else items)
         elif dict in types:
             given = {key: scalar_in(cell, delimiter)} if key else _parsed(cell, dict)
             if given is None:
@@ -97,8 +113,15 @@ def _fields(cells: list[tuple[str, str]], schema: type[BaseModel], delimiter: st
         elif not types & {int, float}:
             _set(row, column, cell)
         elif cell.lower() not in _MISSING:
-            _set(row, column, number_in(column, cell, usual, is_count=int in types))
+            _set(
+                row, column, number_in(column, cell, usual, is_count=True) if int in types else _score(column, cell)
+            )
     return row
+
+
+def _score(column: str, cell: str) -> float:
+    """It is never in thousands, so its last sign is the decimal one."""
+    return number_in(column, cell, max(".,", key=cell.rfind), is_count=False)
 
 
 def _types_of(schema: type[BaseModel], name: str) -> set[object]:

@@ -125,7 +125,8 @@ class Study:
         if earlier and earlier.settings != plan.settings:
             raise Conflict(f"{self.folder} holds a study with {earlier.settings}; use another folder")
         if earlier and earlier.event not in (None, event):
-            raise Conflict(f"{self.folder} holds a study of another ledger; use another folder")
+            what = "another ledger" if earlier.event else "a memory that was still empty"
+            raise Conflict(f"{self.folder} holds a study of {what}; use another folder")
         if earlier and earlier.module not in (None, module):
             raise Conflict(f"{self.folder} holds a study of the agent in {earlier.module}; use another folder")
         (name, times), *_ = Counter(task.id for task in plan.tasks).most_common(1)

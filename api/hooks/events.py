@@ -108,7 +108,7 @@ def _without_suggestions(notice: str) -> str:
 
 
 def _files_in(patch: str) -> list[str]:
-    return re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)$", patch, re.MULTILINE)
+    return re.findall(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", patch, re.MULTILINE)
 
 
 def _patched(patch: str) -> dict[str, str]:
@@ -122,18 +122,19 @@ def _patched(patch: str) -> dict[str, str]:
 
 def _patched_in_a_shell(command: str) -> dict[str, str]:
     """The files are named where the program stands, so that a `cd` before it counts, and none after."""
-    from shlex import join
+    from shlex import join, quote
 
     from afterword.retrieval.text.shell import inner_steps, steps
 
     outer = steps(command)
     if not any(step.program == "apply_patch" for step in (*outer, *inner_steps(outer))):
         return {}
-    writing = join(["tee", *_files_in(command)])
-    return {
-        "command": re.sub(r"\bapply_patch(?=[\s<]|$)", lambda _: writing, command),
-        "text": _patched(command)["text"],
-    }
+    files = _files_in(command)
+    # The program may stand within quotes, so names that need their own go at the end.
+    plain = " ".join(["tee", *(name for name in files if quote(name) == name)])
+    others = join(["tee", *(name for name in files if quote(name) != name)])
+    written = re.sub(r"(?<!c )(['\"])apply_patch\1|\bapply_patch(?![\w.-])", lambda _: plain, command)
+    return {"command": f"{written}\n{others}", "text": _patched(command)["text"]}
 
 
 def _filled(**fields: Any) -> dict[str, Any]:

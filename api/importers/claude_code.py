@@ -8,7 +8,7 @@ from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import Any
 
-from afterword.conversations import PASTED, Conversation, Fields, Piece, observations
+from afterword.conversations import Conversation, Fields, Piece, observations
 from afterword.importers.json_values import entries, readable
 from afterword.importers.reading import Placed, Reading, as_it_stands, at_place, with_returns
 from afterword.importers.transcripts import LENGTH_OF_UNIQUE_ID
@@ -214,7 +214,8 @@ def _observations(
 def _pastes_apart(piece: Piece) -> Iterator[tuple[Piece, str]]:
     """What was pasted is not the person's words, so it is a record of its own. Each has the end of its key."""
     if piece.speaker == "user" and (pastes := [found["text"] for found in _PASTE.finditer(piece.text)]):
-        yield Piece("tool", "\n\n".join(paste.strip("\n") for paste in pastes), PASTED), _PASTE_KEY
+        meta = {"tool": "paste", "pasted": True, "error": False}
+        yield Piece("tool", "\n\n".join(paste.strip("\n") for paste in pastes), meta), _PASTE_KEY
         piece = replace(piece, text=_PASTE.sub("[pasted text]", piece.text))
     yield piece, ""
 

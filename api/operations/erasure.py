@@ -96,7 +96,7 @@ def _carry_out(
     from afterword.workers.tuning import gold
 
     sweep.read(view)  # the long part, which writers need not wait for
-    sweep.add(view, gold.expecting(view, sweep.erased.values()))
+    sweep.add(view, gold.expecting(view, sweep.erased))
     _hold_to_preview(view, sweep, unchanged_since)
     judged: set[int] = set()
     revealing = revealing_receipts(scope, view, sweep, judged)

@@ -10,7 +10,7 @@ from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.private import MASK
 from afterword.masking import Masker
-from afterword.operations.windows import SALT, Window, latest_turns, overlap, words_of
+from afterword.operations.windows import SALT, Window, latest_turns, overlap
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.view import View
@@ -56,9 +56,7 @@ def prepare(
     stored, run = [entry for entry in newest if entry.body], overlap(newest, given)
     if (run.start or not run.end) and (question := _question_before(stored, given)):
         run = overlap(newest, given := read(question))
-    words = set(map(words_of, given))
     held = [entry.position for entry in stored[len(stored) - run.end + run.start :]]
-    held = sorted({*held, *(entry.position for entry in stored if run.start and words_of(entry.payload) in words)})
     index = index_of(scope, view)
 
     def begin() -> prompting.Turn:
@@ -77,7 +75,7 @@ def prepare(
         # The receipt keeps the query, so that must not hold an erased turn which the caller still has.
         kept = [fields for fields in given if fields["text"].strip() in on_record]
         if known or len(kept) < len(given):
-            held, given, begun = held + known, kept, None
+            held, given, begun = sorted({*held, *known}), kept, None
         new = [entry for entry in entries if entry.position > view.position]
         if found := outright_rules(written, new):
             scope.write(lambda tx: keep_quoted(tx, author, found))

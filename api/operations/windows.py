@@ -1,27 +1,30 @@
 """Lining a caller's messages up with the stored turns of their session, so that each is stored once.
 
 The caller may pass the whole conversation, a sliding window, a summary with the latest turns, or only the new ones.
-A turn's key is made from its words and those before it, and so still tells a turn that has been erased.
+A turn's key is made from its words and those before it, and so still tells a turn that has been erased. Where it is
+not plain that a turn is old, it is stored.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from difflib import SequenceMatcher
+from functools import cache
+from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 from afterword.conversations import Fields, key_after
 from afterword.projections.lineage import confined_to
 from afterword.projections.state import Entry
 from afterword.projections.view import View
-from afterword.projections.write.intake import Step, is_derived, take
+from afterword.projections.write.intake import Step, take
 from afterword.projections.write.transaction import Author, Transaction
 
 SALT = [None, None, None]  # that of `observe_messages` with no key, subject or source
 
 _READ_BACK = 4  # stored turns, beyond as many as were given
 _SURELY_OLD = 3  # messages in a row that are all known
+_SUMMARY = 2  # messages: itself, and a word from the model
+_TELLING = 3  # words of the user's. Fewer, such as "yes please", are often said again
+_UNIQUE_ID = 12  # characters. Some endpoints number each reply's calls from "call_0"
 _IN_PLACE_OF_A_REPLY = "(a reply to a turn that was erased)"
-_EDITED = "It was edited away."
-_ALIKE, _WORDS_COMPARED = 0.5, 200  # the share of its words that an edit leaves in place
 
 
 def latest_turns(view: View, session: str, given: int) -> list[Entry]:
@@ -31,8 +34,8 @@ def latest_turns(view: View, session: str, given: int) -> list[Entry]:
     return [one for one in others if not one.body or one.payload.get("speaker") != "system"]
 
 
-def words_of(turn: Mapping[str, Any]) -> tuple[str | None, str]:
-    return turn.get("speaker"), turn["text"].strip()
+def _identity(turn: Mapping[str, Any]) -> tuple[str | None, str, str]:
+    return turn.get("speaker"), turn["text"].strip(), _call_of(turn)
 
 
 class Run(NamedTuple):
@@ -43,42 +46,38 @@ class Run(NamedTuple):
 
 
 def overlap(stored: Sequence[Entry], given: Sequence[Fields]) -> Run:
-    """The longest run, and of two such the first."""
-    old, new = [one.payload for one in stored if one.body], list(given)
-
-    def length_before(end: int) -> int:
-        count, most = 0, min(end, len(old))
-        while count < most and _is_same(old[-1 - count], new[end - 1 - count], is_last=end - count == len(new)):
-            count += 1
-        return count
-
-    # The longest is mostly near the end, and then none before it needs a look.
-    best = Run()
-    for end in range(len(new), 0, -1):
+    """The longest run, and of two such the first. One that does not open the list may be a coincidence."""
+    old, best = [one.payload for one in stored if one.body], Run()
+    for end in range(len(given), 0, -1):
         if end < best.end - best.start:
             break
-        count = length_before(end)
-        if count and count >= best.end - best.start and (count == end or _may_follow_a_lead(old, new, count, end)):
+        count = 0
+        while count < min(end, len(old)) and _is_same(old[-1 - count], given[end - 1 - count]):
+            count += 1
+        if count and (count == end or count >= best.end - best.start):
             best = Run(end - count, end)
     return best
 
 
-def _is_same(stored: Mapping[str, Any], given: Fields, *, is_last: bool) -> bool:
+def _is_same(stored: Mapping[str, Any], given: Fields) -> bool:
     """A client may clear an old result's text, to save room."""
-    is_cleared = not is_last and given["speaker"] == stored.get("speaker") == "tool" and _call_of(given)
-    return words_of(stored) == words_of(given) or bool(is_cleared and _call_of(stored) == _call_of(given))
+    call = _call_of(given)
+    is_its_result = len(call) >= _UNIQUE_ID and given["speaker"] == stored.get("speaker") == "tool"
+    return (is_its_result and _call_of(stored) == call) or _identity(stored) == _identity(given)
 
 
-def _call_of(turn: Mapping[str, Any]) -> object:
-    return turn.get("meta", {}).get("call_id")
+def _call_of(turn: Mapping[str, Any]) -> str:
+    return str(turn.get("meta", {}).get("call_id", ""))
 
 
-def _may_follow_a_lead(old: list[dict[str, Any]], new: list[Fields], count: int, end: int) -> bool:
-    """As against a new exchange that happens to end as the last one did."""
-    if list(map(_call_of, old[-count:])) != list(map(_call_of, new[end - count : end])):
-        return False
-    lead, first, last = (new[place]["speaker"] for place in (end - count - 1, end - count, -1))
-    return end < len(new) or (count >= _SURELY_OLD and not (lead == "user" != first and last == "assistant"))
+def _is_telling(turn: Fields) -> bool:
+    """Whether it is unlikely to come twice."""
+    is_said = turn["speaker"] == "user" and len(turn["text"].split(maxsplit=_TELLING)) >= _TELLING
+    return is_said or len(_call_of(turn)) >= _UNIQUE_ID
+
+
+def _is_gone(entry: Entry) -> bool:
+    return bool(entry.state.erased) or entry.payload["text"] == _IN_PLACE_OF_A_REPLY
 
 
 class Window:
@@ -88,34 +87,36 @@ class Window:
         self._tx, self._author, self._stored, self._steps = tx, author, stored, given
         self._given = [step.fields for step in given]
         self._live = [one for one in stored if one.body]
+        self._after_a_gap = {after.position for one, after in pairwise(stored) if _is_gone(one)}
+        self._has_gaps = any(map(_is_gone, stored))
+        self._known = cache(self._find)
         latest = tx.view().select(kinds=["message"], session=self._given[0]["session"], limit=1, newest_first=True)
         self._erased = latest[0].position if any(map(_is_gone, latest)) else 0  # where that exchange ends
         self._run = self._checked(overlap(stored, self._given))
 
     def store_conversation(self) -> Iterator[Entry | None]:
-        """Gives each turn's record, if that can be told. Keys stay as given, so any list can come again."""
-        known = [self._known(place) for place in range(len(self._given))]
+        """Gives each turn's record, if that can be told. Keys stay as given, so that any list can come again."""
+        places = range(len(self._given))
+        if self._is_the_reply():
+            return map(self._take, self._continuing(list(places), self._tx.position).values())
+        known = list(map(self._known, places))
         old = {} if all(known) else self._old(is_a_fork=self._is_a_fork())
+        if not (old or any(known) or self._awaits_a_reply()):
+            self._erased = 0
         return (known[n] or (old[n] if n in old else self._take(step)) for n, step in enumerate(self._steps))
 
     def store_turns(self, since: int) -> list[Entry]:
         """As they come, call by call. A turn that was known at the position `since` may be said again."""
-        is_a_fork = not self._run.end and (self._is_a_fork() or self._is_asked_again() or self._opens_with_erased())
+        start, end = self._run
+        is_a_fork = not end and (self._is_a_fork() or self._is_asked_again() or self._opens_with_erased())
         old = self._old(is_a_fork=is_a_fork)
-        if is_a_fork:
-            self._take_back_edited()
-        places = [place for place in range(len(self._given)) if place not in old]
-        steps = {place: self._returned(self._steps[place]) for place in places}
+        seen = [self._known(place) or entry for place, entry in old.items() if not start <= place < end]
+        steps = {place: step for place, step in enumerate(self._steps) if place not in old}
         if self._live and not is_a_fork:
-            steps |= self._continuing([place for place in places if place >= self._run.end], since)
-        seen = (
-            self._known(place) or entry
-            for place, entry in old.items()
-            if not self._run.start <= place < self._run.end
-        )
+            steps |= self._continuing([place for place in steps if place >= end], since)
         return list(filter(None, (*seen, *map(self._take, steps.values()))))
 
-    def _known(self, place: int) -> Entry | None:
+    def _find(self, place: int) -> Entry | None:
         step = self._steps[place] if place < len(self._steps) else None
         keys = (step.fields["key"], *step.former_keys) if step else ()
         return next(filter(None, map(self._with_key, keys)), None)
@@ -127,63 +128,80 @@ class Window:
         return key_after(turn["session"], SALT, self._live[-1].payload, turn)
 
     def _checked(self, run: Run) -> Run:
-        """One turn in the middle may be another "Yes". It is not if the list breaks or is known before it."""
-        count = len(self._given)
-        if (
-            not run.end
-            and self._live
-            and (last := self._known(count - 1))
-            and last.position == self._live[-1].position
-        ):
-            return Run(count - 1, count)  # a retry
-        if not run.start or run.end - run.start > 1:
+        """A new exchange may end as the last one did, with "Sure?" and "Yes"."""
+        if not run.start or any(map(_is_telling, self._given[run.start : run.end])):
             return run
-        breaks = self._given[run.start - 1]["speaker"] == self._given[run.start]["speaker"] == "user"
-        return run if breaks or any(map(self._known, range(run.end))) else Run()
+        if (first := self._known(run.start)) and first.position == self._live[run.start - run.end].position:
+            return run
+        return run if self._known(0) else Run()
 
     def _old(self, *, is_a_fork: bool) -> dict[int, Entry | None]:
         """The places of the turns that need no storing, whatever their keys. Some have their records."""
         start, end = self._run
         old: dict[int, Entry | None] = dict(zip(range(start, end), self._live[start - end :], strict=False))
-        said = {words_of(one.payload): one for one in self._live}
-        is_summary = start > 0 and self._is_summed_up()
+        said = {_identity(one.payload): one for one in self._live}
+        before = [one for one in self._stored if start and one.position < self._live[start - end].position]
+        gaps = takewhile(_is_gone, reversed(before))  # each stands for one of the turns that lead up to the run
+        old |= {place: None for place, _ in zip(reversed(range(start)), gaps, strict=False)}
+        lead = [n for n in range(start) if n not in old and _identity(self._given[n]) not in said]
+        summary = self._summary([place for place in lead if not self._known(place)], before)
         for place, turn in enumerate(self._given):
             if place in old:
                 continue
             # A window that has slid, and then had a turn edited or erased, begins with one that is stored already.
-            if (place < start and (is_summary or words_of(turn) in said)) or (place == 0 and is_a_fork):
-                old[place] = said.get(words_of(turn))
-            elif self._is_erased(place):
+            if (place < start and _identity(turn) in said) or (place == 0 and is_a_fork):
+                old[place] = said.get(_identity(turn))
+            elif place in summary or self._is_erased(place):
                 old[place] = None
         return old
 
-    def _is_summed_up(self) -> bool:
-        """Whether what comes before the run stands in for stored turns, and so is the application's own text."""
-        start, end = self._run
-        before = [one for one in self._stored if one.position < self._live[start - end].position][-1:]
-        return any(not one.body or words_of(one.payload) not in map(words_of, self._given) for one in before)
+    def _summary(self, lead: list[int], before: list[Entry]) -> list[int]:
+        """The new places before the run, if they stand in for stored turns. That is the application's own text."""
+        lead = [place for place in lead if not self._is_erased(place)]
+        if len(lead) > _SUMMARY or [self._given[place]["speaker"] for place in lead] == ["assistant", "user"]:
+            return []
+        is_sure = any(map(_is_telling, self._given[self._run.start : self._run.end]))
+        given = set(map(_identity, self._given))
+        is_left_out = any(
+            _is_gone(one) or _identity(one.payload) not in given for one in before[-len(self._given) :]
+        )
+        return lead if is_sure and is_left_out else []
 
     def _is_erased(self, place: int) -> bool:
         """Though the turn before it is not the one that it had. The next turn's key vouches for it too."""
-        if all(one.body for one in self._stored) or self._known(place):
+        if not self._has_gaps or self._known(place):
             return False
-        following = self._known(place + 1)
-        asked = self._known(place - 1) if place and following else None
+        if (following := self._known(place + 1)) and following.position in self._after_a_gap:
+            return True
         after_the_last = self._live and self._with_key(self._key_after_the_last(self._given[place]))
-        return any(one and _is_gone(one) for one in (following, asked, after_the_last))
+        return any(one and _is_gone(one) for one in (following, after_the_last))
 
     def _is_a_fork(self) -> bool:
         """Whether it begins with turns that are stored, though not with the last of them."""
         if self._run.end or len(self._given) < 2:
             return False
-        if any(map(_is_gone, self._stored)) and any(
-            map(_is_gone, filter(None, map(self._known, range(len(self._given)))))
-        ):
+        if self._has_gaps and any(map(_is_gone, filter(None, map(self._known, range(len(self._given)))))):
             return True
-        last = self._stored[-1] if self._stored else None
         # "Cancel it?" and "Yes" are said again, if that is all and a reply was due.
-        is_due = last and last.body and last.payload.get("speaker") != self._given[0]["speaker"] == "assistant"
-        return bool(self._known(0) or (self._known(1) and not (is_due and len(self._given) < _SURELY_OLD)))
+        is_said_again = len(self._given) < _SURELY_OLD and self._opens_with_the_reply()
+        return bool(self._known(0) or (self._known(1) and not is_said_again))
+
+    def _opens_with_the_reply(self) -> bool:
+        is_due = any(one.body and one.payload.get("speaker") != "assistant" for one in self._stored[-1:])
+        return is_due and self._given[0]["speaker"] == "assistant"
+
+    def _is_the_reply(self) -> bool:
+        """And nothing else. It may be in the words of an earlier one."""
+        return (
+            not self._run.end
+            and self._opens_with_the_reply()
+            and all(one["speaker"] != "user" for one in self._given)
+        )
+
+    def _awaits_a_reply(self) -> bool:
+        """Whether the erased turn at the end was the user's, to judge by the one before it."""
+        *before, last = self._stored[-2:]
+        return not last.body and all(one.payload.get("speaker") == "assistant" for one in before)
 
     def _opens_with_erased(self) -> bool:
         """With the last turn that was stored, which now has its reply."""
@@ -192,8 +210,8 @@ class Window:
 
     def _is_asked_again(self) -> bool:
         """The reply to it was regenerated."""
-        asked = [words_of(one.payload) for one in self._live if one.payload.get("speaker") == "user"]
-        return len(self._given) > 1 and words_of(self._given[0]) in asked[-1:]
+        asked = [_identity(one.payload) for one in self._live if one.payload.get("speaker") == "user"]
+        return len(self._given) > 1 and _identity(self._given[0]) in asked[-1:]
 
     def _continuing(self, places: list[int], since: int) -> dict[int, Step]:
         """The new turns, keyed as following on from the last that was stored."""
@@ -208,44 +226,15 @@ class Window:
                 turns[place] = turn | {"key": f"{turn['key']}@{self._live[-1].position}"}
         return {place: Step(fields=turn) for place, turn in turns.items()}
 
-    def _take_back_edited(self) -> None:
-        """Only where the user's latest turn has given way to one like it, after the same exchange."""
-        *before, new = self._given
-        current = [one for one in self._live if one.is_current]
-        theirs = [place for place, one in enumerate(current) if one.payload.get("speaker") == "user"]
-        if len(before) < 2 or new["speaker"] != "user" or len(theirs) < 2 or self._known(len(before)):
-            return
-        earlier, abandoned = current[: theirs[-1]], current[theirs[-1] :]
-        if [words_of(one.payload) for one in earlier[-2:]] != list(map(words_of, before[-2:])):
-            return
-        was, now = (
-            text.casefold().split()[:_WORDS_COMPARED] for text in (abandoned[0].payload["text"], new["text"])
-        )
-        if SequenceMatcher(None, was, now, autojunk=False).ratio() >= _ALIKE:
-            for key in filter(is_derived, (one.payload.get("key") for one in abandoned)):
-                correction = {"kind": "correction", "reason": _EDITED, "key": f"{key}/rewound"}
-                take(self._tx, self._author, Step(fields=correction, follows=(key,)))
-
-    def _returned(self, step: Step) -> Step:
-        """The user has gone back to a turn that they had edited away."""
-        key = step.fields["key"]
-        has_gone = any(not one.is_current for one in self._live) and self._tx.with_key(f"{key}/rewound")
-        is_back = has_gone and (entry := self._with_key(key)) and not entry.state.erased
-        return Step(fields=step.fields | {"key": f"{key}/returned"}) if is_back else step
-
     def _take(self, step: Step) -> Entry | None:
         """A reply arrives one call after its turn. If that was erased in between, the reply would give it away.
 
         Its place is kept, since the next window is recognised by it.
         """
-        is_reply = step.fields["speaker"] != "user" and not step.fields["meta"].get("pasted")
+        is_reply = step.fields["speaker"] != "user"
         if self._erased and is_reply:
             step = step.model_copy(update={"fields": step.fields | {"text": _IN_PLACE_OF_A_REPLY, "meta": {}}})
         entry = take(self._tx, self._author, step)
         if entry and not is_reply and entry.position > self._erased:
             self._erased = 0
         return entry
-
-
-def _is_gone(entry: Entry) -> bool:
-    return bool(entry.state.erased) or entry.payload["text"] == _IN_PLACE_OF_A_REPLY

@@ -95,6 +95,8 @@ class Contents:
     private: dict[str, Column] = field(default_factory=dict)  # by session: what stays in it
     all_private: Column = field(default_factory=lambda: Column(np.int32))
     turns: dict[str, tuple[int, int]] = field(default_factory=dict)  # by session: its first and last message
+    members: dict[str, int] = field(default_factory=dict)  # by session: the first of its users to have a name
+    has_a_group: bool = False  # two users' names share a session
     speakers: dict[str, int] = field(default_factory=dict)  # each is coded by where they first spoke
     called: dict[str, list[int]] = field(default_factory=dict)  # by each word of their names
     leads: dict[int, list[int]] = field(default_factory=dict)  # to successors, and from episode to procedure
@@ -170,6 +172,9 @@ class Contents:
             if previous:
                 self.rows.values["next"][previous] = position
         text, speaker = payload.get("text", ""), payload.get("speaker")
+        member = member_of(payload.get("meta", {}).get("name")) if speaker == "user" else 0
+        if member and event.session and self.members.setdefault(event.session, member) != member:
+            self.has_a_group = True
         manner, (statements, stances, embedded, relays) = manner_of(text), sentences_of(payload)
         # A question, or "I don't know", resembles the next asking of it more than the answer does.
         hollow = event.kind == "message" and (manner.shrugs or (manner.asking > _ONLY_ASKS and not statements))
@@ -185,7 +190,7 @@ class Contents:
         self.rows.values[position] = (
             *(mark_of(entry.hash, len(embedded)), wording, ending, change.name, change.thing, change.things),
             *(first, previous, 0, self.code_of_speaker(speaker, position), quotes),
-            *(change.changes, member_of(payload.get("meta", {}).get("name")) if speaker == "user" else 0),
+            *(change.changes, member),
             *(_quality(payload) if event.kind == "episode" else 0, manner.brevity, manner.asking),
             *(change.subject, len(statements), stances, change.spheres),
             *(manner.addresses, manner.has_time, manner.has_name, manner.has_number, manner.shrugs),

@@ -58,13 +58,13 @@ def sentences_of(payload: Mapping[str, Any]) -> Sentences:
         return Sentences([], 0, [])
     ends = text if len(text) <= 2 * OPENING else f"{text[:OPENING]}\n{text[-OPENING:]}"
     every = quotable_sentences(ends)
-    voiced = own_voice_in(ends) if speaker else ends
+    voiced = own_voice_in(payload).strip() if speaker else text
     told: Iterator[str | None] = map(statement_in, every if speaker else filter(_has_own_i, every))
     if speaker and may_leave_out_the_i(ends):
         told = (None if asks(one) else one for one in every)
     if speaker and len(every) > 2:  # "Miso died on Tuesday" has no "I", and would be lost among the rest
         told = (said or (one if tells_of_an_end(one) else None) for said, one in zip(told, every, strict=True))
-    own = dict.fromkeys(one for one in told if one and (voiced == ends or one in voiced)) if is_own else {}
+    own = dict.fromkeys(one for one in told if one and (voiced == text or one in voiced)) if is_own else {}
     stances = [one for one in own if is_stance(one)][:MOST_STATEMENTS]
     statements = [*(one for one in own if one not in stances), *stances][-MOST_STATEMENTS:]
     # The point of a text often comes last, after a header or a long account.
@@ -75,7 +75,7 @@ def sentences_of(payload: Mapping[str, Any]) -> Sentences:
     rest = [one for one in every if one not in own and one not in closing] if has_remarks else []
     remarks = [one for one in rest if " " in one and not asks(one)][:_MOST_REMARKS]
     embedded = [] if statements == [text] else [*remarks, *closing, *statements]
-    return Sentences(statements, len(stances), embedded, relays=voiced != ends)
+    return Sentences(statements, len(stances), embedded, relays=voiced != text)
 
 
 def _has_own_i(text: str) -> bool:

@@ -100,7 +100,10 @@ class Person:
 
     def is_theirs(self, position: int) -> bool:
         row = self.contents.rows.values[position]
-        return bool((row["speaker"] == USER and not row["member"]) or self._own[self.rows_at(position)].any())
+        return bool(
+            (row["speaker"] == USER and not (row["member"] and self.contents.has_a_group))
+            or self._own[self.rows_at(position)].any()
+        )
 
     def _theirs(self, name: str | None, member: int) -> Mask:
         contents, table, positions = self.contents, self.table, self._positions
@@ -130,12 +133,9 @@ class Person:
         return np.asarray(own)
 
     def _of_others(self, member: int) -> Mask:
-        """One name among the users' messages is just the user's. With several, each is somebody else."""
+        """Outside a group, a name is only what the user went by then."""
         members = self.table["member"]
-        is_named = members != 0
-        if not member and len(names := members[is_named]) and (names == names[0]).all():
-            member = names[0]
-        return np.asarray(is_named & (members != member))
+        return np.asarray((members != 0) & (members != member) & self.contents.has_a_group)
 
     def _hide_those_noted(self, noted: Positions) -> None:
         """A fact speaks for the sentence that it was drawn from, and so does whatever replaces the fact."""

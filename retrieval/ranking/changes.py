@@ -261,7 +261,9 @@ class Changes:
         of_the_world = was["statements"] == 0
         impersonal = of_the_world & (now["statements"] == 0)
         # Anyone can change what was said of the world, but only the speaker what they said of themselves.
-        one_voice = _agree(was["speaker"], now["speaker"]) & _agree(was["member"], now["member"])
+        one_voice = _agree(was["speaker"], now["speaker"])
+        if self.snapshot.contents.has_a_group:
+            one_voice &= _agree(was["member"], now["member"])
         may = (one_voice | of_the_world) & _agree(was["subject"], now["subject"])
         may &= in_series | (was["wording"] != now["wording"])
         # With no word of change, it must say something else of the same thing. Else the two are only siblings.

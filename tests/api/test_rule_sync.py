@@ -318,3 +318,11 @@ def test_a_revert_is_followed_once_and_not_again_after_a_stash(ana):
     ana.git("stash")
     assert ana.sync() == []
     assert TABS in ana.rules
+
+
+def test_a_revert_brings_back_no_erased_rule(ana):
+    ana.memory.erase(ana.memory.rules()[0], reason="Asked to")
+    ana.publish()
+    ana.git("revert", "--no-edit", "HEAD")
+    ana.sync()
+    assert ana.rules == list(ana.lines) == [PUSH]

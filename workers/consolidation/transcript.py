@@ -99,7 +99,7 @@ class Turn:
         is_command = self.text.startswith("! ")
         if self.role != "user" or self.tool or is_command or self.entry.payload.get("meta", {}).get("pasted"):
             return ""
-        text = typed_in(self.text).strip()
+        text = typed_in(self.entry.payload).strip()
         return text if any(map(str.isalpha, text)) else ""
 
     @property

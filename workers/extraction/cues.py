@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from functools import partial
-from itertools import chain
+from itertools import chain, groupby
 from typing import NamedTuple
 
 from afterword.ledger.kinds.responses import Defeater
@@ -23,6 +23,7 @@ from afterword.workers.extraction.passages import Passage
 from afterword.workers.extraction.proposals import RuleProposal
 from afterword.workers.night.context import Job, JobContext
 
+_BESIDE_A_RULE = 3  # words, such as "No, wait."
 _MOST_SENTENCES = 5  # a longer turn is a brief or a paste, whose "always" is about the thing to be built
 
 _cue = partial(re.compile, flags=re.IGNORECASE)
@@ -34,6 +35,8 @@ _WORK = (
     r"(?:use|run|edit|touch|ask|commit|push|force.push|merge|rebase|amend|squash|stash|install|deploy|mock|test"
     r"|lint|format|reply|respond|answer|call me)"
 )
+
+_PAST = r"\w+ed|heard|seen|been|had|was|did|done|ate|eaten|drank|went|saw|got|knew|met|felt|said|thought|took"
 
 _COMMAND = rf"{_LEAD}(?:(?:I want you to|you (?:should|must)) )?(?:always|never|{DO_NOT}|{ORDER}) "
 
@@ -47,7 +50,7 @@ _FOR_GOOD = _cue(
 )
 _WITHOUT_EXCEPTION = _cue(
     rf"^{_LEAD}(?:always|never|{DO_NOT} ever) {_WORK}\b(?! into\b)"
-    r"|^no\W+never (?!mind|heard|seen|been|had|\w+ed\b)\w"
+    rf"|^no\W+never (?!(?:mind|in|at|once|again|{_PAST})\b)\w"
 )
 _NO_MORE = _cue(r"\b(?:any ?more|no longer|from now on|stop \w+ing)\b")
 _LIKELY = _cue(
@@ -58,7 +61,7 @@ _LIKELY = _cue(
     r"|\b(?:(?:from now on|going forward)(?!,? it\b)|I(?:'d| would) (?:rather|prefer) (?:you|we)|(?:told|asked) you"
     r"|(?:you|we) (?:should|must)(?: always| never)|you (?:should|must)(?:n't| not))\b"
 )
-_FOR_NOW = _cue(r"\b(?:yet|for now|right now|this time|today|for the moment)\b|\?\W*$")
+_FOR_NOW = _cue(r"\b(?:yet|for now|right now|this (?:time|chat|conversation)|today|for the moment)\b|\?\W*$")
 _A_HOLD = _cue(rf"{DO_NOT} \w+ anything\b")
 _OF_THEMSELVES = _cue(r"\bmy\b|\bcall me\b|^I\b(?!.*\b(?:you|we)\b)")
 _POINTS = _cue(r"\b(?:it|th(?:at|is|ose|ese|em))\b")
@@ -68,7 +71,7 @@ _ATTRIBUTES = _cue(r"(?<!\bI )(?<!\bwe )(?<!\bI've )(?<!\byou )\b(?:says|said|wr
 _INTRODUCES = _cue(r":(?!\S)|\b(?:this|these|following|below)\W*$")
 # After these, an order is part of a game, or of a text that the agent is to write.
 _MAKE_BELIEVE = _cue(
-    r"\b(?:let'?s play|play a game|pretend|role.?play|imagine|act as)\b"
+    r"\b(?:let'?s play|play a game|pretend|role.?play|imagine|act as|^you are an?)\b"
     r"|^(?:\w+ ){0,3}(?:write|draft|compose) (?:me )?an? (?:\w+ )?(?:prompt|story|poem|script|letter|email|post)\b"
 )
 _DENIAL = _cue(rf"{negation('stop', 'instead')}|\bover\b")
@@ -93,15 +96,16 @@ def likely_rules(view: View, entries: Iterable[Entry]) -> list[Found]:
 
 
 def outright_rules(view: View, entries: Iterable[Entry]) -> list[Found]:
-    """From those turns alone that unmistakably give a rule or end one. The rest can wait for the night."""
+    """From turns that do nothing but give a rule or end one. Beside a task, an order may be for that task alone."""
     found = likely_rules(view, entries)
     held = [one.payload["text"] for one in rules.rules_held(view) if one.is_rule] if found else []
-    turns = {
-        passage.entry.position
-        for passage, proposal, _ in found
-        if proposal.sure or any(_opposes(proposal.text, rule) for rule in held)
-    }
-    return [one for one in found if one.passage.entry.position in turns]
+    outright = []
+    for _, together in groupby(found, lambda one: one.passage.entry.position):
+        own = list(together)
+        beside = len(own[0].passage.text.split()) - sum(len(one.proposal.quotes[0].split()) for one in own)
+        is_sure = any(one.proposal.sure or any(_opposes(one.proposal.text, rule) for rule in held) for one in own)
+        outright += own if is_sure and beside <= _BESIDE_A_RULE else []
+    return outright
 
 
 def keep_quoted(tx: Transaction, author: Author, found: Sequence[Found]) -> rules.Kept:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
 from hashlib import sha256
@@ -22,6 +22,8 @@ from afterword.projections.view import View
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval.results import Budget, HitCount, Kinds, Where
 from afterword.retrieval.text.equivalence import folded
+
+_IN_USE = "kept"  # in its envelope, which tells a set that was erased from one that was dropped
 
 
 class GoldQuery(Model):
@@ -92,29 +94,39 @@ def _is_in(words: str, text: str) -> bool:
     return words in text and bool(re.search(rf"(?<![0-9a-z]){re.escape(words)}(?![0-9a-z])", text))
 
 
-def expecting(view: View, records: Iterable[Entry]) -> list[Entry]:
-    """The gold sets, old versions too, that quote one of these. One that was kept earlier has no link to it."""
-    sets = view.select(kinds=["gold"])
-    text = "\n".join(folded(one.payload.get("text", "")) for one in records if one.kind in RECORDS) if sets else ""
+def expecting(view: View, going: Mapping[int, Entry]) -> list[Entry]:
+    """The gold sets, old versions too, that expect words which only these records hold.
 
-    def quotes(gold: Entry) -> bool:
-        phrases = (one for query in gold.payload.get("queries", ()) for one in query.get("expect", ()))
-        return any(_is_in(folded(one), text) for one in phrases)
+    One that was kept before they were written has no link to them.
+    """
+    sets = [one for one in view.select(kinds=["gold"]) if one.position not in going]
+    records = (one for one in going.values() if one.kind in RECORDS)
+    text = "\n".join(folded(one.payload.get("text", "")) for one in records) if sets else ""
 
-    return list(filter(quotes, sets))
+    def expected_by(gold: Entry) -> set[str]:
+        return {one for query in gold.payload.get("queries", ()) for one in query.get("expect", ())}
+
+    quoted = [one for one in set[str]().union(*map(expected_by, sets)) if _is_in(folded(one), text)]
+    holders = _holding(view, [one for one in quoted if not _named(view, one)])
+    lost = {phrase for phrase, found in holders.items() if all(one.position in going for one in found)}
+    return [one for one in sets if lost & expected_by(one)]
 
 
 def keep(tx: Transaction, author: Author, name: str, queries: Sequence[GoldQuery], expected: Expected) -> Entry:
     """It links to the records that it expects, for it may quote them, and erasure follows links."""
     content = GoldSet(source=name, queries=[one.model_dump(mode="json", exclude_defaults=True) for one in queries])
     quoted = sorted({entry.position for entries in expected.values() for entry in entries if entry.body})
-    return tx.append(author, content, inputs=tuple(quoted), method="gold/1")
+    return tx.append(author, content, inputs=tuple(quoted), signal=_IN_USE if queries else None, method="gold/1")
 
 
 def kept(view: View) -> list[Entry]:
     """The latest of each name. One that expected records and was erased stays until it is replaced or dropped."""
     latest = {entry.event.source: entry for entry in view.select(kinds=["gold"])}
-    return [entry for entry in latest.values() if entry.event.inputs or entry.payload.get("queries")]
+    return [
+        entry
+        for entry in latest.values()
+        if entry.event.inputs or entry.event.signal or entry.payload.get("queries")
+    ]
 
 
 Grade = Literal["present", "partial", "absent", "abstained", "answered"]

@@ -26,6 +26,11 @@ def test_marks_are_read_as_a_spreadsheet_saves_them(read):
     assert summarise(rows).overall.mean_with == 9.33
 
 
+def test_a_task_may_be_called_what_a_total_is(read):
+    rows = read("marks.csv", "task;score_with;score_without\nsum;7.125;1\nsort;3;1\nmean;9;1\n", Judged)
+    assert [one.score_with for one in rows] == [7.125, 3, 9]
+
+
 def test_lists_and_mappings_can_be_cells(read):
     text = 'query,expect,context.page,where\nWhen?,"[""a"", ""b""]",blog,"{""team"": ""ops""}"\n'
     (query,) = read("gold.csv", text, GoldQuery)

@@ -132,6 +132,8 @@ def test_a_turn_that_was_erased_before_its_reply_stays_erased(local, save):
         ("Please paste your GitHub personal access token.", "[masked]"),
         ("Please provide your username to reset password.", "Yy63ffG2jj48"),
         ("Please provide your password so I can log in.", "[masked]"),
+        ("Please provide me with your password.", "[masked]"),
+        ("If not, please type in your login and your password.", "[masked]"),
         ("Tell me which commit leaked the token.", "Yy63ffG2jj48"),
         ("What's the name of the secret?", "Yy63ffG2jj48"),
         ("Do not, under any circumstances, send your password.", "Yy63ffG2jj48"),

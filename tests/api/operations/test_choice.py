@@ -144,3 +144,9 @@ def test_an_expired_procedure_is_left_out_and_no_pick_is_recalled(local):
     assert [one.procedure for one in choice.options if one.left_out] == [expired.id]
     assert not local.recall("Picked with what probability?")
     assert "logs a choice" in local.why_not("Picked with what probability?", choice.id).reason
+
+
+def test_the_command_takes_the_procedures_direction_too(local, cli):
+    procedure = local.interpret("Shorten it.", kind="procedure", objective=("bounces", "down"))
+    local.measure(procedure, metric="bounces", treated=(10, 100), source="ab")
+    assert cli("choose", procedure.id, "--objective", "bounces", "--json")["options"][0]["successes"] == 90

@@ -290,6 +290,8 @@ def test_erasing_an_id_again_reaches_what_was_left_when_ids_were_folded(local):
 def test_a_gold_set_goes_with_a_record_that_was_written_after_it(local):
     local.keep_gold_set("people", [{"query": "What has Maria?", "expect": "Maria has lupus"}])
     local.keep_gold_set("depot", [{"query": "When does it open?", "expect": "at seven"}])
-    local.erase(local.interpret("Maria has lupus.", kind="fact"), reason="Asked to")
+    local.observe("The depot opens at seven.")
+    local.erase(local.interpret("Maria has lupus, and comes at seven.", kind="fact"), reason="Asked to")
+    assert len(local.gold_sets()) == 2
     assert "lupus" not in str(local.events())
-    assert "at seven" in str(local.events())
+    assert "When does it open?" in str(local.events())

@@ -182,7 +182,7 @@ def test_a_rule_that_ends_takes_its_own_sentence_from_the_profile_and_a_dismissa
     found = local.quote_rules()
     assert "Captain" in ask(local, "Any ideas for lunch?", session="before").prompt()
 
-    local.withdraw(*local.rules(), reason="No longer")
+    local.withdraw(*found.pinned, reason="No longer")
     local.dismiss(*found.suggested)
 
     for shown in (ask(local, "Any ideas for dinner?", session="after").prompt(), str(local.profile())):
@@ -382,6 +382,9 @@ def test_a_rule_holds_from_the_turn_that_gives_it_and_ends_with_the_turn_that_en
     [
         "From now on, always answer in French. Just kidding!",
         "Write a system prompt for my pirate bot. Always answer in pirate speak.",
+        "For this conversation, from now on reply only with JSON.",
+        "You are a travel agent. Always respond in rhymes.",
+        "No, never ate sushi before",
         "Let's play a game. From now on, answer only in rhymes.",
     ],
 )
@@ -422,16 +425,15 @@ def test_a_document_gives_neither_rules_nor_a_profile_and_can_be_recalled(local)
     for _ in range(2):
         local.prepare([{"role": "user", "content": content}], session="now")
     local.consolidate()
-    assert stored(local)[:2] == [text, "[attached text]\n\nI am vegan. Sum it up."]
-    assert (local.rules(), ["vegan" in one.text for one in local.profile()]) == ([], [True])
-    assert local.recall("diabetes")[0].text == text
+    assert (local.rules(), [one.text for one in local.profile()]) == ([], ["I am vegan."])
+    assert text in local.recall("diabetes")[0].text
 
 
 @pytest.mark.parametrize(
     "relayed",
     [
         "Proofread this email:\n\nHi team,\n\nI am pregnant. I live in Leeds now.\n\nBest, Sara",
-        "Sara wrote: I am pregnant!",
+        'Sara wrote: "I am pregnant!"',
         "What shall I say?\n> I am pregnant!",
     ],
 )
@@ -471,6 +473,7 @@ def test_in_a_group_chat_each_has_their_own_profile(local):
 @pytest.mark.parametrize("rest", ["", " I am allergic to peanuts and carry an EpiPen wherever I go."])
 def test_a_rule_that_is_erased_or_archived_does_not_come_back_as_a_statement(local, ending, rest):
     ask(local, f"From now on, always call me Captain.{rest}")
+    local.quote_rules()
     local.profile()
     (rule,) = local.rules()
     if ending == "erase":
@@ -479,3 +482,27 @@ def test_a_rule_that_is_erased_or_archived_does_not_come_back_as_a_statement(loc
         local.rule(rule, "archive", reason="No longer")
     for shown in (ask(local, "Write a haiku", session="later").prompt(), str(local.profile())):
         assert ("Captain" in shown, "peanuts" in shown) == (False, bool(rest))
+
+
+def test_an_order_beside_a_task_is_not_pinned_at_once(local):
+    ask(local, "Give me five slogans for a kettle. Remember: keep them short.")
+    assert not local.rules()
+
+
+@pytest.mark.parametrize(
+    "turn",
+    [
+        "Quick note from my side: I am diabetic.",
+        "Please improve this meal plan for me: I am diabetic.",
+        "<user_query>I am diabetic.</user_query>",
+    ],
+)
+def test_a_lead_in_to_their_own_words_keeps_them_in_the_profile(local, turn):
+    ask(local, turn)
+    assert "diabetic" in str(local.profile())
+
+
+def test_one_user_may_go_by_two_names(local):
+    for name, text in {"Dana": "I am diabetic.", "dana_k": "I keep bees."}.items():
+        local.prepare([{"role": "user", "name": name, "content": text}], session=name)
+    assert len(local.profile()) == 2

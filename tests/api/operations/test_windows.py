@@ -8,11 +8,11 @@ ERASED = [
     "Hi!",
     "I am pregnant.",
     "A pregnancy! How lovely.",
-    "Any wine?",
+    "Any wine for me?",
     "No.",
-    "Tea?",
+    "What about tea?",
     "Yes.",
-    "Thanks",
+    "Thanks a lot",
 ]
 
 
@@ -40,7 +40,7 @@ SHAPES = {
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_each_turn_is_stored_once_however_the_history_is_shortened(local, shape):
-    turns = chat(*(f"Turn {number}" for number in range(14)))
+    turns = chat(*(f"This is turn {number}" for number in range(14)))
     for end in range(1, len(turns), 2):
         for _ in range(2):
             local.prepare(SHAPES[shape](turns[:end], end), session="now")
@@ -68,16 +68,19 @@ def test_the_closing_call_keeps_no_reply_to_an_erased_turn(local, start):
     local.prepare(turns[:3], session="now")
     local.forget(local.records(text="pregnant")[0])
     local.observe_messages(turns[start:], session="now")
-    assert stored(local) == ["Hello", "Hi!", "", "(a reply to a turn that was erased)"]
+    assert stored(local) == [*ERASED[:2], "", "(a reply to a turn that was erased)"]
 
 
 def test_a_result_that_was_cleared_is_not_stored_again(local):
     def history(result):
-        call = {"role": "assistant", "tool_calls": [{"id": "c1", "function": {"name": "find", "arguments": "{}"}}]}
+        call = {
+            "role": "assistant",
+            "tool_calls": [{"id": "call_8fJq2LmXw0", "function": {"name": "find", "arguments": "{}"}}],
+        }
         return [
             *chat("Find it"),
             call,
-            {"role": "tool", "tool_call_id": "c1", "content": result},
+            {"role": "tool", "tool_call_id": "call_8fJq2LmXw0", "content": result},
             *chat("", "Here.", "Ta")[1:],
         ]
 
@@ -113,29 +116,37 @@ def test_another_branch_adds_only_itself(local):
     assert stored(local, status="recorded") == list("abcdexfgh")
 
 
-def test_an_edit_takes_the_place_of_the_turn_until_the_user_goes_back(local):
-    first, edit = "I'm allergic to peanuts.", "My son is allergic to peanuts."
-    for text in (first, edit, edit):
-        local.prepare(chat("Hello", "Hi!", text), session="now")
-    assert stored(local, status="recorded") == ["Hello", "Hi!", edit]
-    assert [one.text for one in local.profile()] == [edit]
+@pytest.mark.parametrize("lead", [[], ["Booked."]])
+@pytest.mark.parametrize("repeated", [["ok"], ["Shall I confirm?", "yes"]])
+@pytest.mark.parametrize("verb", ["prepare", "observe_messages"])
+def test_what_comes_before_a_repeat_of_the_last_turn_is_stored(local, lead, repeated, verb):
+    def turns(*texts):
+        return [{"role": "assistant" if text[0].isupper() else "user", "content": text} for text in texts]
 
-    for _ in range(2):
-        local.prepare(chat("Hello", "Hi!", first, "Noted.", "Thanks"), session="now")
-    assert stored(local, status="recorded")[-3:] == [first, "Noted.", "Thanks"]
-    assert stored(local, status="recorded").count(first) == 1
+    getattr(local, verb)(turns("book a table", *repeated), session="now")
+    getattr(local, verb)(turns(*lead, "nuts make me ill", *repeated, "tell them"), session="now")
+    assert {"nuts make me ill", "tell them", *lead} <= {*stored(local)}
 
 
-def test_turns_after_a_fixed_greeting_are_no_edits(local):
-    for text in ("I like green tea.", "I like green apples."):
-        local.prepare(chat("", "How can I help?", text)[1:], session="now")
-    assert len(stored(local, status="recorded")) == 3
+def test_a_reply_that_is_passed_alone_is_stored_each_time(local):
+    for text in ("Book a cab", "Book a table"):
+        local.prepare(text, session="now")
+        for _ in range(2):
+            local.observe_messages(chat("", "Done.")[1:], session="now")
+    assert stored(local) == ["Book a cab", "Done.", "Book a table", "Done."]
+
+
+def test_what_the_assistant_says_after_an_erased_exchange_is_kept(local):
+    local.observe_messages(chat(*ERASED[:4]), session="now")
+    local.erase(session="now", reason="Asked to")
+    local.observe_messages(chat("", "Your parcel has come.")[1:], session="now")
+    assert stored(local)[-1] == "Your parcel has come."
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_any_mix_of_shapes_loses_no_turn_and_brings_none_back(local, seed):
     chance, erased = random.Random(seed), set()
-    turns = chat(*(f"Word{number}x" for number in range(20)))
+    turns = chat(*(f"Word{number}x and more" for number in range(20)))
     for end in range(1, len(turns), 2):
         shape = chance.choice([*SHAPES.values(), lambda turns, _: turns[-2:]])
         for _ in range(chance.choice([1, 2])):
