@@ -1,6 +1,7 @@
 import multiprocessing
 import os
 import random
+import re
 import subprocess
 import sys
 import time
@@ -22,7 +23,7 @@ for _ in sys.stdin:
     memory = Memory.open(store, scope=scope)
     for turn in itertools.count():
         batch = [{"text": f"{os.getpid()} {turn}"}] * 3
-        os.write(log, "".join(f"{record.id}\\n" for record in memory.observe_many(batch)).encode())
+        os.write(log, "".join(f"<{record.id}>" for record in memory.observe_many(batch)).encode())
 """
 
 
@@ -51,7 +52,10 @@ def test_four_writers_killed_again_and_again_lose_nothing_acknowledged(new_store
 
     with Memory.open(new_store, scope=scope) as memory:
         stored = memory.records()
-        assert set(acknowledged.read_text().split()) <= {record.id for record in stored}
+        # A kill can cut a write to the test's own log short, where it crosses a page.
+        whole = re.findall(r"<([\w-]+)>", acknowledged.read_text())
+        assert len(whole) >= 16
+        assert set(whole) <= {record.id for record in stored}
         assert len(stored) == 3 * len({record.text for record in stored})  # whole batches only
         assert memory.verify().ok
 
