@@ -134,8 +134,9 @@ class Person:
 
     def _of_others(self, member: int) -> Mask:
         """Outside a group, a name is only what the user went by then."""
-        members = self.table["member"]
-        return np.asarray((members != 0) & (members != member) & self.contents.has_a_group)
+        if not self.contents.has_a_group:
+            return np.zeros(len(self.table), bool)
+        return np.asarray((self.table["member"] != 0) & (self.table["member"] != member))
 
     def _hide_those_noted(self, noted: Positions) -> None:
         """A fact speaks for the sentence that it was drawn from, and so does whatever replaces the fact."""
@@ -294,7 +295,9 @@ class Person:
 
     def gave_a_lost_rule(self, said: Said) -> bool:
         """One that was erased or archived. No later record tells of that, and an erased one cannot be compared."""
-        ended = self.view.entries(self.ended_from(said.entry.position)).values()
+        if not (positions := self.ended_from(said.entry.position)):
+            return False
+        ended = self.view.entries(positions).values()
         rules = [one for one in ended if one.event.pinned and not (one.state.suggested or one.state.successors)]
         is_the_order = len(self.rows_at(said.entry.position)) == 1 or is_order(said.text)
         return any(one.state.dormant and _gave_rise_to(said, one) if one.body else is_the_order for one in rules)
