@@ -10,7 +10,6 @@ in peers.py, and again with Afterword's quicker int8 file.
 import argparse
 import gc
 import os
-import shutil
 import socket
 import subprocess
 import sys
@@ -98,7 +97,7 @@ def main():
     parser.add_argument("--records", type=int, default=20_000)
     parser.add_argument("--calls", type=int, default=1_200, help="of each kind, to each server")
     parser.add_argument("--processes", type=int, nargs="+", default=[1, 2])
-    parser.add_argument("--chroma", default=shutil.which("chroma"), help="its command")
+    parser.add_argument("--chroma", default=Path(sys.executable).with_name("chroma"), help="its command")
     given = parser.parse_args()
     work = given.work / f"served-{given.records}"
     with ExitStack() as stack:
