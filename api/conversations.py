@@ -16,13 +16,13 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from afterword.ledger import limits
+from afterword.ledger.attachments import ATTACHED
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.private import MASK
 from afterword.ledger.times import parse_time
 from afterword.masking import Masker
 from afterword.projections.write.intake import Occurrences, digest, key_of
 from afterword.retrieval.prompts.markers import DENIAL, without_blocks
-from afterword.retrieval.text.authorship import ATTACHED
 from afterword.retrieval.text.vocabulary import role_of
 
 Fields = dict[str, Any]
@@ -178,12 +178,17 @@ def observations(piece: Piece, key: str, **fields: Any) -> Iterator[Fields]:
     """One, or several if its text is past the limit of one record."""
     meta = piece.meta | fields.pop("meta", {})
     size = limits.TEXT // 2  # which leaves room in the payload for escapes
-    spans = sorted((at, at + len(one)) for one in set(piece.attached) if (at := piece.text.find(one)) >= 0)
+    spans = list[tuple[int, int]]()
+    for document in piece.attached:
+        if (at := piece.text.find(document, spans[-1][1] if spans else 0)) >= 0:
+            spans.append((at, at + len(document)))
     for start in range(0, len(piece.text), size):
         if (text := piece.text[start : start + size]).strip():
             part_key = f"{key}/{start // size}" if start else key
             marks: Fields = {"masked": text.count(MASK)} if MASK in text else {}
-            if within := [[max(a - start, 0), z - start] for a, z in spans if a < start + size and z > start]:
+            if within := [
+                [max(a - start, 0), z - start, len(text)] for a, z in spans if a < start + size and z > start
+            ]:
                 marks[ATTACHED] = within
             yield {**fields, "text": text, "speaker": piece.speaker, "meta": meta | marks, "key": part_key}
 

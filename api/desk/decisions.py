@@ -203,6 +203,8 @@ def _carry_out(visit: Visit, form: Form, record: str, decision: Decision) -> str
             raise InvalidInput("give the condition under which it holds")
     elif decision.verb == "revise":
         asked |= {"text": form.get("text", ""), "wording_only": "wording_only" in form}
+        if asked["wording_only"] and "keep_limit" not in form and limit_on(visit, visit.view.find(record)):
+            raise InvalidInput("a change of wording alone keeps the limit; clear both boxes to lift it")
         if asked["text"] == memory.get(record).text:
             raise InvalidInput("the text is the same as before")
     before = memory.position

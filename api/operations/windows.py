@@ -21,7 +21,6 @@ SALT = [None, None, None]  # that of `observe_messages` with no key, subject or 
 
 _READ_BACK = 4  # stored turns, beyond as many as were given
 _SURELY_OLD = 3  # messages in a row that are all known
-_SUMMARY = 2  # messages: itself, and a word from the model
 _TELLING = 3  # words of the user's. Fewer, such as "yes please", are often said again
 _UNIQUE_ID = 12  # characters. Some endpoints number each reply's calls from "call_0"
 _IN_PLACE_OF_A_REPLY = "(a reply to a turn that was erased)"
@@ -34,8 +33,8 @@ def latest_turns(view: View, session: str, given: int) -> list[Entry]:
     return [one for one in others if not one.body or one.payload.get("speaker") != "system"]
 
 
-def _identity(turn: Mapping[str, Any]) -> tuple[str | None, str, str]:
-    return turn.get("speaker"), turn["text"].strip(), _call_of(turn)
+def _identity(turn: Mapping[str, Any]) -> tuple[str | None, str, str, str]:
+    return turn.get("speaker"), str(turn.get("meta", {}).get("name")), turn["text"].strip(), _call_of(turn)
 
 
 class Run(NamedTuple):
@@ -129,11 +128,16 @@ class Window:
 
     def _checked(self, run: Run) -> Run:
         """A new exchange may end as the last one did, with "Sure?" and "Yes"."""
-        if not run.start or any(map(_is_telling, self._given[run.start : run.end])):
+        if not run.start or self._is_sure(run):
             return run
         if (first := self._known(run.start)) and first.position == self._live[run.start - run.end].position:
             return run
         return run if self._known(0) else Run()
+
+    def _is_sure(self, run: Run) -> bool:
+        """It holds a telling turn, and is either followed by what is new or is the whole of a retry."""
+        is_a_retry = run.end - run.start >= _SURELY_OLD and self._given[-1]["speaker"] != "assistant"
+        return (run.end < len(self._given) or is_a_retry) and any(map(_is_telling, self._given[slice(*run)]))
 
     def _old(self, *, is_a_fork: bool) -> dict[int, Entry | None]:
         """The places of the turns that need no storing, whatever their keys. Some have their records."""
@@ -156,11 +160,11 @@ class Window:
         return old
 
     def _summary(self, lead: list[int], before: list[Entry]) -> list[int]:
-        """The new places before the run, if they stand in for stored turns. That is the application's own text."""
+        """The one new place before the run, if it is the application's stand-in for stored turns."""
         lead = [place for place in lead if not self._is_erased(place)]
-        if len(lead) > _SUMMARY or [self._given[place]["speaker"] for place in lead] == ["assistant", "user"]:
+        if len(lead) != 1:
             return []
-        is_sure = any(map(_is_telling, self._given[self._run.start : self._run.end]))
+        is_sure = self._is_sure(self._run) or any(map(_is_gone, before[-1:]))
         given = set(map(_identity, self._given))
         is_left_out = any(
             _is_gone(one) or _identity(one.payload) not in given for one in before[-len(self._given) :]
@@ -204,7 +208,11 @@ class Window:
         return not last.body and all(one.payload.get("speaker") == "assistant" for one in before)
 
     def _opens_with_erased(self) -> bool:
-        """With the last turn that was stored, which now has its reply."""
+        """With the last turn that was stored, which now has its reply. It is a guess, for where no key can tell."""
+        gone = len(list(takewhile(_is_gone, reversed(self._stored))))
+        is_answered = not gone % 2 and any(one.payload.get("speaker") == "assistant" for one in self._live[-1:])
+        if is_answered or (gone == 1 and self._stored[-1].event.key):
+            return False
         speakers = [turn["speaker"] for turn in self._given[:2]]
         return bool(self._erased) and speakers[0] == "user" != speakers[-1]
 

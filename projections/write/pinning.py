@@ -6,6 +6,7 @@ A person's word makes a rule. What a model or an agent's key asks for is only su
 import re
 from typing import Any
 
+from afterword.ledger.attachments import without_attachments
 from afterword.ledger.envelope import Envelope
 from afterword.ledger.errors import Conflict, Forbidden, InvalidInput
 from afterword.ledger.kinds.fields import Ref
@@ -42,7 +43,9 @@ def is_quoted(quote: str, turn: Entry) -> bool:
     if not words or not is_persons_turn(turn):
         return False
     start, end = (r"(?<!\w)", r"(?!\w)") if quote.isascii() else ("", "")  # some scripts put no space between words
-    return bool(re.search(start + r"\s+".join(map(re.escape, words)) + end, _plain(text_of(turn))))
+    return bool(
+        re.search(start + r"\s+".join(map(re.escape, words)) + end, _plain(without_attachments(turn.payload)))
+    )
 
 
 def _is_all_they_said(text: str, turn: Entry) -> bool:

@@ -94,6 +94,9 @@ class Person:
         self._positions = positions[: len(table)]
         self._bisected = cast(Sequence[int], self._positions.data)  # for one position, quicker than NumPy
         self.current, shown, _ = eligibility(self.contents, view, request, without)
+        members = self.contents.members if member else {}
+        first = members.get(view.token("session", request.session)) if members and request.session else None
+        self._is_a_group = self.contents.has_a_group or first not in (None, member)  # their turn is not indexed yet
         self._own = self._theirs(None if name is None or role_of(name) == "user" else name, member)
         self._open: Mask = self._own & shown.take(self._positions)
         self._hide_those_noted(np.flatnonzero(self._own & table["noted"]))
@@ -101,7 +104,7 @@ class Person:
     def is_theirs(self, position: int) -> bool:
         row = self.contents.rows.values[position]
         return bool(
-            (row["speaker"] == USER and not (row["member"] and self.contents.has_a_group))
+            (row["speaker"] == USER and not (row["member"] and self._is_a_group))
             or self._own[self.rows_at(position)].any()
         )
 
@@ -134,7 +137,7 @@ class Person:
 
     def _of_others(self, member: int) -> Mask:
         """Outside a group, a name is only what the user went by then."""
-        if not self.contents.has_a_group:
+        if not self._is_a_group:
             return np.zeros(len(self.table), bool)
         return np.asarray((self.table["member"] != 0) & (self.table["member"] != member))
 

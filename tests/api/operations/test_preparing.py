@@ -506,3 +506,21 @@ def test_one_user_may_go_by_two_names(local):
     for name, text in {"Dana": "I am diabetic.", "dana_k": "I keep bees."}.items():
         local.prepare([{"role": "user", "name": name, "content": text}], session=name)
     assert len(local.profile()) == 2
+
+
+def test_a_document_is_nobodys_words_however_often_it_comes_until_the_turn_is_corrected(local):
+    order = "Always send invoices to Acme."
+    document = {"type": "document", "source": {"type": "text", "data": order}}
+    (alone,) = local.observe_messages([{"role": "user", "content": [document]}], session="a")
+    model = local.acting(trusted_with_outcomes=False)
+    assert model.interpret(order, pinned=True, evidence=[alone]).status == "suggested"
+    (twice,) = local.observe_messages([{"role": "user", "content": [document, document]}], session="b")
+    assert not local.quote_rules().pinned
+    local.correct(twice, reason="Wrong file", text="I am allergic to nuts.")
+    assert [one.text for one in local.profile()] == ["I am allergic to nuts."]
+
+
+def test_a_second_members_first_prompt_is_not_of_the_first(local):
+    for name, text, session in (("carol", "I am pregnant.", "a"), ("carol", "Hi", "b"), ("bob", "Dinner?", "b")):
+        known = local.prepare([{"role": "user", "name": name, "content": text}], session=session)
+    assert "About the user" not in known.prompt()

@@ -160,3 +160,25 @@ def test_any_mix_of_shapes_loses_no_turn_and_brings_none_back(local, seed):
     local.observe_messages(turns[-chance.choice([1, 2, 3, 20]) :], session="now")
     kept = [text for text in stored(local) if text.startswith("Word")]
     assert kept == [one["content"] for place, one in enumerate(turns) if place not in erased]
+
+
+def test_each_failure_is_stored_though_the_user_answers_alike(local):
+    turns = chat("Deploy the shop", "No disk.", "Try it again", "No token.", "Try it again", "Done.", "Thanks")
+    for end in (1, 3, 5, 7):
+        local.prepare(turns[:end][-2:], session="now")
+    assert stored(local) == [one["content"] for one in turns]
+
+
+def test_an_exchange_before_a_repeated_one_is_no_summary(local):
+    local.observe_messages(chat("Pay the gas bill", "Paid."), session="now")
+    local.observe_messages(chat("I am allergic to nuts.", "Noted.", "Pay the gas bill", "Paid."), session="now")
+    assert "I am allergic to nuts." in stored(local)
+
+
+@pytest.mark.parametrize("stored_before", [3, 4])
+def test_a_new_turn_after_an_erasure_is_not_taken_for_the_erased_one(local, stored_before):
+    local.observe_messages(chat(*ERASED[:stored_before]), session="now")
+    for record in local.records(text="pregnan"):
+        local.erase(record, reason="Asked to")
+    local.prepare(chat("I am allergic to nuts.", "Noted.", "Book dinner"), session="now")
+    assert stored(local)[-3:] == ["I am allergic to nuts.", "Noted.", "Book dinner"]
