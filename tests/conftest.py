@@ -46,6 +46,15 @@ def away_from_the_users_store(tmp_path_factory):
 
 
 @pytest.fixture(scope="session", autouse=True)
+def model_downloaded():
+    """Some tests start processes that are kept offline, and on a new machine they may come first."""
+    from afterword.retrieval.embedding.local import hub_folder
+    from afterword.retrieval.embedding.model import DEFAULT_MODEL
+
+    hub_folder(DEFAULT_MODEL)
+
+
+@pytest.fixture(scope="session", autouse=True)
 def same_work_done_once():
     """The real model embeds each text once, and HTTP clients read each file of certificates once.
 
