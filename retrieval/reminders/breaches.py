@@ -1,6 +1,5 @@
 """Whether a call goes against a rule, and what the binding ones say of it. Light to import, for the hooks."""
 
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 from posixpath import normpath
@@ -83,22 +82,16 @@ def _is_covered(action: Action, terms: Terms, text: str) -> bool:
     patterns = [pattern.lower().removeprefix("./") for pattern in terms.files]
     return bool(patterns) and any(
         matching.is_within(path, pattern) or (goes_whole and pattern.startswith(f"{path}/"))
-        for path, goes_whole in _changed_paths(action, steps)
+        for path, goes_whole in _changed_paths(action)
         for pattern in patterns
     )
 
 
-def _changed_paths(action: Action, steps: Iterable[Step]) -> Iterator[tuple[str, bool]]:
+def _changed_paths(action: Action) -> Iterator[tuple[str, bool]]:
     """Each with whether all that is below it goes too."""
     if action.file:
         yield action.located(action.file), False
-    way: list[str] = []
-    follows = not re.search(r"\(\s*(?:cd|pushd)\b", action.command)  # or it holds only within the brackets
-    for step in steps:
-        if step.program == "popd" or (step.program, step.words) == ("cd", ("-",)):
-            del way[-1:]
-        elif step.program in ("cd", "pushd") and follows:
-            way += step.words[-1:]
+    for step, way in shell.with_folders(action.command):
         verb = step.operands[0] if step.program == "git" and step.operands else step.program
         moves = verb == "mv" and not step.redirected and "-t" not in step.flags
         setting = next((one for one in step.arguments if one[:1] != "-"), "") if verb in _SETTING_FIRST else ""

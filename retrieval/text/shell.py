@@ -63,12 +63,19 @@ class Step(_Parts):
         return [word.removeprefix("./").rstrip("/") for word in self.words if not word.startswith("-")]
 
     @cached_property
+    def script(self) -> str | None:
+        """The command that it hands to a new shell, as `sh -c` does."""
+        if self.program not in _SHELLS or "-c" not in self.flags:
+            return None
+        after = dropwhile(lambda word: not re.fullmatch(r"-\w*c\w*", word), self.arguments)
+        return next((word for word in after if not word.startswith("-")), "")
+
+    @cached_property
     def inner(self) -> list["Step"]:
         """The steps that it runs in turn, such as the `pytest` of `uv run pytest`."""
         program, rest = self.program, self.arguments
-        if program in _SHELLS and "-c" in self.flags:
-            after = dropwhile(lambda word: not re.fullmatch(r"-\w*c\w*", word), rest)
-            return steps(next((word for word in after if not word.startswith("-")), ""))
+        if self.script is not None:
+            return steps(self.script)
         if program == "find":
             starts = [index + 1 for index, word in enumerate(rest) if word in ("-exec", "-execdir", "-ok")]
             return [step for start, end in pairwise([*starts, len(rest)]) if (step := _step(rest[start:end]))]
@@ -93,17 +100,25 @@ class Step(_Parts):
             return bool(_GIT_READERS.intersection(self.operands[elsewhere:][:1]))
         if program == "find":
             return "-delete" not in self.words and all(step.only_reads for step in self.inner)
-        if program == "sudo" or (program in _SHELLS and "-c" in self.flags):
+        if program == "sudo" or self.script is not None:
             return bool(self.inner) and all(step.program != program and step.only_reads for step in self.inner)
         return program in _READERS
 
 
 class _Stage(NamedTuple):
-    """What stands between two operators: a step, and any that are substituted into it."""
+    """What stands between two operators: a step, and any commands that are substituted into it."""
 
-    steps: list[Step]
+    own: Step | None
+    substituted: list[str]
     start: int  # of the pipeline that feeds it
     end: int
+    depth: int  # how many brackets are around it
+    shared: int  # how many of those are around the stage before it too
+
+    @property
+    def steps(self) -> list[Step]:
+        within = [step for command in self.substituted for step in steps(command)]
+        return [self.own, *within] if self.own else within
 
 
 def steps(command: str) -> list[Step]:
@@ -116,6 +131,27 @@ def inner_steps(outer: Sequence[Step]) -> list[Step]:
     for step in found:  # which grows as it is read
         found.extend(step.inner)
     return found
+
+
+def with_folders(command: str, way: tuple[str, ...] = ()) -> Iterator[tuple[Step, tuple[str, ...]]]:
+    """Every step, however deep, with the changes of folder that lead to it. One made in a subshell ends with it."""
+    ways = [way]  # and one more for each open bracket
+    for stage in _stages(command):
+        way = ways[stage.shared]
+        ways[stage.shared + 1 :] = [way] * (stage.depth - stage.shared)
+        for inside in stage.substituted:
+            yield from with_folders(inside, way)
+        running = [stage.own] if stage.own else []
+        for step in running:  # which grows as it is read
+            yield step, way
+            if step.script is not None:
+                yield from with_folders(step.script, way)
+            elif step.program == "popd" or (step.program, step.words) == ("cd", ("-",)):
+                ways[-1] = way[:-1]
+            elif step.program in ("cd", "pushd"):
+                ways[-1] = way + step.words[-1:]
+            else:
+                running += step.inner
 
 
 def only_reads(command: str) -> bool:
@@ -146,25 +182,28 @@ def _stages(command: str) -> Iterator[_Stage]:
         command = re.sub(_HEREDOC, r"\3", command)
     tokens: list[re.Match[str]] = []
     start = None
+    depth = shared = 0
     for token in _TOKEN.finditer(command + "\n\n"):  # the first may be escaped
         if token.lastgroup in ("word", "output"):
             start = token.start() if start is None else start
             tokens.append(token)
         elif token.lastgroup != "idle":
             if tokens:
-                yield _Stage(_steps_of(tokens), start or 0, tokens[-1].end())
+                yield _Stage(*_parts_of(tokens), start or 0, tokens[-1].end(), depth, shared)
+                shared = depth
             tokens = []
+            depth = max(0, depth + (token[0] == "(") - (token[0] == ")"))
+            shared = min(shared, depth)
             if token.lastgroup == "end" and token[0] != ")":
                 start = None
 
 
-def _steps_of(tokens: Sequence[re.Match[str]]) -> list[Step]:
+def _parts_of(tokens: Sequence[re.Match[str]]) -> tuple[Step | None, list[str]]:
     written = [token[0] for token in tokens if token.lastgroup == "word"]
     redirected = len(written) < len(tokens)
     words = tuple(map(_unquoted, written))
     own = Step(">", words, redirected) if tokens[0].lastgroup == "output" else _step(words, redirected)
-    substituted = [step for word in written for inside in _substitutions(word) for step in steps(inside)]
-    return [own, *substituted] if own else substituted
+    return own, [inside for word in written for inside in _substitutions(word)]
 
 
 def _step(words: tuple[str, ...], redirected: bool = False) -> Step | None:
