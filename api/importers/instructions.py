@@ -80,7 +80,7 @@ def is_rule(text: str, headings: Sequence[str]) -> bool:
 def topic_of(section: Section, text: str, place: str) -> str | None:
     """What a rule needs of its place to stand alone: its heading, and its folder within the project."""
     heading = plain(section.headings[-1]).rstrip(":") if section.level > 1 else ""
-    says_nothing = _GENERAL.fullmatch(heading) or text.startswith(heading)
+    says_nothing = _GENERAL.fullmatch(heading) or text.startswith(heading) or f" > {heading}: " in text
     return ", ".join(filter(None, (place, "" if says_nothing else heading))) or None
 
 

@@ -1,5 +1,6 @@
 """How a lesson file follows on from earlier imports: what is new, edited, moved or gone."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -63,7 +64,7 @@ def steps(text: str, reading: Reading) -> Iterator[Step]:
         elif _is_unjudged(earlier) and (has_left(earlier, lesson) or _has_a_new_heading(earlier, lesson, reading)):
             moved[lesson] = earlier
         else:
-            yield _pinning(earlier) if lesson.is_rule and not earlier.pinned else unchanged(earlier)
+            yield _pinning(str(earlier.key)) if lesson.is_rule and not earlier.pinned else unchanged(earlier)
 
     edited, labels = _pair(new, gone) | moved, reading.masker(document.labels)
     for lesson in (*new, *moved):
@@ -84,6 +85,8 @@ def steps(text: str, reading: Reading) -> Iterator[Step]:
             yield versions.version(lesson.name, fields | {"reason": _MOVED}, [str(earlier.key)], where)
         else:
             yield versions.version(lesson.name, as_edit_of(earlier, fields), [str(earlier.key)], where)
+            if lesson.is_rule and was_rule and not earlier.pinned:
+                yield _pinning(versions.next_key(lesson.name))
     for record in filter(_is_in_use, gone):
         yield withdrawal(str(record.key), "it is no longer in its file.")  # unless just superseded
 
@@ -160,15 +163,13 @@ def _in_its_place(
 
 
 def _as_known(lesson: Lesson, formerly: str, versions: Versions) -> Lesson:
-    is_stored_so = versions.latest(formerly) and not versions.latest(lesson.name)
+    is_stored_so = versions.latest(formerly) and not versions.latest(lesson.name) and not lesson.formerly
     return replace(lesson, name=formerly) if is_stored_so else replace(lesson, formerly=formerly)
 
 
-def _pinning(record: Record) -> Step:
+def _pinning(key: str) -> Step:
     """For what was imported before there were rules. The ledger passes over it if a person has unpinned that."""
-    return Step(
-        fields={"kind": "pin", "reason": "Its file gives it as an instruction."}, follows=(str(record.key),)
-    )
+    return Step(fields={"kind": "pin", "reason": "Its file gives it as an instruction."}, follows=(key,))
 
 
 def _is_in_use(record: Record) -> bool:
@@ -177,7 +178,7 @@ def _is_in_use(record: Record) -> bool:
 
 def _as_last_imported(versions: Versions, lessons: list[Lesson], reading: Reading) -> Iterator[Record]:
     """This file's lessons, and those of a file that has vanished and of which this one holds half or more."""
-    names = {lesson.name for lesson in lessons}
+    names = {name for lesson in lessons for name in (lesson.name, lesson.formerly)}
     for file in versions.files:
         records = [record for record in versions.of_file(file) if not is_retired_by_import(record)]
         shared = sum(identity(record) in names for record in records)
@@ -194,7 +195,9 @@ def _pair(new: list[Lesson], gone: list[Record]) -> dict[Lesson, Record]:
             matcher.set_seq1(_words(lesson.text))
             least = _ALIKE if lesson.trigger == record.details["trigger"] else _ALIKE_UNDER_ANOTHER_HEADING
             extends = record.text.rstrip(".") in lesson.text and len(record.text) > 12
-            if extends or (matcher.quick_ratio() >= least and matcher.ratio() >= least):
+            if lesson.formerly == _words_in(identity(record)):
+                likenesses.append((math.inf, lesson, record))
+            elif extends or (matcher.quick_ratio() >= least and matcher.ratio() >= least):
                 likenesses.append((matcher.ratio(), lesson, record))
     pairs: dict[Lesson, Record] = {}
     taken = set()

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from itertools import pairwise
+from typing import NamedTuple
 
 from afterword.importers.instructions import holds_instructions, is_rule, place_of, topic_of
 from afterword.importers.markdown import (
@@ -20,6 +21,7 @@ from afterword.importers.markdown import (
     parse,
     plain,
 )
+from afterword.importers.prohibitions import announcement_in, governing, has_its_own_sign
 from afterword.importers.reading import (
     Reading,
     identity_of,
@@ -34,9 +36,10 @@ _LABEL = re.compile(
     r"|rule|action|prevention|how to apply)s?:",
     re.IGNORECASE,
 )
-# Under such a heading a bullet says the opposite of what it seems to.
 _SAYS_NOTHING = re.compile(r"(?:lessons?(?: learn(?:ed|t))?|memory|notes|\w+\.md)$", re.IGNORECASE)
 _ONLY_A_POINTER = re.compile(r"(?:@\S++|!?\[[^\]]*\]\([^)]*\)|\s)+$")
+_EXHIBITS = ("fence", "code_block", "table")
+_LONGEST_LEAD_IN = 120  # characters that are worth repeating on each bullet
 
 
 @dataclass(frozen=True)
@@ -48,12 +51,19 @@ class Lesson:
     line: int
     is_rule: bool
     topic: str | None  # what a rule's one line says of the headings above it
-    formerly: str = ""  # its name when less was masked
+    formerly: str = ""  # its name when less was masked, or less was kept of what governs it
+
+
+class _Entry(NamedTuple):
+    line: int
+    text: str
+    lead: str = ""  # what governs it from further off, to go before it. Older stores hold the text alone.
 
 
 def former_names(text: str, reading: Reading) -> dict[int, str]:
     """By line, the names that its lessons had when less was masked."""
-    return {lesson.line: lesson.name for lesson in lessons_in(parse(text, keep_private=True), reading.narrowed())}
+    lessons = lessons_in(parse(text, keep_private=True), reading.narrowed())
+    return {lesson.line: lesson.formerly or lesson.name for lesson in lessons}
 
 
 def lessons_in(document: Document, reading: Reading) -> Iterator[Lesson]:
@@ -62,6 +72,7 @@ def lessons_in(document: Document, reading: Reading) -> Iterator[Lesson]:
     reading.skipped["fields of front matter other than title, tags, description and date"] += len(unread)
     instructs = holds_instructions(reading, front_matter)
     place = place_of(reading) if instructs else ""
+    announced: dict[tuple[str, ...], str] = {}  # by a paragraph that ends a section, for those inside it
     for section, following in pairwise([*document.sections, Section(())]):
         if section.headings and not section.blocks and following.level <= section.level:
             reading.skipped["headings with nothing under them"] += 1
@@ -69,38 +80,67 @@ def lessons_in(document: Document, reading: Reading) -> Iterator[Lesson]:
         trigger = " > ".join(one for one in headings if not _SAYS_NOTHING.match(one))
         trigger = trigger or str(front_matter.get("description") or "")
         at = _date_in([*reversed(headings), str(front_matter.get("date"))], reading) if section.blocks else None
-        for line, text in _entries(section):
-            if _ONLY_A_POINTER.match(text):
+        last = section.blocks[-1] if section.blocks else None
+        announced[section.headings] = announcement_in(last.text) if last and last.kind == "paragraph" else ""
+        for line, words, lead in _under_outer_headings(section, announced):
+            if _ONLY_A_POINTER.match(words):
                 reading.skipped["lines that only link to another file"] += 1
                 continue
-            if is_struck(text):
+            if is_struck(words) or is_struck(lead + words):
                 reading.skipped["lines that are struck through"] += 1
                 continue
-            text = reading.masker.after(headings[-1] if headings else "", reading.masker(text), is_heading=True)
+            words = reading.masker.after(headings[-1] if headings else "", reading.masker(words), is_heading=True)
+            text = reading.masker(lead + words) if lead else words
             name = occurrences.name(identity_of(text))
-            opening = [found[0] for found in DATE.finditer(text[:30]) if found.start() < 5]
+            formerly = occurrences.name(identity_of(words)) if lead else ""
+            opening = [found[0] for found in DATE.finditer(words[:30]) if found.start() < 5]
             day, pinned = _date_in(opening, reading) or at, instructs and is_rule(unstruck(text), headings)
             topic = reading.masker(topic_of(section, text, place)) if pinned else None
-            yield Lesson(name, text, reading.masker(trigger) or None, day, line, pinned, topic)
+            yield Lesson(name, text, reading.masker(trigger) or None, day, line, pinned, topic, formerly)
 
 
-def _entries(section: Section) -> Iterator[tuple[int, str]]:
+def _under_outer_headings(section: Section, announced: dict[tuple[str, ...], str]) -> Iterator[_Entry]:
+    """A bullet under "Never do" and then "Git" opens with "Never do > Git:"."""
+    path = [
+        plain(announced.get(section.headings[:depth]) or heading).rstrip(".:")
+        for depth, heading in enumerate(section.headings[:-1], 1)
+    ] + [plain(heading).rstrip(":") for heading in section.headings[-1:]]
+    outer = " > ".join(governing(path))
+    for entry in _entries(section):
+        is_governed = outer and not has_its_own_sign(entry.lead + entry.text)
+        yield entry._replace(lead=f"{outer}: {entry.lead}") if is_governed else entry
+
+
+def _entries(section: Section) -> Iterator[_Entry]:
     heading = plain(section.headings[-1]) if section.headings else ""
     parts = [part for block in section.blocks for part in block.items or [block]]
     labels = [
         found[0].lower() for part in parts for found in map(_LABEL.match, plain(part.text).split("\n")) if found
     ]
     if len(labels) >= 2 and len(set(labels)) == len(labels):  # one lesson, told as problem, cause and fix
-        yield section.blocks[0].line, section.text
+        yield _Entry(section.blocks[0].line, section.text)
         return
     warning = f"{heading.rstrip(':')}: " if heads_prohibitions(heading) else ""
-    for first, *rest in _groups(section.blocks):
+    # A list goes on after a comment, an exhibit or a change of mark, though Markdown starts another there.
+    lead, kind = "", ""
+    for (first, *rest), (following, *_) in pairwise([*_groups(section.blocks), [Block("", "", 0)]]):
+        if first.is_set_off or first.kind not in (kind, *_EXHIBITS):
+            lead = ""
         if first.items and not rest:
-            yield from ((item.line, warning + item.text) for item in first.items)
-        elif [block.kind for block in rest] == ["bullet_list"] and len(first.text) < 120:
-            yield from ((item.line, f"{warning}{first.text} {item.text}") for item in rest[0].items)
-        else:
-            yield first.line, warning + "\n\n".join(block.text for block in (first, *rest))
+            for item in first.items:
+                yield _Entry(item.line, warning + item.text, "" if has_its_own_sign(item.text) else lead)
+            continue
+        if [block.kind for block in rest] == ["bullet_list"] and len(first.text) < _LONGEST_LEAD_IN:
+            yield from (_Entry(item.line, f"{warning}{first.text} {item.text}") for item in rest[0].items)
+            lead, kind = "" if warning else f"{first.text} ", "bullet_list"
+            continue
+        announcement = announcement_in(first.text) if first.kind == "paragraph" and not warning else ""
+        listed = rest[0] if rest else following
+        if leads := bool(announcement and listed.items and not listed.is_set_off and len(rest) < 2):
+            lead, kind = announcement + (": " if announcement[-1].isalnum() else " "), listed.kind
+        # Alone, it would seem to forbid whichever rule came next.
+        if not (leads and not rest and announcement.split() == first.text.split()):
+            yield _Entry(first.line, warning + "\n\n".join(block.text for block in (first, *rest)))
 
 
 def _groups(blocks: list[Block]) -> list[list[Block]]:
@@ -108,7 +148,7 @@ def _groups(blocks: list[Block]) -> list[list[Block]]:
     groups: list[list[Block]] = []
     for before, block in zip([None, *blocks], blocks, strict=False):
         leads_in = before and before.kind == "paragraph" and _is_lead_in(before.text)
-        is_exhibit = block.kind in ("fence", "code_block", "table") and groups and not groups[-1][-1].items
+        is_exhibit = block.kind in _EXHIBITS and groups and not groups[-1][-1].items
         if leads_in or is_exhibit:
             groups[-1].append(block)
         else:

@@ -3,7 +3,7 @@
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
@@ -38,6 +38,7 @@ class Block:
     text: str
     line: int
     items: tuple["Block", ...] = ()  # of a list, without their markers
+    is_set_off: bool = False  # by a horizontal rule, from the block before it
 
 
 @dataclass
@@ -75,6 +76,7 @@ def parse(text: str, *, keep_private: bool = False) -> Document:
 
     lines, sections = text.split("\n"), [Section(())]
     open_sections: list[Section] = []
+    is_set_off = False
     for node in SyntaxTreeNode(MarkdownIt("commonmark").enable("table").disable("inline").parse(text)).children:
         if node.type == "heading" and node.markup == "-" and node.children[0].content.endswith((".", "。")):
             # Markdown takes a sentence with a rule directly under it for a heading. Its writer did not.
@@ -85,8 +87,12 @@ def parse(text: str, *, keep_private: bool = False) -> Document:
             above = open_sections[-1].headings if open_sections else ()
             open_sections.append(Section((*above, node.children[0].content), level))
             sections.append(open_sections[-1])
-        elif node.type != "hr":
-            sections[-1].blocks += _blocks([node], lines)
+        elif node.type == "hr":
+            is_set_off = True
+        else:
+            for block in _blocks([node], lines):
+                sections[-1].blocks.append(replace(block, is_set_off=is_set_off))
+                is_set_off = False
     return Document(front_matter, sections)
 
 

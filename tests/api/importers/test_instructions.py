@@ -117,3 +117,75 @@ def test_a_rule_that_is_struck_through_is_withdrawn(local, save):
     report = import_paths(local, save("AGENTS.md", text))
     assert lines(local) == ["- Use tabs.", "- Use ~~pip~~ uv."]
     assert report.skipped["lines that are struck through"] == 5
+
+
+@pytest.mark.parametrize(
+    ("text", "lead"),
+    [
+        ("## Never do\n### Git\n- {}", "Never do > Git:"),
+        ("## What not to do\n### Git\n#### Tags\n1. {}", "What not to do > Git > Tags:"),
+        ("## Forbidden actions\n### Why\nIt hurts.\n### Git\n- {}", "Forbidden actions > Git:"),
+        ("## Rules\nNever do any of these:\n### Git\n- {}", "Never do any of these > Git:"),
+        ("Never do any of the following.\n\n- {}", "Never do any of the following."),
+        ("CI is fragile. The following are banned.\n\n1. {}", "The following are banned."),
+        ("Do NOT\n- {}", "Do NOT:"),
+        ("You must not\n- {}", "You must not:"),
+        ("Never do these:\n- Mock\n\n<!-- March -->\n\n- {}", "Never do these:"),
+        ("Never do these:\n- Mock\n\n```\nmock()\n```\n\n- {}", "Never do these:"),
+        ("Never do these:\n1. Mock\n\n```\nmock()\n```\n\n2. {}", "Never do these:"),
+        ("Never do these:\n- Mock\n* Sleep\n+ {}", "Never do these:"),
+    ],
+)
+def test_a_prohibition_stays_with_its_bullets(local, save, text, lead):
+    import_paths(local, path := save("AGENTS.md", text.format("Push to main")))
+    assert lines(local)[-1] == f"- {lead} Push to main"
+    before = local.position
+    import_paths(local, path)
+    assert local.position == before
+
+
+@pytest.mark.parametrize(
+    "above",
+    [
+        "## Do's and don'ts\n### Git",
+        "## Patterns and anti-patterns\n### Git",
+        "## Never push to main\n### Git",
+        "## Why we do not use an ORM\n### Git",
+        "## Never do\n### Instead",
+        "## Never do\n### Exceptions\n#### Git",
+        "## Never do\n### Git\n- Mock\n## Tests",
+        "Never push to main.",
+        "Never push to main",
+        "Force pushes are forbidden.",
+        "The build writes two folders. Never edit these.",
+        "Do not let coverage fall below 80%.",
+        "Never do these:\n- Mock\n\n---",
+        "Never do these:\n- Mock\n\nThe rest is routine.",
+        "Never do these:\n1. Mock",
+        "Never do this:\n```\nmock()\n```",
+    ],
+)
+def test_a_prohibition_is_put_on_no_other_bullet(local, save, above):
+    import_paths(local, save("AGENTS.md", f"{above}\n\n- Run the tests"))
+    assert local.records()[-1].text == "Run the tests"
+
+
+def test_a_bullet_with_its_own_always_keeps_it(local, save):
+    import_paths(local, save("AGENTS.md", "Never do these:\n- Mock\n\n* Always run the tests\n* --no-verify"))
+    assert lines(local)[1:] == ["- Always run the tests", "- Never do these: --no-verify"]
+
+
+@pytest.mark.parametrize("above", ["## Never do\n### Git\n", "Never do any of the following.\n\n"])
+def test_bullets_stored_without_their_prohibition_gain_it_unless_they_were_overruled(local, save, above):
+    listed = "- Use sudo\n- Skip CI\n- Edit logs\n"
+    import_paths(local.acting(trusted_with_outcomes=False), save("AGENTS.md", listed))
+    kept, withdrawn, erased = local.records()
+    local.withdraw(withdrawn, reason="No.")
+    local.erase(erased, reason="No.")
+    import_paths(local, path := save("AGENTS.md", above + listed))
+    (rule,) = local.rules()
+    assert rule.text.startswith("Never do")
+    assert [one.text for one in local.history(kept)] == ["Use sudo", rule.text]
+    before = local.position
+    import_paths(local, path)
+    assert local.position == before
