@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from itertools import groupby, pairwise
@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 from afterword.conversations import listed_observations
 from afterword.importers.lesson_files import former_names
-from afterword.importers.markdown import RULE_FILES, UNCLEAR_DATES
+from afterword.importers.markdown import DATE, RULE_FILES, UNCLEAR_DATES
 from afterword.importers.reading import Reading, Versions, as_typed, withdrawal
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.times import parse_time
 from afterword.projections.write.intake import Step
-from afterword.retrieval.text.vocabulary import role_of
+from afterword.retrieval.text.vocabulary import MONTH, role_of
 
 _AIDER_START = re.compile(r"# aider chat started at (\d{4}-\d\d-\d\d \d\d:\d\d:\d\d)")
 _AIDER_COMMAND = re.compile(r"/(?:(?P<asks>ask|code|architect|context)|(?P<runs>run|test)|[a-z-]+)(?:\s+|$)")
@@ -23,7 +23,18 @@ _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})([^`]*)$")
 _THINKING = re.compile(
     r"<(think[\w-]*)>.*?(?:</\1>|\Z)|(?:-{4,}\n)?► \*\*THINKING\*\*.*?(?:► \*\*ANSWER\*\*|\Z)", re.DOTALL
 )
-_CLOCK = re.compile(r"[(\[]?(?:\d{1,4}[-/.]\d\d?[-/.]\d{1,4},?[ T])?\d\d?:\d\d(?::\d\d)?(?:Z| ?[AP]M)?[)\]]?")
+_DAY = rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{{0,6}},? )?(?:{DATE.pattern}|\d{{1,4}}[-/.]\d\d?[-/.]\d{{1,4}})"
+_VAGUE_DAY = rf"\b(?:today|yesterday|{MONTH} \d\d?|\d\d? {MONTH})"
+_THEN = r"(?:,? (?:at |[-–—·] )?|T)"
+# Zones are listed, since any other capitals after a time may be a speaker.
+_ZONE = r"Z|UTC|GMT|[ECMP][SD]?T|[CEW]ES?T|[BIJKH]ST|A[ECWK][SD]T|NZ[SD]T|MSK|SGT|HKT"
+# Finds a stamp for `parse_time` to read. With no date before it, "10:00-11:00" is no offset.
+_CLOCK = re.compile(
+    rf"(?:(?P<day>{_DAY}){_THEN}|{_VAGUE_DAY}{_THEN})?\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?:\s?[AP]\.?M\b\.?)?"
+    rf"(?: ?(?P<zone>(?-i:{_ZONE}))\b)?(?:(?(day) ?|(?(zone)|(?!)))[-+]\d\d?(?::?\d\d)?\b)?"
+    rf"(?(day)|(?:,? (?:on )?{_DAY})?)",
+    re.IGNORECASE,
+)
 # Such as "## 👤 User", "**Assistant:** Yes.", "ChatGPT said:" and "_**Agent (model x)**_".
 _MARK = re.compile(
     r"(?P<style>#{1,6} |(?:> |- )?[*_]{0,3})(?:[^\w\s#>*`|-]{1,4} ?)?[*_]{0,3}(?:(?:Turn )?\d{1,4}[.:] )?"
@@ -85,7 +96,9 @@ def steps(turns: list[Turn], text: str, reading: Reading) -> Iterator[Step]:
     lessons = Versions(replace(reading, format="lessons"), "lesson")
     for lesson in lessons.of_file(reading.name):
         yield withdrawal(str(lesson.key), "its file is a conversation, and holds no lessons.")
-    unseen = {line: name for line, name in former_names(text, reading).items() if not lessons.latest(name)}
+    names = former_names(text, reading)
+    unseen = {line: name for line, name in names.items() if not lessons.latest(name)}
+    starts = _starts_of_lessons(names, text)
 
     for started, session in groupby(turns, lambda turn: turn.started):
         said = [(turn, words) for turn in session if (words := _words(turn, reading))]
@@ -100,11 +113,21 @@ def steps(turns: list[Turn], text: str, reading: Reading) -> Iterator[Step]:
             messages, reading.conversation(), opens_with=opens_with, salt=started, at=started, meta=reading.origin()
         ):
             turn = said[index][0]
-            held = filter(None, map(unseen.get, range(turn.line, turn.line + len(turn.lines))))
+            first = starts.get(turn.line, turn.line)
+            held = filter(None, map(unseen.get, range(first, turn.line + len(turn.lines))))
             fields |= {"at": times[index]} if times[index] else {}
             yield Step(
                 fields=fields, former_keys=(*former, *map(lessons.next_key, held)), where=f"line {turn.line}"
             )
+
+
+def _starts_of_lessons(starts: Container[int], text: str) -> dict[int, int]:
+    """For each line, the first of the lesson that it was part of, since one paragraph may hold many turns."""
+    found: dict[int, int] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip() and not line.startswith("#"):
+            found[number] = number if number in starts else found.get(number - 1, number)
+    return found
 
 
 def _times(clocks: list[str], reading: Reading) -> list[datetime | None]:
@@ -116,7 +139,7 @@ def _times(clocks: list[str], reading: Reading) -> list[datetime | None]:
 
 def _time_of(clock: str, reading: Reading) -> datetime | None:
     try:
-        return parse_time(clock.strip("()[]")) if re.search("[-/.]", clock) else None
+        return parse_time(re.sub(" [-–—·] ", " ", clock)) if re.search(_DAY, clock, re.IGNORECASE) else None
     except InvalidInput:
         reading.skipped[UNCLEAR_DATES] += 1
         return None
@@ -176,17 +199,24 @@ def _fenced(lines: list[str]) -> Iterator[tuple[str, bool]]:
 
 def _marks(lines: list[str]) -> Iterator[_Mark]:
     for number, (line, in_code) in enumerate(_fenced(lines)):
-        clock = _CLOCK.search(line[:60])
-        is_timed = clock is not None and not re.search(r"[^\d\s]:\W", line[: clock.start()])
-        if clock and is_timed:  # beside the name, and not in what was said
-            before, after = line[: clock.start()].rstrip(" -–—·"), line[clock.end() :].lstrip(" -–—·")
-            line = before + ("" if after.startswith((":", "*", "_")) else " ") + after
+        line, clock = _less_its_clock(line)
         if not in_code and (found := _MARK.match(line.strip())):
             style = found["style"]
             if style.strip("> -") or found["rest"] is not None or line.rstrip().endswith(":"):
-                yield _Mark(
-                    number, style, found["name"], found["rest"] or "", clock[0] if clock and is_timed else ""
-                )
+                yield _Mark(number, style, found["name"], found["rest"] or "", clock)
+
+
+def _less_its_clock(line: str) -> tuple[str, str]:
+    """And the clock, if it is beside the name and not in what was said."""
+    clock = _CLOCK.search(line[:120]) if re.search(r"\d:\d\d", line[:80]) else None
+    if clock is None or re.search(r"[^\d\s]:\W", line[: clock.start()]):
+        return line, ""
+    before, after = line[: clock.start()], line[clock.end() :]
+    opened, closed = re.search(r"[(\[][^()\[\]]*$", before), re.match(r"[^()\[\]]{0,40}[)\]]", after)
+    if opened and closed:  # with whatever else is in its brackets
+        before, after = before[: opened.start()], after[closed.end() :]
+    before, after = before.rstrip(" ,-–—·"), after.lstrip(" -–—·")
+    return before + ("" if after.startswith((":", "*", "_")) else " ") + after, clock[0]
 
 
 def _speakers(marks: list[_Mark], *, is_titled: bool) -> dict[str, str]:

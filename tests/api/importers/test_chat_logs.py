@@ -101,3 +101,36 @@ def test_turns_keep_their_dates(local, save, line):
     report = import_paths(local, save("chat.md", "\n".join(line.format(*turn) for turn in turns)))
     assert [f"{record.at:%F %R}" for record in local.records()] == ["2021-03-04 10:00"] * 3 + ["2021-03-05 09:30"]
     assert sum(report.skipped.values()) == 1
+
+
+@pytest.mark.parametrize(
+    "line", ["## {name} ({clock})\n{text}", "{clock} - {name}: {text}", "**{name}** {clock}\n{text}"]
+)
+@pytest.mark.parametrize(
+    ("clock", "is_dated"),
+    [
+        ("2021-03-04 3:10 pm", True),
+        ("2021-03-04T15:10:00.123Z", True),
+        ("2021-03-04T16:10:00+01:00", True),
+        ("2021-03-04 15:10 UTC", True),
+        ("2021-03-04 17:10 GMT+2", True),
+        ("Thursday, March 4, 2021 at 3:10\u202fPM", True),
+        ("3:10 p.m., 4 Mar 2021", True),
+        ("2021-03-04 15:10 CST", False),
+        ("Today at 3:10 p.m.", False),
+    ],
+)
+def test_a_stamp_is_read_in_any_usual_spelling(local, save, line, clock, is_dated):
+    turns = [("User", "Drop it?"), ("Assistant", "Yes.")] * 2
+    import_paths(local, save("a.md", "\n\n".join(line.format(name=n, clock=clock, text=t) for n, t in turns)))
+    assert said(local) == [(name.lower(), text) for name, text in turns]
+    assert {f"{one.at:%F %R}" == "2021-03-04 15:10" for one in local.records()} == {is_dated}
+
+
+def test_no_turn_of_an_erased_paragraph_comes_back(local, save, monkeypatch):
+    with monkeypatch.context() as patched:
+        patched.setattr(chat_logs, "turns", lambda *_: [])
+        import_paths(local, path := save("chat.md", "User: Hi.\nAI: Hello.\nUser: I am ill.\n\nAI: Rest.\n"))
+    local.erase(local.records()[0], reason="Asked to.")
+    import_paths(local, path)
+    assert said(local) == [("assistant", "Rest.")]
