@@ -38,13 +38,24 @@ _CLOCK = re.compile(
 # Such as "## 👤 User", "**Assistant:** Yes.", "ChatGPT said:" and "_**Agent (model x)**_".
 _MARK = re.compile(
     r"(?P<style>#{1,6} |(?:> |- )?[*_]{0,3})(?:[^\w\s#>*`|-]{1,4} ?)?[*_]{0,3}(?:(?:Turn )?\d{1,4}[.:] )?"
-    r"(?P<name>[^\W\d_][\w.-]{0,30}?(?: [^\W_][\w.-]{0,20}?)??)(?: said| asked| replied)?(?: ?\([^)]{0,80}\))?"
+    r"(?P<name>[^\W\d_][\w.'’-]{0,30}?(?: [^\W_][\w.'’-]{0,20}?){0,4}?)"
+    r"(?: said| asked| replied)?(?: ?\([^)]{0,80}\))?"
     r"(?:[*_]{0,3}[:：][*_]{0,3}(?: +(?P<rest>.*))?|[*_]{0,3}(?: [^\w]{1,8})?)$"
 )
 _PERSON = re.compile(r"you|me|prompt|user (?:message|prompt|input)")
 _PRODUCT = re.compile(
     r"(?:github |ai )?(?:chatgpt|gpt-[\w.-]+|claude|gemini|copilot|cursor|codex|cline|cascade|grok|deepseek"
     r"|perplexity|assistant|response)(?: code| response)?"
+)
+_PARTICLE = re.compile(r"[ae]l|bin|binti|d[aeiou]s?|de[lnr]|della|l[ae]|ter|v[ao]n|y")
+# What stands before a colon within a message, or above a log. Only its words tell "Note:" from "Noel:".
+_LABEL = re.compile(
+    r"(?i)\b(?:note|nb|p\.?s|fyi|btw|edit|update|tip|hint|warning|caution|important|info|debug|\w*error|\w*exception"
+    r"|traceback|todo|example|output|input|result|status|summary|tl|tldr|reminder|problem|issue|bug|fix|cause|reason"
+    r"|solution|step|option|item|action|task|plan|goal|idea|pro|con|decision|conclusion|context|detail|expected"
+    r"|actual|source|link|url|file|attachment|image|code|command|version|title|topic|subject|agenda|date|time|when"
+    r"|where|why|what|how|from|cc|re|participant|attendee|location|address|phone|email|name|deadline|due|budget"
+    r"|price|cost|total|also|first|second|next|finally|however|again|here|this|the|thanks)s?\b(?!['’-])"
 )
 _TITLED_A_CHAT = re.compile(r"(?<![a-z])(?:chat|conversation|transcript)(?![a-z])", re.IGNORECASE)
 _NOT_PROSE = re.compile(r"\W*$|#|<!--|[\W_]*[\w ]{1,24}[*_]*:|[*_].*[*_]$")  # a title, a rule, a field, a byline
@@ -79,7 +90,7 @@ def turns(text: str, file_name: str) -> list[Turn]:
     is_titled = bool(_TITLED_A_CHAT.search(f"{file_name} {text.lstrip()[:80].partition(chr(10))[0]}"))
     for style in dict.fromkeys(mark.style for mark in marks):
         alike = [mark for mark in marks if mark.style == style]
-        speakers = _speakers(alike, is_titled=is_titled)
+        speakers = _speakers(alike, lines, is_titled=is_titled)
         spoken = [mark for mark in alike if mark.name in speakers]
         ends = [*(mark.line for mark in spoken[1:]), len(lines)]
         found = [
@@ -200,7 +211,7 @@ def _fenced(lines: list[str]) -> Iterator[tuple[str, bool]]:
 def _marks(lines: list[str]) -> Iterator[_Mark]:
     for number, (line, in_code) in enumerate(_fenced(lines)):
         line, clock = _less_its_clock(line)
-        if not in_code and (found := _MARK.match(line.strip())):
+        if not in_code and (found := _MARK.match(line.strip())) and _may_be_a_name(found["name"]):
             style = found["style"]
             if style.strip("> -") or found["rest"] is not None or line.rstrip().endswith(":"):
                 yield _Mark(number, style, found["name"], found["rest"] or "", clock)
@@ -219,20 +230,56 @@ def _less_its_clock(line: str) -> tuple[str, str]:
     return before + ("" if after.startswith((":", "*", "_")) else " ") + after, clock[0]
 
 
-def _speakers(marks: list[_Mark], *, is_titled: bool) -> dict[str, str]:
+def _may_be_a_name(name: str) -> bool:
+    """Three words are more often a phrase, as in "Here it is:", and so is "That's it:"."""
+    return (name.count(" ") < 2 and not re.search("['’]", name)) or _is_capitalised(name)
+
+
+def _is_capitalised(name: str) -> bool:
+    words = [re.sub(r"^(?:[dl]['’]|[ae]l-)", "", word) for word in name.split() if not _PARTICLE.fullmatch(word)]
+    return bool(words) and not any(word[:1].islower() or re.search(r"['’][a-z]{1,2}$", word) for word in words)
+
+
+def _speakers(marks: list[_Mark], lines: list[str], *, is_titled: bool) -> dict[str, str]:
     """The names that take turns, each with its role. "Problem" and "Fix" take turns too, and are nobody."""
     counts = Counter(mark.name for mark in marks)
     roles = {name: role for name in counts if (role := _role(name))}
     replies = sum(counts[name] for name, role in roles.items() if role == "assistant")
+    named = [mark for mark in marks if not _LABEL.search(mark.name)]
+    timed = [mark.name for mark in named if mark.clock]
     # "Model" and "Agent" are also just topics, so one heading of that name is not a reply.
     if replies > 1 or (replies and is_titled) or any(_PRODUCT.fullmatch(name.lower()) for name in counts):
+        others = {name: name for name in timed} if any(one.clock for one in marks if one.name in roles) else {}
         if "user" in roles.values():
-            return roles
+            return others | roles
         asker = next((one.name for one, reply in pairwise(marks) if roles.get(reply.name) == "assistant"), "")
+        if len(others.keys() - roles.keys()) > 1:
+            return others | roles
         return roles | {asker: "user"} if asker not in roles and (counts[asker] > 1 or marks[0].rest) else {}
-    timed = [mark.name for mark in marks if mark.clock]
-    people = timed if len(timed) > 2 else [mark.name for mark in marks if is_titled and counts[mark.name] > 1]
-    return {name: name for name in people} if 1 < len(set(people)) < len(people) else {}
+    people = timed if len(timed) > 2 else [mark.name for mark in named if is_titled and counts[mark.name] > 1]
+    if not 1 < len(set(people)) < len(people):
+        return {}
+    if len(timed) <= 2:
+        regulars = [mark for mark in named if counts[mark.name] > 1]
+        people += [mark.name for mark in _laid_out_like(regulars, named, lines)]
+    return {name: name for name in people}
+
+
+def _laid_out_like(regulars: list[_Mark], marks: list[_Mark], lines: list[str]) -> Iterator[_Mark]:
+    """Someone who speaks once is written as the others are, and is no field in a list that a colon opens."""
+
+    def layout(mark: _Mark) -> tuple[bool, ...]:
+        line, is_after_a_gap = lines[mark.line], mark.line > 0 and not lines[mark.line - 1].strip()
+        return _is_capitalised(mark.name), mark.name.isupper(), bool(mark.rest), line[0].isspace(), is_after_a_gap
+
+    usual, names, last_field = set(map(layout, regulars)), {mark.name for mark in regulars}, -2
+    for mark in (one for one in marks if one.name not in names):
+        is_listed = mark.line == last_field + 1 or lines[max(mark.line - 1, 0)].rstrip().endswith(":")
+        is_a_value = re.fullmatch(r"\S*[\d/@=]\S*", mark.rest)
+        if is_listed:
+            last_field = mark.line
+        elif layout(mark) in usual and not is_a_value:
+            yield mark
 
 
 def _role(name: str) -> str | None:

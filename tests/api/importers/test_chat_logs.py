@@ -134,3 +134,33 @@ def test_no_turn_of_an_erased_paragraph_comes_back(local, save, monkeypatch):
     local.erase(local.records()[0], reason="Asked to.")
     import_paths(local, path)
     assert said(local) == [("assistant", "Rest.")]
+
+
+@pytest.mark.parametrize("clock", ["", "[2021-03-04 10:00] "])
+@pytest.mark.parametrize("name", ["Carol", "Mary Jane Smith", "Sean O'Brien", "Dr. Jan van der Berg", "李明"])
+def test_someone_who_speaks_once_has_their_own_message(local, save, clock, name):
+    turns = [("Ana", "Hi."), ("Bob", "Hello."), (name, "I am vegan."), ("Ana", "Noted."), ("Bob", "Fine.")]
+    import_paths(local, save("chat.md", "".join(f"{clock}{who}: {text}\n" for who, text in turns)))
+    assert [(one.meta["name"], one.text) for one in local.records()] == turns
+
+
+@pytest.mark.parametrize(
+    "aside",
+    [
+        "Note: bring cash.\nNote: and a coat.",
+        "Error: disk full",
+        "KeyError: no such name",
+        "Here is the menu: soup",
+        "That's odd: it ran",
+        "Use these:\nHost: the old one\nRegion: west",
+        "Port: 5432",
+    ],
+)
+def test_a_label_within_a_message_is_nobody(local, save, aside):
+    import_paths(local, save("chat.md", f"Ana: Hi.\nBob: Look.\n{aside}\nAna: Oh.\nBob: Yes.\n"))
+    assert [one.text for one in local.records()] == ["Hi.", f"Look.\n{aside}", "Oh.", "Yes."]
+
+
+def test_several_people_may_talk_with_an_assistant(local, save):
+    import_paths(local, save("chat.md", "[10:00] Ana: Lunch?\n[10:01] Claude: Soup.\n[10:02] Bob: I am vegan.\n"))
+    assert [one.meta.get("name") for one in local.records()] == ["Ana", None, "Bob"]
