@@ -54,7 +54,7 @@ class DecisionRecord:
     decision: str
     rationale: str
     rejected: list[dict[str, str | None]]
-    status: str
+    status: str  # in its lines, which may be a history
     at: datetime | None
     has_unclear_date: bool
     # Other records, each as a file's name or a number.
@@ -106,7 +106,7 @@ def read(path: Path, document: Document) -> DecisionRecord:
         decision=decision,
         rationale=_joined([one for one in told if one not in decided]),
         rejected=list(_rejected(document, decision)),
-        status=" ".join(plain(status).split()),
+        status=plain(re.sub(r"(?m)^ *\* ", "- ", status)),
         at=at,
         has_unclear_date=at is None and any(map(str.isdigit, dated)),
         supersedes=[target for by, target in found if not by],
@@ -329,7 +329,7 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
     # A successor that is about to be imported will supersede it. Otherwise it must not stay as advice.
     awaited = [one for one in folder.after(name) if folder.records[one].path in reading.others]
     if (is_out_of_force(record.status) or folder.after(name)) and not awaited:
-        yield withdrawal(key, f"its status is {record.status or 'superseded'}.")
+        yield withdrawal(key, f"its status is {fields['meta']['status'] or 'superseded'}.")
 
 
 def _is_back_in_force(earlier: Record, versions: Versions, folder: Folder, name: str) -> bool:
@@ -347,7 +347,7 @@ def _fields(record: DecisionRecord) -> Fields:
         "rationale": record.rationale or None,
         "rejected": record.rejected,
         "at": record.at,
-        "meta": {"status": record.status, "number": number_of(record.path)},
+        "meta": {"status": " ".join(record.status.split()), "number": number_of(record.path)},
     }
 
 

@@ -1,16 +1,23 @@
 """What the status of a decision record says: whether it is in force, was once, or is still to be decided."""
 
 import re
+from contextlib import suppress
+from datetime import datetime
+from typing import NamedTuple
 
+from afterword.importers.markdown import DATE
+from afterword.ledger.errors import InvalidInput
+from afterword.ledger.times import parse_time
 from afterword.retrieval.text.markup import unstruck
 from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.vocabulary import MONTH
 
 _BOX = re.compile(r"(?:[-*+] +)?\[([ xX])\] +((?:(?! \[[ xX]\] ).)*)")
+_IN_FORCE = r"(?:re-?)?(?:accepted|approved|adopted)|active|reinstated|restored"
 _STATUSES = {
     "refused": r"rejected|declined|decided against|not (?:accepted|approved|adopted)|won['’]?t ?(?:do|fix)",
     "undecided": r"proposed|pending|draft|open|in review|under review|deferred|on hold",
-    "taken": r"accepted|approved|adopted|agreed|decided|active|final|implemented|done|^amend\w+|^super[sc]e+des",
+    "taken": rf"{_IN_FORCE}|agreed|decided|final|implemented|done|^amend\w+|^super[sc]e+des",
     "ended": r"(?:deprecated|obsoleted?|withdrawn|abandoned|retired|reverted|cancell?ed|super[sc]e+ded|replaced)"
     r"(?! (?:the|an?|our|in part)\b)",
 }
@@ -19,8 +26,24 @@ _STATUS = re.compile(
     rf"(?:{'|'.join(f'(?P<{name}>{words})' for name, words in _STATUSES.items())})\b",
     re.IGNORECASE,
 )
+# A later status has no object, as "Replaced MySQL" and "Open questions" have.
+_ALONE = re.compile(
+    r" *(?:$|[^\w\s`'\"“]|\d+(?:[-/.]\d|st|nd|rd|th)|\d{4}|(?:by|with|on|in|at|as|for|after|since|because|due|until"
+    rf"|following|per|and|but|then|again|(?-i:[a-z]+ly)|(?:\d+ )?{MONTH})\b)",
+    re.IGNORECASE,
+)
+_NEXT_CLAUSE = re.compile(r" by [^,;.]{1,80}?(?:[,;.]| and | then )|.{1,200}?(?:[.;] |→|->)")
+_NEXT_LINE = re.compile(r"\n\s*\n|\n(?! *[a-z])")  # one that opens in lower case was only wrapped
+_AFTERWARDS = re.compile(r"\b(?:then|later|now)\b|→|->", re.IGNORECASE)
 _OUT_OF_FORCE = ("refused", "ended")
 _LONGEST_STATUS = 60  # characters
+
+
+class _Entry(NamedTuple):
+    standing: str  # a key of `_STATUSES`
+    word: str
+    line: str
+    at: datetime | None
 
 
 def as_it_stands(status: str) -> str:
@@ -32,11 +55,58 @@ def as_it_stands(status: str) -> str:
 
 
 def _standing(status: str) -> tuple[str | None, str]:
-    """A key of `_STATUSES`, and the word for it. Of a history, such as "Accepted in May, reverted", the last."""
-    name, word, end = None, "", 0
-    while name not in _OUT_OF_FORCE and (found := _STATUS.match(status, end)):
-        name, word, end = found.lastgroup, found[found.lastgroup or 0], found.end()
-    return name, word
+    """A key of `_STATUSES`, and the word for it. Of a history, the latest by its dates, or else the last."""
+    lines = [" ".join(line.split()) for line in _NEXT_LINE.split(status) if re.search(r"[^\W\d]", line)]
+    read = [_entry(line, is_first=not number) for number, line in enumerate(lines)]
+    entries = [one for one in read if one and (read[0] or one.at)]
+    if not entries:
+        return None, ""
+    if all(one.at for one in entries):
+        return max(reversed(entries), key=lambda one: one.at or 0)[:2]
+    last = entries[0]
+    for entry in entries[1:]:
+        if last.standing not in _OUT_OF_FORCE or _brings_back(entry, last):
+            last = entry
+    return last[:2]
+
+
+def _entry(line: str, *, is_first: bool) -> _Entry | None:
+    """The last status of a line such as "Accepted by Ana in May, then reverted"."""
+    last = _STATUS.match(line)
+    if last is None or not (is_first or _is_a_later_status(last)):
+        return None
+    while found := _next_status(last):
+        if last.lastgroup in _OUT_OF_FORCE:
+            gap = line[last.end() : found.start(found.lastgroup or 0)]
+            follows = _AFTERWARDS.search(gap) or (last.lastgroup == "refused" and "," in gap and "(" not in gap)
+            if not (follows and found["taken"]):
+                break
+        last = found
+    at = None
+    with suppress(InvalidInput):
+        at = parse_time(dates[-1]) if (dates := DATE.findall(line)) else None
+    return _Entry(str(last.lastgroup), last[last.lastgroup or 0], line, at)
+
+
+def _next_status(last: re.Match[str]) -> re.Match[str] | None:
+    clause = _NEXT_CLAUSE.match(last.string, last.end())
+    found = (_STATUS.match(last.string, start) for start in (last.end(), *([clause.end()] if clause else ())))
+    return next((one for one in found if one and _is_a_later_status(one)), None)
+
+
+def _is_a_later_status(found: re.Match[str]) -> bool:
+    """That it amends or supersedes another says nothing new of its own standing."""
+    is_a_link = re.match(r"(?i)amend|super[sc]e+des", found["taken"] or "")
+    return not is_a_link and bool(_ALONE.match(found.string, found.end()))
+
+
+def _brings_back(entry: _Entry, last: _Entry) -> bool:
+    """Only an entry of the same history does. Below "Deprecated", "Approved by Ana" tells how it once began."""
+    if not re.fullmatch(_IN_FORCE, entry.word, re.IGNORECASE):
+        return False
+    are_listed = all(re.match(r"[-+|\d]", one.line) for one in (entry, last))
+    is_again = re.match(r"(?i)re", entry.word) or re.search(r"(?i)\bagain\b", entry.line)
+    return bool(are_listed or is_again or entry.line.strip(".") == entry.word)
 
 
 def is_out_of_force(status: str) -> bool:
@@ -52,4 +122,4 @@ def caveat_of(status: str) -> str:
     standing, word = _standing(status)
     if standing == "undecided":
         return f" ({word.lower()}, not yet accepted)"
-    return f" (status: {excerpt(status, _LONGEST_STATUS)})" if status and not standing else ""
+    return f" (status: {excerpt(' '.join(status.split()), _LONGEST_STATUS)})" if status and not standing else ""
