@@ -310,13 +310,14 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
     ]
     follows = [str(one.key) for one in replaced if earlier is None or earlier.id not in versions.later_ids(one)[1:]]
 
+    is_out = bool(is_out_of_force(record.status) or folder.after(name))
     identity = _identity(record, versions, reading)
     key = versions.next_key(identity)
     if earlier is None:
         yield versions.version(identity, fields, follows, "", _identity(record, versions, reading.narrowed()))
-    elif _is_back_in_force(earlier, versions, folder, name):
+    elif not is_out and _is_back_in_force(earlier, versions, folder, name):
         yield versions.version(identity, fields, follows, "")
-    elif not follows and not _is_edited(earlier, fields, reading):
+    elif not follows and not _is_edited(earlier, fields, reading, is_out=is_out):
         key = str(earlier.key)
         yield unchanged(earlier)
     elif earlier.successors or versions.is_overruled(earlier):
@@ -328,14 +329,13 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
 
     # A successor that is about to be imported will supersede it. Otherwise it must not stay as advice.
     awaited = [one for one in folder.after(name) if folder.records[one].path in reading.others]
-    if (is_out_of_force(record.status) or folder.after(name)) and not awaited:
+    if is_out and not awaited:
         yield withdrawal(key, f"its status is {fields['meta']['status'] or 'superseded'}.")
 
 
 def _is_back_in_force(earlier: Record, versions: Versions, folder: Folder, name: str) -> bool:
     """Whether the records that superseded it are still in its folder, and no longer do."""
-    is_out = folder.after(name) or is_out_of_force(folder.records[name].status)
-    if is_out or not earlier.successors or versions.is_overruled(earlier):
+    if not earlier.successors or versions.is_overruled(earlier):
         return False
     others = {str(record.path) for other, record in folder.records.items() if other != name}
     return all(one and file_of(one) in others for one in map(versions.get, earlier.successors))
@@ -370,11 +370,10 @@ def _imported(record: DecisionRecord, versions: Versions, reading: Reading) -> R
     return found and versions.last_edit(found)
 
 
-def _is_edited(earlier: Record, fields: Fields, reading: Reading) -> bool:
+def _is_edited(earlier: Record, fields: Fields, reading: Reading, *, is_out: bool) -> bool:
     if file_of(earlier) != reading.name and not is_moved(earlier):
         return False  # another project has a record in the same words
     was, now = (earlier.text, earlier.details["rationale"] or ""), (fields["text"], fields["rationale"] or "")
     was = Masker(reading.masker.enabled)(was)  # it may have been stored when less was masked
-    is_back = is_retired_by_import(earlier) and earlier.meta["status"] != fields["meta"]["status"]
-    is_back = is_back and not is_out_of_force(fields["meta"]["status"])
+    is_back = is_retired_by_import(earlier) and not is_out
     return identity_of(*was) != identity_of(*now) or is_back

@@ -14,6 +14,7 @@ from afterword.importers.reading import (
     as_typed,
     at_place,
     identity_of,
+    is_retired_by_import,
     unchanged,
     withdrawal,
 )
@@ -74,18 +75,23 @@ def _steps(memory: Fields, where: str, versions: Versions, reading: Reading) -> 
     name = str(memory.get("id") or identity_of(str(subject), text))
     formerly = str(memory.get("id") or identity_of(str(subject), reading.masker.narrowed()(words)))
     earlier = versions.latest(name) or versions.latest(formerly)
+    # An export from before it was deleted must not bring it back, so the withdrawal has the time of the deletion.
+    ended = earlier.cause.at if earlier and earlier.cause and is_retired_by_import(earlier) else None
     is_older = earlier and at and parse_time(at) < earlier.at
+    is_back = ended and at and parse_time(at) > ended
 
     is_deleted = memory.get("state") == "deleted" or memory.get("event") == "DELETE"
     if is_deleted or (expiry and parse_time(expiry, day_end=True) < datetime.now(UTC)):
         reading.skipped["memories that are empty or deleted" if is_deleted else "memories that have expired"] += 1
         if earlier and not is_older:
-            yield withdrawal(str(earlier.key), "it was deleted." if is_deleted else f"it expired on {expiry}.")
+            reason = "it was deleted." if is_deleted else f"it expired on {expiry}."
+            yield withdrawal(str(earlier.key), reason, memory.get("deleted_at") or at)
     elif not text.strip():
         reading.skipped["memories that are empty or deleted"] += 1
     elif earlier is None:
         yield versions.version(name, fields, (), where, formerly)
-    elif _is_same(earlier, text, expiry, reading):
+    elif _is_same(earlier, text, expiry, reading) and not is_back:
+        reading.skipped["memories that were withdrawn, and have not been updated since"] += bool(ended)
         yield unchanged(earlier)
     elif versions.is_overruled(earlier):
         reading.skipped[OVERRULED] += 1

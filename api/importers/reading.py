@@ -254,8 +254,8 @@ def unchanged(record: Record) -> Step:
     return Step(fields={"key": record.key})
 
 
-def withdrawal(key: str, reason: str) -> Step:
-    fields = {"kind": "withdrawal", "reason": _BY_IMPORT + reason, "key": f"{key}/withdrawal"}
+def withdrawal(key: str, reason: str, at: object = None) -> Step:
+    fields = {"kind": "withdrawal", "reason": _BY_IMPORT + reason, "key": f"{key}/withdrawal", "at": at}
     return Step(fields=fields, follows=(key,))
 
 

@@ -214,3 +214,14 @@ def test_a_record_is_in_force_again_when_its_successor_is_rejected(local, adr):
     folder = adr(2, "Lambda", "Rejected")
     assert [import_paths(local, folder).added for _ in range(2)] == [1, 0]
     assert [one.text.split()[0] for one in local.records(status="provisional")] == ["Cron"]
+
+
+@pytest.mark.parametrize("verb", [None, "erase", "correct"])
+def test_a_record_that_an_import_withdrew_comes_back_unless_a_person_has_overruled_it(local, adr, verb):
+    for status in ("Accepted", "Deprecated") * 2:
+        import_paths(local, adr(1, "Cron", status))
+    assert not local.records(status="provisional")
+    if verb:
+        getattr(local, verb)(local.records()[-1], reason="No.")
+    assert [import_paths(local, adr(1, "Cron")).revised for _ in range(2)] == [verb is None, 0]
+    assert len(local.records(status="provisional")) == (verb is None)

@@ -53,3 +53,18 @@ def test_an_expired_memory_is_left_out_or_withdrawn_until_it_is_extended(local, 
 def test_a_list_that_mem0_may_have_cut_short_is_reported(local, save):
     page = {"results": [{"id": number, "memory": f"Fact {number}"} for number in range(1, 21)]}
     assert "top_k" in next(iter(import_paths(local, save("m.json", page)).skipped))
+
+
+@pytest.mark.parametrize("verb", [None, "erase", "correct"])
+def test_a_deleted_memory_comes_back_only_if_it_is_restored_later_and_nobody_has_overruled_it(local, save, verb):
+    def in_use_after(day, state):
+        import_paths(local, save("m.json", [memory_of("Likes tea", day) | {"state": state}]))
+        return len(local.records(status="provisional"))
+
+    assert [in_use_after(1, "active"), in_use_after(3, "deleted"), in_use_after(2, "active")] == [1, 0, 0]
+    if verb:
+        getattr(local, verb)(local.records()[0], reason="No.")
+    assert in_use_after(4, "active") == (verb is None)
+    before = local.position
+    assert in_use_after(3, "deleted") == in_use_after(4, "active") == (verb is None)
+    assert local.position == before
