@@ -376,4 +376,4 @@ def _is_edited(earlier: Record, fields: Fields, reading: Reading, *, is_out: boo
     was, now = (earlier.text, earlier.details["rationale"] or ""), (fields["text"], fields["rationale"] or "")
     was = Masker(reading.masker.enabled)(was)  # it may have been stored when less was masked
     is_back = is_retired_by_import(earlier) and not is_out
-    return identity_of(*was) != identity_of(*now) or is_back
+    return identity_of(*was) != identity_of(*now) or is_back or fields["at"] not in (None, earlier.at)

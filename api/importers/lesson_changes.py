@@ -11,8 +11,8 @@ from typing import Any
 
 from afterword.importers.files import MARKDOWN
 from afterword.importers.instructions import holds_instructions, is_rule, place_in
-from afterword.importers.lesson_files import Lesson, former_names, lessons_in
-from afterword.importers.markdown import parse
+from afterword.importers.lesson_files import Lesson, date_in, former_names, lessons_in
+from afterword.importers.markdown import UNCLEAR_DATES, parse
 from afterword.importers.reading import (
     OVERRULED,
     Reading,
@@ -37,6 +37,7 @@ from afterword.rule_file import without_marked_part
 _ALIKE = 0.6
 _ALIKE_UNDER_ANOTHER_HEADING = 0.8
 _MOVED = "Moved where it was imported from."
+_DATED_TOO_LATE = "new dates of lessons that have a verdict, which a new version would lose"
 
 _HeldBy = Callable[[str], dict[str, Lesson] | None]  # a file's lessons, by their words
 
@@ -56,18 +57,21 @@ def steps(text: str, reading: Reading) -> Iterator[Step]:
     gone = [one for one in _as_last_imported(versions, lessons, reading) if _words_in(identity(one)) not in names]
     gone = [one for one in gone if _is_unjudged(one) or not _is_held_elsewhere(one, reading, held_by)]
 
-    new, moved = [], {}
+    new, moved, dated = [], {}, {}
     for lesson in lessons:
         earlier = versions.latest(lesson.name)
         if earlier is None or not (_is_in_use(earlier) or versions.is_overruled(earlier)):
             new.append(lesson)
         elif _is_unjudged(earlier) and (has_left(earlier, lesson) or _has_a_new_heading(earlier, lesson, reading)):
             moved[lesson] = earlier
+        elif _is_unjudged(earlier) and _is_dated_at_last(earlier, lesson, reading):
+            dated[lesson] = earlier
         else:
+            reading.skipped[_DATED_TOO_LATE] += _is_in_use(earlier) and _is_dated_at_last(earlier, lesson, reading)
             yield _pinning(str(earlier.key)) if lesson.is_rule and not earlier.pinned else unchanged(earlier)
 
-    edited, labels = _pair(new, gone) | moved, reading.masker(document.labels)
-    for lesson in (*new, *moved):
+    edited, labels = _pair(new, gone) | moved | dated, reading.masker(document.labels)
+    for lesson in (*new, *moved, *dated):
         meta = labels | ({"topic": lesson.topic} if lesson.topic else {})
         fields: dict[str, Any] = {"text": lesson.text, "trigger": lesson.trigger, "at": lesson.at, "meta": meta}
         earlier, where = edited.get(lesson), f"line {lesson.line}"
@@ -145,6 +149,17 @@ def _has_a_new_heading(record: Record, lesson: Lesson, reading: Reading) -> bool
     """A rule under "Ask first" is not the rule that it was under "Allowed"."""
     was, now = ((trigger or "").rpartition(" > ")[2] for trigger in (record.trigger, lesson.trigger))
     return record.pinned and file_of(record) == reading.name and was != now
+
+
+def _is_dated_at_last(record: Record, lesson: Lesson, reading: Reading) -> bool:
+    """Whether it had no date that could be read. One that is merely moved on, as in a diary, changes nothing."""
+    if file_of(record) != reading.name or lesson.at in (None, record.at.date()):
+        return False
+    is_past = lesson.at is not None and lesson.at < record.recorded_at.date()  # or it was then a deadline
+    unread = replace(reading, skipped=Counter())
+    date_in([*reversed((record.trigger or "").split(" > "))], unread)
+    is_mended = unread.skipped[UNCLEAR_DATES] > 0 and lesson.trigger != record.trigger
+    return is_past and (record.at == record.recorded_at or is_mended)
 
 
 def _in_its_place(

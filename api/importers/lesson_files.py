@@ -79,7 +79,7 @@ def lessons_in(document: Document, reading: Reading) -> Iterator[Lesson]:
         headings = [plain(heading) for heading in section.headings]
         trigger = " > ".join(one for one in headings if not _SAYS_NOTHING.match(one))
         trigger = trigger or str(front_matter.get("description") or "")
-        at = _date_in([*reversed(headings), str(front_matter.get("date"))], reading) if section.blocks else None
+        at = date_in([*reversed(headings), str(front_matter.get("date"))], reading) if section.blocks else None
         last = section.blocks[-1] if section.blocks else None
         announced[section.headings] = announcement_in(last.text) if last and last.kind == "paragraph" else ""
         for line, words, lead in _under_outer_headings(section, announced):
@@ -94,7 +94,7 @@ def lessons_in(document: Document, reading: Reading) -> Iterator[Lesson]:
             name = occurrences.name(identity_of(text))
             formerly = occurrences.name(identity_of(words)) if lead else ""
             opening = [found[0] for found in DATE.finditer(words[:30]) if found.start() < 5]
-            day, pinned = _date_in(opening, reading) or at, instructs and is_rule(unstruck(text), headings)
+            day, pinned = date_in(opening, reading) or at, instructs and is_rule(unstruck(text), headings)
             topic = reading.masker(topic_of(section, text, place)) if pinned else None
             yield Lesson(name, text, reading.masker(trigger) or None, day, line, pinned, topic, formerly)
 
@@ -160,7 +160,7 @@ def _is_lead_in(text: str) -> bool:
     return plain(text).rstrip("~").endswith((":", "：")) or bool(re.fullmatch(r"\*\*[^*.]{1,40}\*\*", text))
 
 
-def _date_in(texts: list[str], reading: Reading) -> date | None:
+def date_in(texts: list[str], reading: Reading) -> date | None:
     for found in DATE.findall("\n".join(texts)):
         try:
             if (day := parse_time(found).date()) <= date.today():  # noqa: DTZ011 (a later one is a deadline)

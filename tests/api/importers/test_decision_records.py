@@ -225,3 +225,9 @@ def test_a_record_that_an_import_withdrew_comes_back_unless_a_person_has_overrul
         getattr(local, verb)(local.records()[-1], reason="No.")
     assert [import_paths(local, adr(1, "Cron")).revised for _ in range(2)] == [verb is None, 0]
     assert len(local.records(status="provisional")) == (verb is None)
+
+
+def test_a_date_that_is_mended_makes_a_new_version(local, save):
+    for day in ("04/03/2024", "2024-03-04", "4 March 2024"):
+        import_paths(local, save("adr/0001-x.md", f"# Queue\n\nDate: {day}\n\n## Decision\n\nRedis.\n"))
+    assert [(one.version, f"{one.at:%F}") for one in local.records(status="provisional")] == [(2, "2024-03-04")]

@@ -268,3 +268,17 @@ def test_a_limited_rule_ends_in_its_folder_though_another_folder_has_it(local, s
     save("api/AGENTS.md", bullets(PINS))
     import_paths(local, project)
     assert [one.line for one in local.rules() if one.text == TESTS] == [f"- In web/: {TESTS}"]
+
+
+@pytest.mark.parametrize("layout", ["## {}\n", "---\ndate: {}\n---\n", "---\ndate: 2023-01-01\n---\n## {}\n"])
+def test_a_date_that_is_mended_makes_a_new_version_and_one_that_moves_on_does_not(local, save, layout):
+    for day in ("04/03/2024", "2024-03-04", "2024-03-04", "2024-03-05"):
+        import_paths(local, save("MEMORY.md", f"{layout.format(day)}- {PINS}\n"))
+    assert [(one.version, f"{one.at:%F}") for one in local.records(status="provisional")] == [(2, "2024-03-04")]
+
+
+def test_a_mended_date_sheds_no_limit(local, save):
+    import_paths(local, save("MEMORY.md", f"## 04/03/2024\n- {PINS}\n"))
+    local.rule(local.records()[0], "limit", reason="Seen.", conditions=["on release branches"])
+    report = import_paths(local, save("MEMORY.md", f"## 2024-03-04\n- {PINS}\n"))
+    assert (report.revised, sum(report.skipped.values())) == (0, 1)
