@@ -1,10 +1,11 @@
 """Reading the files that people write: gold sets, tasks, marks, rubrics and policies."""
 
 import json
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median, pstdev, stdev
 from types import UnionType
 from typing import Annotated, Any, TypeVar, Union, get_args, get_origin
 
@@ -13,15 +14,28 @@ from pydantic import BaseModel, ValidationError
 from afterword.importers.files import TABLES
 from afterword.importers.json_values import values
 from afterword.importers.reading import Placed, at_place
-from afterword.importers.tables import decimal_sign, find_table, is_a_total, number_in, scalar_in
+from afterword.importers.tables import decimal_sign, find_table, number_in, scalar_in
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.kinds.fields import explain
 
 _M = TypeVar("_M", bound=BaseModel)
 _T = TypeVar("_T")
+_Statistic = Callable[[list[float]], float]
 
 _MISSING = ("na", "n/a", "nan", "-")
+_SCORES = ("score_with", "score_without")
 _ROUNDING = 0.05
+_MOST_SUMMARIES = 30
+_STATISTICS: dict[str, tuple[_Statistic, ...]] = {
+    r"(?:sub)?totals?|sums?|averages?|avg|means?|overall|all|summary|aggregate": (sum, fmean),
+    r"median": (median,),
+    r"min(?:imum)?": (min,),
+    r"max(?:imum)?": (max,),
+    r"sd|st(?:an)?d\w*": (stdev, pstdev),
+    r"count|n": (len,),
+}
+_ASIDE = re.compile(r"\(.*|\b(?:grand|scores?|marks?|results?|tasks|of|across|dev|deviation)\b")
+_COMPARES = re.compile(r"(?i)diff(?:erence)?|delta|gain|change|improvement|win(?:s| rate)")
 
 
 def read_rows(path: Path, schema: type[_M]) -> list[_M]:
@@ -75,26 +89,69 @@ def _cells(path: Path, schema: type[BaseModel]) -> Iterator[Placed]:
         raise InvalidInput(f"expected a header that has {' and '.join(needed)} among its columns")
     rows = table.rows()
     columns = [_field(heading) or "a column with no heading" for heading in next(rows)[1]]
-    body = [(where, [one for one in zip(columns, cells, strict=False) if one[1]], cells) for where, cells in rows]
-    figures = (cell for _, named, _ in body for name, cell in named if float in _types_of(schema, name))
+    body = [(where, [one for one in zip(columns, cells, strict=False) if one[1]]) for where, cells in rows]
+    figures = (cell for _, named in body for name, cell in named if float in _types_of(schema, name))
     usual = decimal_sign(figures, table.delimiter)
-    for place, (where, named, cells) in enumerate(body, 1):
+    for where, named in body[: _count_of_tasks([dict(named) for _, named in body])]:
         with at_place(where):
             row = _fields(named, schema, table.delimiter, usual)
-            if place == len(body) and _sums_up(cells, row, (dict(one) for _, one, _ in body[:-1])):
-                return
         yield where, row
 
 
-def _sums_up(cells: list[str], row: dict[str, Any], above: Iterable[dict[str, str]]) -> bool:
-    """Whether the last row is called a total or a mean, and is one. A task may have such a name too."""
-    if "score_with" not in row or not (is_a_total(cells) or cells[0].lower() in ("average", "mean")):
+def _count_of_tasks(rows: list[dict[str, str]]) -> int:
+    """How many rows come before those at the end that sum them up."""
+    for count in range(max(2, len(rows) - _MOST_SUMMARIES), len(rows)):
+        tasks, (first, *rest) = rows[:count], rows[count:]
+        if _sums_up(first, tasks) and all(
+            _sums_up(row, tasks) or _COMPARES.fullmatch(row.get("task", "").rstrip(":")) for row in rest
+        ):
+            return count
+    return len(rows)
+
+
+def _sums_up(row: dict[str, str], tasks: list[dict[str, str]]) -> bool:
+    """Whether it is called a total, a mean or the like, and is one. A task may have such a name too."""
+    given = [column for column in _SCORES if _marks(column, [row])]
+    if not given:
         return False
-    given = (one.get("score_with", "-") for one in above)
-    scores = [_score("score_with", one) for one in given if one.lower() not in _MISSING]
-    return len(scores) > 1 and any(
-        abs(row["score_with"] - one) <= _ROUNDING for one in (sum(scores), fmean(scores))
+    named = _statistics_named(row.get("task") or next(iter(row.values())))
+    # In any language, a mean shows itself by decimals that no mark has.
+    is_finer = len(given) > 1 and _decimals([row]) > _decimals(tasks)
+    of_its_track = [one for one in tasks if one.get("track") == row.get("track")]
+    return any(
+        all(_is_about(row, column, statistic, group) for column in given)
+        for statistic in named or ([fmean] if is_finer else [])
+        for group in (tasks, of_its_track)
     )
+
+
+def _statistics_named(label: str) -> list[_Statistic]:
+    """There are none in "Sum the rows" or "max_depth", which are tasks."""
+    words = re.findall(r"[\w-]+", _ASIDE.sub("", label.lower()))
+    found = [[some for name, some in _STATISTICS.items() if re.fullmatch(name, word)] for word in words]
+    return [one for (some,) in found for one in some] if all(found) else []
+
+
+def _is_about(row: dict[str, str], column: str, statistic: _Statistic, tasks: list[dict[str, str]]) -> bool:
+    marks, (figure,) = _marks(column, tasks), _marks(column, [row])
+    rounding = max(_ROUNDING, 0.5 * 10.0 ** -_decimals([{column: row[column]}]))
+    with suppress(ValueError):  # too few marks
+        return len(tasks) > 1 and abs(figure - statistic(marks)) <= rounding + 1e-9
+    return False
+
+
+def _marks(column: str, rows: list[dict[str, str]]) -> list[float]:
+    """A cell that is no number is refused later, with its line."""
+    marks = []
+    for row in rows:
+        with suppress(KeyError, InvalidInput):
+            marks.append(_score(column, row[column]))
+    return marks
+
+
+def _decimals(rows: list[dict[str, str]]) -> int:
+    found = (re.search(r"[.,](\d+)$", row.get(column, "")) for row in rows for column in _SCORES)
+    return max((len(one[1]) for one in found if one), default=0)
 
 
 def _fields(cells: list[tuple[str, str]], schema: type[BaseModel], delimiter: str, usual: str) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from afterword.ledger.errors import InvalidInput
 from afterword.projections.write.intake import Occurrences, Step, key_of
 
 _LINES_ABOVE_HEADER = 50
+_FENCE = re.compile(r"`{3,}|~{3,}")  # closes a table that was copied from Markdown
 
 
 class Table(NamedTuple):
@@ -32,7 +33,7 @@ class Table(NamedTuple):
                     cells = [as_typed(cell).strip() for cell in row]
                     if any(cells[width:]):
                         raise InvalidInput(f"{where}: it has {len(cells)} cells, and the header {width}")
-                    if any(cells):
+                    if any(cells) and not (_FENCE.fullmatch(cells[0]) and not any(cells[1:])):
                         yield where, cells
             except csv.Error as error:
                 raise InvalidInput(f"line {self.above + reader.line_num}: {error}") from None
@@ -47,7 +48,7 @@ def find_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table | No
     return None
 
 
-def is_a_total(cells: list[str]) -> bool:
+def _is_a_total(cells: list[str]) -> bool:
     return bool(re.fullmatch(r"(?i)(grand |sub)?(total|sum)s?:?", next(filter(None, cells))))
 
 
@@ -86,7 +87,7 @@ def steps(reading: Reading) -> Iterator[Step]:
     rows, occurrences = table.rows(), Occurrences()
     columns = _columns(next(rows)[1])
     for where, cells in rows:
-        if is_a_total(cells):
+        if _is_a_total(cells):
             reading.skipped["rows of totals"] += 1
             continue
         with at_place(where):

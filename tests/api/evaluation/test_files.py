@@ -41,3 +41,29 @@ def test_lists_and_mappings_can_be_cells(read):
 
 def test_a_number_can_be_an_answer(read):
     assert read("tasks.jsonl", '{"id": 1, "prompt": "2 + 2?", "reference": 4}', Task)[0].reference == "4"
+
+
+MARKS = "task,score_with,score_without\nt1,8,5\nt2,7,6\nt3,8,6\nt4,6,6\n"
+
+
+@pytest.mark.parametrize(
+    "end",
+    [
+        "Avg,7.25,5.75",
+        "Average:,7.3,5.8",
+        "Overall score,7,6",
+        "Mittelwert,7.25,5.75",
+        "Total,29,23\nMean,7.25,5.75",
+        "Mean,7.25,5.75\nMedian,7.5,6\nStd dev,0.96,0.5\nDifference,1.5,",
+        "Average,7.25,5.75\n```",
+    ],
+)
+def test_rows_that_sum_up_the_marks_are_no_tasks(read, end):
+    assert [one.task for one in read("marks.csv", f"```csv\n{MARKS}{end}\n", Judged)] == ["t1", "t2", "t3", "t4"]
+
+
+@pytest.mark.parametrize(
+    "end", ["t5,7,6", "t5,7.5,6", "average,7,2", "max_depth,8,6", "Sum the rows,7,6", "mean,7,6\nt6,1,1"]
+)
+def test_a_task_that_only_looks_like_a_summary_is_kept(read, end):
+    assert len(read("marks.csv", f"{MARKS}{end}\n", Judged)) == 5 + end.count("\n")
