@@ -4,13 +4,21 @@ import csv
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
+from pydantic import ValidationError
+
 from afterword.conversations import Fields
 from afterword.importers.reading import Reading, Unrecognised, as_typed, at_place, open_text
+from afterword.ledger.chain import short_id
 from afterword.ledger.errors import InvalidInput
+from afterword.ledger.kinds.fields import explain
+from afterword.ledger.kinds.measurements import Measurement
+from afterword.ledger.times import parse_time
+from afterword.projections.records import Record
 from afterword.projections.write.intake import Occurrences, Step, key_of
 
 _LINES_ABOVE_HEADER = 50
@@ -76,6 +84,7 @@ _PLAIN = ("record", "metric", "design", "direction", "text", "at", "source", "se
 _FIGURES = tuple(f"{arm}_{part}" for arm in ("treated", "baseline") for part in ("hits", "n", "mean", "sd"))
 _WINDOWS = tuple(f"{window}_{end}" for window in ("window", "baseline_window") for end in ("start", "end"))
 _KNOWN = (*_PLAIN, *_FIGURES, *_WINDOWS, "concurrent_changes")
+_MEANT = {*_PLAIN, "treated", "baseline", "window", "baseline_window", "concurrent_changes"}
 
 
 def steps(reading: Reading) -> Iterator[Step]:
@@ -84,7 +93,7 @@ def steps(reading: Reading) -> Iterator[Step]:
         raise Unrecognised(
             "a table of measurements needs a header with metric, treated_n, and treated_hits or treated_mean"
         )
-    rows, occurrences = table.rows(), Occurrences()
+    rows, keys = table.rows(), _Keys(reading)
     columns = _columns(next(rows)[1])
     for where, cells in rows:
         if _is_a_total(cells):
@@ -92,7 +101,64 @@ def steps(reading: Reading) -> Iterator[Step]:
             continue
         with at_place(where):
             given = {name: cell for name, cell in zip(columns, cells, strict=False) if cell}
-            yield Step(fields=_measurement(given, table.delimiter, occurrences, reading), where=where)
+            fields, meta = _measurement(given, table.delimiter, reading)
+            if "key" in fields:  # its content must then be the same wherever the file is
+                yield Step(fields=fields | {"meta": meta}, where=where)
+            else:
+                key, *former = keys.of(fields)
+                fields |= {"meta": meta | reading.origin(), "key": key}
+                yield Step(fields=fields, former_keys=tuple(former), where=where)
+
+
+class _Keys:
+    """A row is known by what it means, since a spreadsheet that saves it again may spell it another way.
+
+    Older stores know a row by its spelling. Those are found by their content too, unless they were erased.
+    """
+
+    def __init__(self, reading: Reading) -> None:
+        self._meanings, self._spellings, stored = Occurrences(), Occurrences(), Occurrences()
+        self._older = {
+            stored.name(_meaning(_as_given(record))): str(record.key)
+            for record in reading.records("measurement")
+            if (record.key or "").startswith(key_of("row", "")) and record.text
+        }
+
+    def of(self, fields: Fields) -> list[str]:
+        """Its key, and then those that it may have had."""
+        name = self._meanings.name(_meaning(fields))
+        older = [self._older[name]] if name in self._older else []
+        return [key_of("measurement", name), key_of("row", self._spellings.name(fields)), *older]
+
+
+def _as_given(record: Record) -> Fields:
+    fields = record.details | record.model_dump(include={"text", "source", "session", "subject", "context"})
+    fields |= {
+        "at": None if record.at == record.recorded_at else record.at,
+        "record": next(iter(record.about), None),
+    }
+    return {name: value for name, value in fields.items() if name in Measurement.model_fields}
+
+
+def _meaning(fields: Fields) -> Fields:
+    try:
+        read = Measurement.model_validate(fields)
+    except ValidationError as error:
+        raise InvalidInput(explain(error)) from None
+    # Only the fields of a row, so that one added to measurements later changes no key.
+    meaning = read.model_dump(mode="json", include=_MEANT)
+    record = short_id(str(read.record)) if "-" in str(read.record) else read.record
+    context = {name: _as_a_spreadsheet_reads(value) for name, value in read.context.items()}
+    return meaning | {"at": read.at, "record": record, "context": context}
+
+
+def _as_a_spreadsheet_reads(value: str | float) -> object:
+    if not isinstance(value, str):
+        return float(value)
+    with suppress(InvalidInput):
+        if re.match(r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4}", value):
+            return parse_time(value)
+    return value.lower() if value.lower() in ("true", "false") else value
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -150,7 +216,8 @@ def _columns(header: list[str]) -> list[str]:
     return [f"{name} (column {at + 1})" if name in columns[:at] else name for at, name in enumerate(columns)]
 
 
-def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences, reading: Reading) -> Fields:
+def _measurement(cells: dict[str, str], delimiter: str, reading: Reading) -> tuple[Fields, Fields]:
+    """Its fields, and its `meta`."""
     fields: Fields = {"kind": "measurement"} | {name: cells[name] for name in _PLAIN if name in cells}
     figures = {name: cells[name] for name in _FIGURES if name in cells}
     usual = decimal_sign(figures.values(), delimiter)
@@ -173,10 +240,7 @@ def _measurement(cells: dict[str, str], delimiter: str, occurrences: Occurrences
     fields.update(reading.masker(fields))
 
     others = {name: cell for name, cell in cells.items() if name not in _KNOWN and not name.startswith("context.")}
-    meta: Fields = {"columns": reading.masker(others)} if others else {}
-    if "key" in fields:  # its content must then be the same wherever the file is
-        return fields | {"meta": meta}
-    return fields | {"meta": meta | reading.origin(), "key": key_of("row", occurrences.name(fields))}
+    return fields, {"columns": reading.masker(others)} if others else {}
 
 
 def number_in(column: str, cell: str, usual: str, *, is_count: bool) -> float:

@@ -1,7 +1,7 @@
 import pytest
 
 from afterword import InvalidInput
-from afterword.importers import import_paths
+from afterword.importers import import_paths, tables
 
 HEADER = "metric,design,treated_hits,treated_n,baseline_hits,baseline_n"
 
@@ -98,3 +98,26 @@ def test_an_arms_letter_and_a_column_of_shares_change_no_figure(local, save):
     header = "metric,design,Test clicks (B),Test clicks (%),Test users,Control clicks (A),Control users (A)"
     import_paths(local, save("m.csv", f"{header}\nsales,randomised,130,13,1000,100,1000"))
     assert [one.text for one in local.records()] == ["sales: 130 of 1000 against 100 of 1000 (randomised)"]
+
+
+def sheet(design, day, flag):
+    row = f"clicks,{design},1,5,1,9,{day},{day},{day},{day},{flag}\n"
+    return f"{HEADER},at,window_start,window_end,context.launch,context.new\n{row * 2}"
+
+
+def test_a_table_that_a_spreadsheet_saved_again_adds_nothing_and_revives_nothing(local, save):
+    assert import_paths(local, save("m.csv", sheet("randomised", "2026-03-14", "true"))).added == 2
+    local.erase(local.records()[0], reason="Asked.")
+    for spelling in (("Randomised", "3/14/2026", "TRUE"), ("randomized", "14.03.2026", "True")):
+        assert import_paths(local, save("m.csv", sheet(*spelling))).added == 0
+    assert import_paths(local, save("m.csv", sheet("randomised", "2026-03-15", "true"))).added == 2
+
+
+def test_rows_that_were_stored_by_their_spelling_are_known_however_they_are_saved(local, save, monkeypatch):
+    with monkeypatch.context() as patched:
+        keys = tables._Keys.of
+        patched.setattr(tables._Keys, "of", lambda *given: keys(*given)[1:2])
+        import_paths(local, path := save("old.csv", sheet("Randomised", "3/14/2026", "TRUE")))
+    assert import_paths(local, save("new.csv", sheet("randomised", "2026-03-14", "true"))).added == 0
+    local.erase(local.records()[0], reason="Asked.")
+    assert import_paths(local, path).added == 0
