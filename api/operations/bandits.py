@@ -59,7 +59,9 @@ def trials_of(view: View, procedure: Entry, context: Mapping[str, Any], aim: Aim
     by_source: dict[str, Reports] = defaultdict(list)
     for report, outcome in _reports(view, procedure, counts=bool(aim)):
         if not context or (aim and _is_a_lost_count(report)) or _bears_on(view, context, report, outcome):
-            by_source[source_of(report)].append((report, outcome))
+            # A choice is one source, however its id was written.
+            named = (view.token("source", choice.id) for choice in _choice_named_by(view, report))
+            by_source[next(named, source_of(report))].append((report, outcome))
     earned = [_measured(each, aim) if aim else _reported(procedure, each) for each in by_source.values()]
     return Trials(sum(one.successes for one in earned), sum(one.n for one in earned))
 

@@ -150,3 +150,10 @@ def test_the_command_takes_the_procedures_direction_too(local, cli):
     procedure = local.interpret("Shorten it.", kind="procedure", objective=("bounces", "down"))
     local.measure(procedure, metric="bounces", treated=(10, 100), source="ab")
     assert cli("choose", procedure.id, "--objective", "bounces", "--json")["options"][0]["successes"] == 90
+
+
+def test_a_choice_is_one_source_by_its_short_id_or_its_full_one(local):
+    choice = local.choose(approved := two_procedures(local)[:1])
+    for source in (choice.id, local.get(choice.id).short_id):
+        local.feedback(choice.procedure, "helped", source=source)
+    assert earned(local.choose(approved)) == [(1, 1)]
