@@ -166,6 +166,7 @@ class Interpret(InSession):
     conditions: Lines = Field((), description="When it holds, if not always.")
     evidence: Lines = Field((), description="The ids of the records that it rests on.")
     subject: str | None = Field(None, description="Who or what it is about.")
+    valid_until: str | None = Field(None, description="Its last day, if it has one: 2031-03-04.")
 
     def run(self, memory: "Memory") -> str:
         return _recorded(memory.interpret(**self.given))
@@ -205,15 +206,18 @@ class NextVersion(InSession):
     rationale: str | None = Field(None, description="For a decision. With it, `rejected` is replaced too.")
     rejected: Lines = ()
     outcome: Literal["success", "partial", "failure"] | None = Field(None, description="For an episode.")
+    valid_until: str | None = Field(None, description='Its last day, such as 2031-03-04, or "never".')
 
     @property
     def given(self) -> dict[str, Any]:
-        return ({"rejected": ()} if self.rationale else {}) | super().given
+        endless = {"valid_until": None} if str(self.valid_until).strip().lower() == "never" else {}
+        return ({"rejected": ()} if self.rationale else {}) | super().given | endless
 
     def _report(self, version: "Record") -> str:
         """What carries over may contradict the new text, and the model cannot see it."""
-        names = [name for name in ("rationale", "rejected", "outcome") if name not in self.given]
-        kept = {name: value for name in names if (value := version.details.get(name))}
+        names = [name for name in ("rationale", "rejected", "outcome", "valid_until") if name not in self.given]
+        fields = version.details | {"valid_until": version.valid_until}
+        kept = {name: value for name in names if (value := fields.get(name))}
         note = f" It keeps {to_json(kept).decode()}. If that no longer holds, `revise` it." if kept else ""
         return _recorded(version) + note
 

@@ -132,3 +132,13 @@ def test_a_model_is_told_what_a_new_version_keeps_and_can_replace_it(tools, loca
     assert "It is deployed." in told
     told = call_tool(tools, "revise", record=id_in(told), text="Use RabbitMQ.", reason="Why.", rationale="It acks.")
     assert (local.get(id_in(told)).rationale, list(local.get(id_in(told)).rejected)) == ("It acks.", [])
+
+
+def test_a_model_is_told_of_an_end_that_carries_over_and_can_lift_it(tools, local):
+    first = id_in(call_tool(tools, "interpret", text="Is on crutches", kind="fact", valid_until="2020-03-31"))
+    told = call_tool(tools, "revise", record=first, text="Uses a wheelchair", reason="It is lasting.")
+    assert "2020-03-31" in told
+    last = call_tool(
+        tools, "revise", record=id_in(told), text="Uses a wheelchair", reason="As said.", valid_until="never"
+    )
+    assert local.get(id_in(last)).valid_until is None
