@@ -110,6 +110,7 @@ class AsyncMemory:
     cite = _awaited(Memory.cite)
     prompt = _awaited(Memory.prompt)
     why_not = _awaited(Memory.why_not)
+    explain = _awaited(Memory.explain)
     rehearse = _awaited(Memory.rehearse)
     receipts = _awaited(Memory.receipts)
     receipt = _awaited(Memory.receipt)

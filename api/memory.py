@@ -642,6 +642,13 @@ class Memory:
         name = None if session is None else str(session)
         return Withholding(self._scope, self._author, view, name, drawing=False).explain(found)
 
+    @verb("read")
+    def explain(self, receipt: ReceiptRef, record: Ref) -> Explanation:
+        """Say why a past `prepare` or recall did or did not show a record. It leaves no receipt."""
+        from afterword.retrieval.hindsight import explain
+
+        return explain(self._scope, receipts.get(self._scope, id_of(receipt)), record)
+
     @verb("audit", fields=VERBS["recall"])
     def rehearse(
         self, query: Query, *, as_of: AsOf | None = None, **options: Unpack[given.RecallOptions]

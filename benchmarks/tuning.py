@@ -8,6 +8,7 @@ asked with a receipt. The rest are asked over several days, and each relevant hi
 
 import argparse
 import random
+from functools import partial
 from pathlib import Path
 
 from afterword.retrieval.policy import FEATURES, default_policy
@@ -51,15 +52,16 @@ def recall_at_10(memory, queries: list[Query]) -> float:
     return memory.evaluate(gold).completeness
 
 
-def recover(memory, queries: list[Query], weights: dict[str, float]) -> str:
+def recover(memory, queries: list[Query], weights: dict[str, float], prepared: bool) -> str:
     held_out, asked = queries[: len(queries) // 3], queries[len(queries) // 3 :]
     default = recall_at_10(memory, held_out)
     memory.promote({"weights": weights}, reason="To start from poor weights.")
     memory.opt_in()
     poor = recall_at_10(memory, held_out)
     for day in range(DAYS):
-        for query in asked[day::DAYS]:
-            found = memory.recall(query.text, at=query.at)
+        for number, query in enumerate(asked[day::DAYS]):
+            ask = partial(memory.prepare, session=f"asking {day} {number}") if prepared else memory.recall
+            found = ask(query.text, at=query.at)
             for record in filter(found.__contains__, query.relevant):
                 memory.feedback(record, "used", receipt=found.receipt)
         run_night(memory._scope, [TUNING])
@@ -89,13 +91,16 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path, help="the folder that holds recall/")
     parser.add_argument("--runs", type=int, default=100, help="of each kind of random feedback")
+    parser.add_argument("--prepare", action="store_true", help="ask with `prepare`, and give no random feedback")
     given, chance = parser.parse_args(), random.Random(0)
     with opened() as store:
         for name, weights in poor_weights(chance).items():
             memory = store.acting(scope=name.replace(" ", "-"))
             queries = load(memory, given.data)
             random.Random(0).shuffle(queries)
-            print(f"{name}: {recover(memory, queries, weights)}", flush=True)
+            print(f"{name}: {recover(memory, queries, weights, given.prepare)}", flush=True)
+        if given.prepare:
+            return
 
         memory = store.acting(scope="random")
         for query in load(memory, given.data):

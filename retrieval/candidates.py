@@ -80,7 +80,7 @@ class Candidates:
     ) -> None:
         self._person, self._request, self._trial = person, request, trial
         self.reader = Reader(person, request)
-        self.passed_over: set[str] = set()  # hits that are over, retired or say nothing
+        self.passed_over: dict[str, str] = {}  # by a hit's id: why
         self._vector: Scores | None = None
         self._held, self._withheld = set(held), set[int]()
         self._later: dict[int, list[int]] = {}
@@ -191,23 +191,29 @@ class Candidates:
     def hit(self, hit: Hit, place: int, spare: int) -> Unit | None:
         """`spare` is how many characters there is room for, if the hits that remain share alike."""
         unit = self._hit(hit, place, spare)
-        if unit is None:
-            self.passed_over.add(hit.id)
-        return unit
+        if isinstance(unit, Unit):
+            return unit
+        self.passed_over[hit.id] = (
+            unit or "what was drawn from it has been retired, or a trial withholds its sequel"
+        )
+        return None
 
-    def _hit(self, hit: Hit, place: int, spare: int) -> Unit | None:
-        if ((hit.id, _bare(hit.text)) in self._ruled and not hit.bundle.later) or self._says_nothing(hit):
-            return None
+    def _hit(self, hit: Hit, place: int, spare: int) -> Unit | str | None:
+        """A string says why it is passed over."""
+        if (hit.id, _bare(hit.text)) in self._ruled and not hit.bundle.later:
+            return "a rule says the same"
+        if self._says_nothing(hit):
+            return "it only asks or acknowledges, and the turn did not ask what was said"
         if later := [one.position for one in hit.bundle.later]:  # they become items of their own
             hit = hit.model_copy(update={"bundle": hit.bundle.model_copy(update={"later": ()})})
         rows = self._person.open_rows_of(hit.position)
         is_advice = hit.kind in INTERPRETATIONS and hit.kind != "fact" and not rows
         if is_advice and hit.valid_until and hit.valid_until < self._request.at and not self._looks_back:
-            return None
+            return "it is past its `valid_until`"
         if len(rows) == 1 and (said := self.reader.said(rows[0])) and said.text.strip() == hit.text.strip():
             self._bearing.add(said.row)
             if self._is_stale(said):
-                return None
+                return "its time is over, or the rule that it gave has gone"
             if not (self._asks_of_talk or self._is_bare_reply(hit.position)):
                 later = later or self._later.get(said.row, [])
                 unit = self._with_later(*self._less_retired(Item(hit, "profile"), later), said.row)

@@ -17,8 +17,8 @@ from afterword.retrieval.embedding.selection import notice_of
 from afterword.retrieval.erasure import names_any
 from afterword.retrieval.index import recent
 from afterword.retrieval.index.column import Scores
-from afterword.retrieval.index.contents import member_of
 from afterword.retrieval.index.index import Index
+from afterword.retrieval.policy import Policy
 from afterword.retrieval.profile.listing import with_profile
 from afterword.retrieval.profile.person import PROMPTED, Person
 from afterword.retrieval.profile.topics import HARMFUL, LASTING
@@ -26,10 +26,11 @@ from afterword.retrieval.prompts.layout import Item, Layout
 from afterword.retrieval.prompts.lines import Moment
 from afterword.retrieval.ranking.changes import later_statements
 from afterword.retrieval.ranking.hits import hits_of
-from afterword.retrieval.ranking.pipeline import meanwhile, parted_query, rank, vector_of
+from afterword.retrieval.ranking.pipeline import Ranking, meanwhile, parted_query, rank, vector_of
 from afterword.retrieval.ranking.question import Question, read_question
-from afterword.retrieval.results import Prepared, Request
-from afterword.retrieval.withholding import Withholding
+from afterword.retrieval.receipts import Arrangement, Receipt
+from afterword.retrieval.results import Hit, Prepared, Request
+from afterword.retrieval.withholding import NoTrial, Withholding
 
 # Of the room that the rules leave, the profile takes this much before anything is asked of it.
 _FOR_THE_HARMFUL, _FOR_THE_LASTING = 0.4, 0.17
@@ -46,7 +47,18 @@ class Turn(NamedTuple):
 
     request: Request
     embedded: Callable[[], object]  # waits for that
-    member: int  # who typed it, in a group chat
+    member: str | None  # the name of whoever typed it
+
+
+class Arranged(NamedTuple):
+    request: Request
+    held: list[int]  # those of the caller's own messages that the view has
+    ranking: Ranking
+    layout: Layout
+    shown: list[Hit]
+    passed_over: dict[str, str]  # by id: why
+    left_out: set[str]  # for want of room
+    rules_left_out: int
 
 
 def begin(index: Index, view: View, request: Request, name: object) -> Turn:
@@ -54,10 +66,10 @@ def begin(index: Index, view: View, request: Request, name: object) -> Turn:
 
     The index need not have caught up: the vectors are only kept, for when the ranking asks for them.
     """
-    embed = _embedder(index, view, request)
+    embed, member = _embedder(index, view, request), name if isinstance(name, str) else None
     if not (embed and request.query.strip()):
-        return Turn(request, lambda: None, member_of(name))
-    return Turn(request, meanwhile(partial(vector_of, embed, parted_query(index, view, request))), member_of(name))
+        return Turn(request, lambda: None, member)
+    return Turn(request, meanwhile(partial(vector_of, embed, parted_query(index, view, request))), member)
 
 
 def _embedder(index: Index, view: View, request: Request) -> Callable[[list[str]], Scores] | None:
@@ -84,15 +96,78 @@ def _standing(person: Person, request: Request) -> list[int]:
 def prepare(
     scope: Scope, author: Author, index: Index, view: View, turn: Turn, held: Sequence[int], citations: bool
 ) -> Prepared:
-    """`held` are the caller's own messages. The rules and the profile are laid out while the turn is embedded."""
+    """`held` are the caller's own messages, of which the latest may be newer than the view."""
+    # Nothing but those has come since the view, so this is no look into the past.
+    trial = Withholding(scope, author, view.at(view.head.position), turn.request.session, turn.request.context)
+    made = _arrange(index, view, turn, held, citations, trial)
+    request, ranking, layout, shown = made.request, made.ranking, made.layout, made.shown
+    items, erased = layout.items.values(), index.snapshot.contents.subjects_erased_lately()
+    facts: dict[str, Any] = {
+        "position": view.position,
+        "left_out": len(made.left_out),
+        "rules_left_out": made.rules_left_out,
+        "more": ranking.more,
+        "pending": ranking.pending,
+    }
+    receipt = receipts.issue(
+        scope,
+        author,
+        request,
+        [(hit.id, hit.score) for hit in shown],
+        wordless=bool(erased) and names_any(view, request, erased),
+        later={item.record.id: item.later for item in items},
+        prepared={
+            "parts": [item.part for item in items],
+            "spans": [item.spans for item in items],
+            "links": [item.links for item in items],
+            "held": receipts.runs_of(held),
+            "citations": citations,
+            "compact": True,
+        },
+        policy=ranking.policy_version,
+        model=index.model.name,
+        withheld=trial.withheld,
+        bundled=[one.position for hit in shown for one in (*hit.bundle.replacements, *hit.bundle.contradictions)],
+        **facts,
+    )
+    return Prepared(
+        hits=tuple(shown),
+        text=layout.text(made.rules_left_out, len(made.left_out) + ranking.more),
+        notice=notice_of(scope, index.model),
+        receipt=receipt.id,
+        **{name: getattr(request, name) for name in ("query", "at", "session", "budget")},
+        **facts,
+    )
+
+
+def prepare_again(
+    index: Index, view: View, receipt: Receipt, arranged: Arrangement, policy: Policy | None = None
+) -> Arranged:
+    """What that call would have shown under the policy, with no trial. It writes nothing."""
+    held = [position for position in arranged.held_positions if position <= view.position]
+    turns = (one.payload for one in view.streamed(reversed(held)))
+    name = next((one.get("meta", {}).get("name") for one in turns if one.get("speaker") == "user"), None)
+    turn = begin(index, then := view.at(receipt.position), receipt, name)
+    return _arrange(index, then, turn, held, arranged.citations, NoTrial(), policy)
+
+
+def _arrange(
+    index: Index,
+    view: View,
+    turn: Turn,
+    held: Sequence[int],
+    citations: bool,
+    trial: Withholding,
+    policy: Policy | None = None,
+) -> Arranged:
+    """The rules and the profile are laid out while the turn is embedded."""
+    held = [position for position in held if position <= view.position]
     question = read_question(parted := parted_query(index, view, turn.request))
     request = turn.request.model_copy(update={"k": _hits_wanted(question, turn.request.budget or 0)})
     budget, layout = (
         request.budget or limits.COUNT,
         Layout(Moment(request.at, request.session), citations, request.budget),
     )
-    # Nothing but the caller's own messages has come since the view, so this is no look into the past.
-    trial = Withholding(scope, author, view.at(view.head.position), request.session, request.context)
     rules = sorted(rule_hits(view, request), key=lambda rule: is_derived(rule.key))  # imported ones give way first
     rules_left_out = sum(not layout.take([Item(rule, "rule")]) for rule in rules)
     if not rules_left_out:
@@ -112,7 +187,7 @@ def prepare(
 
     turn.embedded()
     embed = _embedder(index, view, request)
-    ranking = rank(index, view, request, without=held, embed=embed, read=(parted, question))
+    ranking = rank(index, view, request, policy, without=held, embed=embed, read=(parted, question))
     hits = with_profile(index, view, request, hits_of(view, request, ranking), held)
     if (event := ranking.event) and person.current[event] and all(hit.position != event for hit in hits):
         later = later_statements(index, view, [event], request.session)
@@ -129,48 +204,12 @@ def prepare(
     if _fill(layout, both) and _fill(layout, map(offer.statement, lasting)):
         _fill(layout, map(offer.statement, standing), _SMALL / budget)
 
-    items = list(layout.items.values())
-    wanted = {hit.id for hit in hits} - offer.passed_over
+    wanted = ({hit.id for hit in hits} - offer.passed_over.keys()) | {rule.id for rule in rules}
     wanted |= {unit.items[-1].record.id for unit in filter(None, map(offer.statement, harmful))}
-    left_out = rules_left_out + len(wanted - layout.items.keys())
-    erased = person.contents.subjects_erased_lately()
-    facts: dict[str, Any] = {
-        "position": view.position,
-        "left_out": left_out,
-        "rules_left_out": rules_left_out,
-        "more": ranking.more,
-        "pending": ranking.pending,
-    }
+    left_out = wanted - layout.items.keys()
     by_id = {hit.id: hit for hit in (*hits, *rules)}
-    shown = [by_id.get(item.record.id) or offer.reader.known[item.record.position] for item in items]
-    receipt = receipts.issue(
-        scope,
-        author,
-        request,
-        [(hit.id, hit.score) for hit in shown],
-        wordless=bool(erased) and names_any(view, request, erased),
-        later={item.record.id: item.later for item in items},
-        prepared={
-            "parts": [item.part for item in items],
-            "spans": [item.spans for item in items],
-            "links": [item.links for item in items],
-            "citations": citations,
-            "compact": True,
-        },
-        policy=ranking.policy_version,
-        model=index.model.name,
-        withheld=trial.withheld,
-        bundled=[one.position for hit in shown for one in (*hit.bundle.replacements, *hit.bundle.contradictions)],
-        **facts,
-    )
-    return Prepared(
-        hits=tuple(shown),
-        text=layout.text(rules_left_out, left_out + ranking.more),
-        notice=notice_of(scope, index.model),
-        receipt=receipt.id,
-        **{name: getattr(request, name) for name in ("query", "at", "session", "budget")},
-        **facts,
-    )
+    shown = [by_id.get(one.record.id) or offer.reader.known[one.record.position] for one in layout.items.values()]
+    return Arranged(request, held, ranking, layout, shown, offer.passed_over, left_out, rules_left_out)
 
 
 def _fill(layout: Layout, units: Iterable[Unit | None], share: float = 1, at_least: int = 0) -> bool:

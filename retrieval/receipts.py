@@ -37,6 +37,7 @@ _ADD = text(
     "ON CONFLICT (scope, number) DO NOTHING RETURNING number"
 )
 _NUMBERED = for_each(select(receipts.c.number, receipts.c.receipt).where(_in_scope), receipts.c.number, "numbers")
+_FILED = for_each(select(receipts).where(_in_scope), receipts.c.number, "numbers")
 _OUTLINES = (
     select(receipts.c.number, receipts.c.actor, receipts.c.shown)
     .where(receipts.c.scope == bindparam("scope"), receipts.c.audit == 0)
@@ -88,10 +89,23 @@ class Arrangement(Model):
         (), description="For each, pairs of a span's start and the id among `later` that is about that span."
     )
     changed: tuple[tuple[int, ...], ...] = Field((), description="Older receipts have only the starts of those.")
+    held: tuple[tuple[int, int], ...] = Field(
+        (), description="The caller's own messages, as the first and last position of each run of them."
+    )
     citations: bool
     compact: bool = Field(
         False, description="It had short headings, and no mark for sentences left out at a quote's ends."
     )
+
+    @property
+    def held_positions(self) -> list[int]:
+        return [position for first, last in self.held for position in range(first, last + 1)]
+
+
+def runs_of(positions: Sequence[int]) -> list[tuple[int, int]]:
+    among = set(positions)
+    firsts, lasts = (sorted(one for one in among if one + step not in among) for step in (-1, 1))
+    return list(zip(firsts, lasts, strict=True))
 
 
 class Receipt(Request):
@@ -437,6 +451,18 @@ def _id_of(number: int) -> str:
 def numbered(scope: Scope, numbers: list[int]) -> list[Receipt]:
     rows = sorted(scope.store.receipts.run(_NUMBERED, scope=scope.name, numbers=numbers))
     return [Receipt.model_validate_json(stored) for _, stored in rows]
+
+
+def are_misfiled(scope: Scope, known: Iterable[str]) -> bool:
+    """Whether a look-up by actor, session or record would miss one of them, or find it wrongly."""
+    for stored in scope.store.receipts.run(_FILED, scope=scope.name, numbers=_numbers_of(known)):
+        row = dict(zip(receipts.c.keys(), stored, strict=True))
+        due = _row_of(scope, Receipt.model_validate_json(row["receipt"]))
+        if "|" not in due["shown"] or "|" not in row["shown"]:  # what an old one bundled is noted only later
+            row["shown"], due["shown"] = _hits(row["shown"]), _hits(due["shown"])
+        if any(row[name] != due[name] for name in ("number", "actor", "audit", "session", "shown")):
+            return True
+    return False
 
 
 def _summaries(scope: Scope, after: int = 0, before: int = limits.POSITION) -> Iterator[tuple[int, str]]:

@@ -267,7 +267,7 @@ class Citations(Model):
 
 Stage = Literal[
     "status", "reach", "filter", "pending", "candidates", "floor", "relevance", "standing", "diversity",
-    "budget", "trial", "shown",
+    "passed over", "budget", "trial", "shown",
 ]  # fmt: skip
 
 

@@ -181,6 +181,15 @@ class Withholding:
         return tuple(self._view.token("source", ascii(field)) for field in fields)
 
 
+class NoTrial(Withholding):
+    """For a replay, which draws for nothing and withholds nothing."""
+
+    _odds = None
+
+    def __init__(self) -> None:
+        self.withheld = ()
+
+
 def withheld_among(scope: Scope, author: Author, records: Iterable[Ref], session: str) -> list[str]:
     view = scope.view()
     trial = Withholding(scope, author, view, session)

@@ -163,7 +163,9 @@ def receipt_faults(scope: Scope, view: View) -> Iterator[tuple[int, str]]:
         ids = event.payload.get("receipts", ())
         try:
             batch = [receipts.get(scope, one) for one in ids]
-            intact = not ids or _digest(batch) == event.payload["digest"]
+            intact = not ids or (
+                _digest(batch) == event.payload["digest"] and not receipts.are_misfiled(scope, ids)
+            )
         except NotFound as missing:
             if not _has_expired(expiries, event.event.at, event.position):
                 expiries = _expiries(scope.view())  # a night may have run since the check began

@@ -36,6 +36,7 @@ COMMANDS: dict[str, dict[str, tuple[str, str]]] = {
         "prompt": ("recall.prompt", "Print a past recall's prompt, as it was shown."),
         "cite": ("recall.cite", "Record which records a model's answer cites."),
         "why-not": ("recall.why_not", "Say why a recall does not show a record."),
+        "explain": ("recall.explain", "Say why a past prompt did or did not hold a record."),
         "receipts": ("recall.receipts", "List past recalls, or show one."),
         "retention": ("recall.retention", "Show or set how long receipts are kept."),
         "follow-up": ("read.follow_up", "Show what became of a past recall's records."),

@@ -14,7 +14,7 @@ from afterword.display import count, excerpt
 from afterword.ledger.chain import short_id
 from afterword.ledger.errors import InvalidInput
 from afterword.operations.listing import ReceiptListing
-from afterword.retrieval.results import Hit, Recalled
+from afterword.retrieval.results import Explanation, Hit, Recalled
 
 _MISTAKEN = re.compile(r"[^=<>!{]+(=[=<>]|<>)")
 _BOUND = re.compile(r"([^=<>!{]+)(<=|>=|!=|<|>)(.*)", re.DOTALL)
@@ -162,7 +162,19 @@ def _print_hits(found: Recalled) -> None:
 @_recall_options
 def why_not(query: str, record: str, as_json: bool, **options: Any) -> None:
     """Name the stage at which a recall of QUERY drops RECORD, with the numbers."""
-    found = open_memory().why_not(text_argument(query) or "", record, **given(options))
+    _print_explanation(open_memory().why_not(text_argument(query) or "", record, **given(options)), as_json)
+
+
+@click.command()
+@click.argument("receipt")
+@click.argument("record")
+@json_option
+def explain(receipt: str, record: str, as_json: bool) -> None:
+    """Say why the `prepare` or recall with this RECEIPT did or did not show RECORD."""
+    _print_explanation(open_memory().explain(receipt, record), as_json)
+
+
+def _print_explanation(found: Explanation, as_json: bool) -> None:
     if as_json:
         return print_json(found)
     groups = {"numbers": found.numbers, "relevance from": found.parts, "standing": found.factors}

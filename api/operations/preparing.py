@@ -10,7 +10,7 @@ from afterword.ledger import limits
 from afterword.ledger.errors import InvalidInput
 from afterword.ledger.private import MASK
 from afterword.masking import Masker
-from afterword.operations.windows import SALT, Window, latest_turns, overlap
+from afterword.operations.windows import SALT, Window, latest_turns, overlap, said_again
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
 from afterword.projections.view import View
@@ -67,7 +67,7 @@ def prepare(
     # It begins before the write, unless that may show that some of these turns have been erased.
     begun, entries = begin() if len(stored) == len(newest) else None, list[Entry]()
     index, searched = _searchable(scope, index, view, held)
-    if run.end - run.start < len(given):
+    if run.end - run.start < len(given) or said_again(newest, given):
         steps = [Step(fields=fields) for fields in given]
         entries, written = scope.write(lambda tx: Window(tx, author, newest, steps).store_turns(view.position))
         known = [entry.position for entry in entries if entry.position <= view.position]
@@ -80,9 +80,8 @@ def prepare(
         if found := outright_rules(written, new):
             scope.write(lambda tx: keep_quoted(tx, author, found))
             held, begun, (index, searched) = [*held, *(one.position for one in new)], None, recall.ready(scope)
-    theirs = [position for position in held if position <= searched.position]
-    prepared = prompting.prepare(scope, author, index, searched, begun or begin(), theirs, citations)
-    held = [*held, *(entry.position for entry in entries)]
+    turn, held = begun or begin(), sorted({*held, *(entry.position for entry in entries)})
+    prepared = prompting.prepare(scope, author, index, searched, turn, held, citations)
     scope.store.background.later(scope.name, partial(prompting.keep_up, index, request, held))
     return prepared
 

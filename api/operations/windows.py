@@ -11,6 +11,7 @@ from itertools import pairwise, takewhile
 from typing import Any, NamedTuple
 
 from afterword.conversations import Fields, key_after
+from afterword.ledger.times import now, parse_time, to_micros
 from afterword.projections.lineage import confined_to
 from afterword.projections.state import Entry
 from afterword.projections.view import View
@@ -23,6 +24,7 @@ _READ_BACK = 4  # stored turns, beyond as many as were given
 _SURELY_OLD = 3  # messages in a row that are all known
 _TELLING = 3  # words of the user's. Fewer, such as "yes please", are often said again
 _UNIQUE_ID = 12  # characters. Some endpoints number each reply's calls from "call_0"
+_A_RETRY = 3_600 * 10**6  # an hour
 _IN_PLACE_OF_A_REPLY = "(a reply to a turn that was erased)"
 
 
@@ -56,6 +58,20 @@ def overlap(stored: Sequence[Entry], given: Sequence[Fields]) -> Run:
         if count and (count == end or count >= best.end - best.start):
             best = Run(end - count, end)
     return best
+
+
+def said_again(stored: Sequence[Entry], given: Sequence[Fields]) -> int:
+    """How many of the last turns are new, though the stored ones end just as they do.
+
+    A retry comes at once. Hours later it is another "I took my tablets", unless it ends a whole conversation.
+    """
+    theirs = [place for place, turn in enumerate(given) if turn["speaker"] == "user"]
+    if len(given) - 1 not in theirs or not stored[-1].body:
+        return 0
+    at, last = given[-1].get("at"), stored[-1].event
+    waited = to_micros(parse_time(at)) - last.at if at else now() - last.recorded_at
+    start = theirs[-2] + 1 if len(theirs) > 1 else 0
+    return len(given) - start if waited > _A_RETRY and overlap(stored, given[:start]) == Run(0, start) else 0
 
 
 def _is_same(stored: Mapping[str, Any], given: Fields) -> bool:
@@ -107,6 +123,9 @@ class Window:
     def store_turns(self, since: int) -> list[Entry]:
         """As they come, call by call. A turn that was known at the position `since` may be said again."""
         start, end = self._run
+        if end - start == len(self._given):
+            again = range(end - said_again(self._stored, self._given), end)
+            return list(filter(None, map(self._take, self._continuing(list(again), since).values())))
         is_a_fork = not end and (self._is_a_fork() or self._is_asked_again() or self._opens_with_erased())
         old = self._old(is_a_fork=is_a_fork)
         seen = [self._known(place) or entry for place, entry in old.items() if not start <= place < end]

@@ -27,6 +27,7 @@ KINDS = ("", *RECORDS)  # by code. 0 is for what is not searched: other events, 
 CODE_OF = {kind: code for code, kind in enumerate(KINDS)}
 
 USER = -1  # in place of a speaker's code, as 0 is for no speaker
+THE_USER = ("user", "the user", "me")  # as a subject
 
 # Traits, as bits. A claim is a person's statement, a fact, preference or decision: what a later one can change.
 # A note is a claim in which nobody speaks of themselves.
@@ -47,7 +48,7 @@ _ROW = np.dtype(
         ("speaker", "i4"),
         ("quotes", "i4"),  # for a capsule or a fact that the night drew from a session: one of its turns
         ("changes", "u4"),
-        ("member", "u4"),  # which of a group chat's users spoke
+        ("member", "u4"),  # which of a group chat's users spoke, or is the "user" of a fact
         *[(name, "f2") for name in ("quality", "brevity", "asking")],
         ("subject", "u2"),
         *[(name, "u1") for name in ("statements", "stances", "spheres")],
@@ -175,6 +176,8 @@ class Contents:
         member = member_of(payload.get("meta", {}).get("name")) if speaker == "user" else 0
         if member and event.session and self.members.setdefault(event.session, member) != member:
             self.has_a_group = True
+        if event.kind in ("fact", "preference") and payload.get("subject", "user").casefold() in THE_USER:
+            member = next(filter(None, self.rows.values["member"][list(event.evidence)].tolist()[::-1]), 0)
         manner, (statements, stances, embedded, relays) = manner_of(text), sentences_of(payload)
         # A question, or "I don't know", resembles the next asking of it more than the answer does.
         hollow = event.kind == "message" and (manner.shrugs or (manner.asking > _ONLY_ASKS and not statements))

@@ -26,7 +26,7 @@ from afterword.retrieval.index.contents import KINDS, Contents
 _log = get_logger(__name__)
 
 # Raise the number when terms, passages or the arrays change: files of another format are then passed over.
-_FORMAT = f"18 {KINDS} {Stemmer.version()}"
+_FORMAT = f"19 {KINDS} {Stemmer.version()}"
 _WORDS_AT_ONCE = 2**14
 _HEADER = struct.Struct("<QI")  # the outline's length and checksum
 

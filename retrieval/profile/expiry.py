@@ -20,6 +20,7 @@ _WHEN = re.compile(
     r"\b(?:(?P<near>(?:the )?day after tomorrow|tomorrow|today|tonight|this (?:morning|afternoon|evening))"
     rf"|(?P<which>this|next|all|for the|the rest of the) (?P<unit>weekend|week|month|year|{_SEASONS})(?! of)"
     rf"|(?P<lead>on|this|next|until|till|by|is|it['’]s) (?P<weekday>{'|'.join(WEEKDAYS)})"
+    r"(?! (?:morning|afternoon|evening|night|lunchtime)s)"
     rf"|(?:in|for the next|for(?= another)|for(?=[^.]*\bmore\b)|(?<=here )for) (?P<count>\d{{1,3}}|"
     rf"{'|'.join(_COUNTS)})"
     rf" (?:more )?(?P<span>{'|'.join(_DAYS_IN)})s?"
@@ -28,10 +29,13 @@ _WHEN = re.compile(
     re.IGNORECASE | re.ASCII,
 )
 _CUES = ("day", "morrow", "night", "this", "week", "month", "year", "hour", "til", "through", *_SEASONS.split("|"))
+_A_TIME = rf"to(?:day|night|morrow)|this|next|(?:the )?\d\w*|{'|'.join(WEEKDAYS)}|{MONTH}"
 # What has happened stays true, and what recurs or begins has no end.
 _LASTING = re.compile(
-    r"\b(?:was|were|did|had|been|went|got|took|made|came|saw|met|found|bought|sold|lost|left|ran|put|told|began|won"
-    r"|quit|gave|ate|broke|became|every|always|usually|never|from|since|starting|as of|born"
+    r"\b(?:was|were|did|had|been|went|took|made|came|saw|met|found|bought|sold|lost|left|ran|put|told|began|won"
+    r"|(?<!ve )(?<!s )got|got \w+ed|quit|gave|ate|broke|became|every|each|always|usually|never|since|starting|as of"
+    # "From Monday" is a beginning, unlike "from home", and unless its end is named too.
+    rf"|born|from (?:now|{_A_TIME})(?!.*\b(?:until|till|through)\b)"
     r"|(?:i|we|he|she|they|just|ve|have|has)(?: \w+ly)? \w{2,}[^e]ed)\b|^\w{2,}[^e]ed\b",
     re.IGNORECASE,
 )
@@ -45,6 +49,7 @@ _ANY_DAY = datetime(2000, 1, 1, tzinfo=UTC)
 class Expiry(NamedTuple):
     phrase: str  # as it was written
     last_day: date
+    may_recur: bool  # as "on Saturday" may
 
     def end(self, zone: tzinfo | None) -> datetime:
         return datetime.combine(self.last_day, time.max, zone)
@@ -68,7 +73,10 @@ def expiry_of(sentence: str, said: datetime) -> Expiry | None:
         (phrase, one) for phrase, english in other_languages.times_in(sentence) for one in _WHEN.finditer(english)
     ]
     try:
-        ends = (Expiry(phrase, _last_day(one, said.date())) for phrase, one in found)
+        ends = (
+            Expiry(phrase, _last_day(one, said.date()), (one["lead"] or "").lower() in ("on", "is"))
+            for phrase, one in found
+        )
         return max(ends, key=lambda one: one.last_day, default=None)
     except (ValueError, OverflowError):  # the calendar ends
         return None

@@ -86,7 +86,9 @@ class Reader:
         if until := said.entry.payload.get("valid_until"):
             return from_micros(to_micros(parse_time(until)))
         expiry = said.may_end and expiry_of(said.text, self._local(from_micros(said.entry.event.at)))
-        return expiry.end(self._request.at.tzinfo) if expiry else None
+        if not expiry or (expiry.may_recur and said.topic == "routine"):
+            return None
+        return expiry.end(self._request.at.tzinfo)
 
     def is_over(self, said: Said) -> bool:
         """Its date has passed. A guess at one never ends what it would do harm to forget, nor a change."""
@@ -159,6 +161,8 @@ class Profile:
                 if said.entry.kind == "message" and not (said.may_end or said.entry.payload.get("valid_until")):
                     lasting[row] = said.span
                 head = _in_place_of(person, reader, said, later[-1]) if later else None
+                if head and head.entry.kind != "message" and reader.is_over(head):
+                    continue  # the rule that it gave has had its time
                 # A link across topics is too doubtful to put what would do harm out of sight.
                 if head is None or (said.weight >= HARMFUL and head.topic != said.topic):
                     line_of(said)

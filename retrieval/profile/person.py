@@ -12,7 +12,7 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.bundles.sources import shares_in
 from afterword.retrieval.index.column import Mask, Positions, Scores, distinct, largest
-from afterword.retrieval.index.contents import CHANGE, CLAIM, CODE_OF, STANCE, USER, member_of
+from afterword.retrieval.index.contents import CHANGE, CLAIM, CODE_OF, STANCE, THE_USER, USER, member_of
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.index.searchable import sentences_of
 from afterword.retrieval.index.states import Offer
@@ -79,7 +79,7 @@ class Person:
         request: Request,
         name: str | None = None,
         without: Sequence[int] = (),
-        member: int = 0,
+        member: str | None = None,
     ) -> None:
         """In a group chat, the user is the `member` who is being answered."""
         self.view = view
@@ -96,7 +96,7 @@ class Person:
         self.current, shown, _ = eligibility(self.contents, view, request, without)
         members = self.contents.members if member else {}
         first = members.get(view.token("session", request.session)) if members and request.session else None
-        self._is_a_group = self.contents.has_a_group or first not in (None, member)  # their turn is not indexed yet
+        self._is_a_group = self.contents.has_a_group or first not in (None, member_of(member))  # not indexed yet
         self._own = self._theirs(None if name is None or role_of(name) == "user" else name, member)
         self._open: Mask = self._own & shown.take(self._positions)
         self._hide_those_noted(np.flatnonzero(self._own & table["noted"]))
@@ -108,7 +108,7 @@ class Person:
             or self._own[self.rows_at(position)].any()
         )
 
-    def _theirs(self, name: str | None, member: int) -> Mask:
+    def _theirs(self, name: str | None, member: str | None) -> Mask:
         contents, table, positions = self.contents, self.table, self._positions
         speakers, is_noted = table["speaker"], table["noted"]
         if name is not None:
@@ -124,16 +124,14 @@ class Person:
             return np.asarray(own | about | (mentions & (((speakers == USER) & ~self._of_others(0)) | is_noted)))
         people = people_in(contents)
         own = speakers == (people[0] if len(people) == 1 else USER)
-        own &= ~self._of_others(member)
-        if not is_noted.any():
-            return np.asarray(own)
-        names = [one for one, code in contents.speakers.copy().items() if [code] == people]
-        about = passing_test(contents, self.view, "subject", ["user", "the user", "me", self.view.scope, *names])
-        noted = np.flatnonzero(is_noted)
-        records = positions[noted]
-        is_personal = (contents.kinds.values[records] == CODE_OF["preference"]) | (table["weight"][noted] >= _SURE)
-        own[noted] |= about[records] | (is_personal & (contents.rows.values["subject"][records] == 0))
-        return np.asarray(own)
+        if len(noted := np.flatnonzero(is_noted)):
+            names = [one for one, code in contents.speakers.copy().items() if [code] == people]
+            subjects = [*THE_USER, self.view.scope, *names, *([member] if member else [])]
+            about, records = passing_test(contents, self.view, "subject", subjects), positions[noted]
+            is_personal = contents.kinds.values[records] == CODE_OF["preference"]
+            is_personal |= table["weight"][noted] >= _SURE
+            own[noted] |= about[records] | (is_personal & (contents.rows.values["subject"][records] == 0))
+        return np.asarray(own & ~self._of_others(member_of(member)))
 
     def _of_others(self, member: int) -> Mask:
         """Outside a group, a name is only what the user went by then."""
@@ -311,10 +309,15 @@ class Person:
         return [one for one in drawn if one < len(self.current) and not self.current[one]]
 
     def _later_than(self, positions: Positions, among: int) -> dict[int, list[int]]:
-        """The weightiest are asked about at every turn, so only what has been said since is compared with them."""
+        """The weightiest are asked about at every turn. Among many, only what is new is compared with them.
+
+        A link depends a little on its company, so only comparing afresh gives every process the same.
+        """
         read, known = self._statements.later.get(among, (0, {}))
-        if read > self.view.position:
-            return self._changes(self.current).of(positions, _NONE)
+        is_past = read > self.view.position
+        is_as_it_was = read == self.view.position and known.keys() == set(positions.tolist())
+        if is_past or (len(self.table) <= _READ_WHOLE and not is_as_it_was):
+            read, known = 0, {}
         known = {
             old: known[old]
             for old in positions.tolist()
@@ -328,8 +331,8 @@ class Person:
         if unknown := [old for old in positions.tolist() if old not in known]:
             found = self._changes(self.current).of(np.array(unknown), np.append(positions, new[-PROMPTED:]))
             known |= {old: found.get(old, []) for old in unknown}
-        # What is not embedded yet has not been compared.
-        self._statements.later[among] = min(self.view.position, self._embedded), known
+        if not is_past:  # what is not embedded yet has not been compared
+            self._statements.later[among] = min(self.view.position, self._embedded), known
         return known
 
     def _changes(self, current: Mask, vector: Scores | None = None) -> Changes:

@@ -92,7 +92,8 @@ def passed(record: Record, parts: Iterable[str], moment: Moment) -> str:
         return ""
     said = moment.local(record.at)
     ended = (has_passed(one, said, moment.at) for part in parts for one in sentences(part) if may_end(one))
-    return "".join(f' ("{phrase}" is now past)' for phrase in dict.fromkeys(one.phrase for one in ended if one))
+    notes = (f' ("{one.phrase}" is now past{", unless it recurs" * one.may_recur})' for one in ended if one)
+    return "".join(dict.fromkeys(notes))
 
 
 def _validity(record: Record, moment: Moment | None) -> Iterator[str]:

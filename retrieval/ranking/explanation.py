@@ -1,5 +1,6 @@
 """Why a recall did or did not show a record."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -30,13 +31,18 @@ def why_not(scope: Scope, record: Ref, as_of: AsOf | None, **asked: Any) -> Expl
 
 
 def explain_recall(
-    index: Index, view: View, request: Request, entry: Entry, policy: Policy | None = None
+    index: Index,
+    view: View,
+    request: Request,
+    entry: Entry,
+    policy: Policy | None = None,
+    without: Collection[int] = (),
 ) -> Explanation:
     if barred := _barred(index, view, request, entry):
         return Explanation(record=entry.id, stage=barred[0], reason=barred[1])
-    ranking = rank(index, view, request, policy)
+    ranking = rank(index, view, request, policy, without=without)
     proposed = entry.position in ranking.candidates.positions or _place(ranking, entry) is not None
-    scored = ranking if proposed else rank(index, view, request, policy, consider=entry.position)
+    scored = ranking if proposed else rank(index, view, request, policy, consider=entry.position, without=without)
     if not len(scored.candidates.positions):
         return Explanation(record=entry.id, stage="floor", reason="the query is blank")
 

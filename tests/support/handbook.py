@@ -14,9 +14,9 @@ ASPECTS = {
 }
 
 
-def fill(memory):
+def fill(memory, services=SERVICES):
     """Gives each query with the record that answers it."""
-    pairs = list(product(ASPECTS.items(), SERVICES))
+    pairs = list(product(ASPECTS.items(), services))
     records = memory.observe_many({"text": text.format(service)} for (_, text), service in pairs)
     return [(query.format(service), record) for ((query, _), service), record in zip(pairs, records, strict=True)]
 

@@ -52,6 +52,9 @@ def test_an_auditors_recall_is_not_usage(local, fact):
         ("DELETE FROM receipts", "is gone"),
         ("UPDATE receipts SET receipt = CAST(replace(receipt, 'tester', 'nobody') AS BLOB)", "was changed"),
         ("UPDATE receipts SET receipt = CAST('{' AS BLOB)", "was changed"),
+        ("UPDATE receipts SET actor = 'nobody'", "was changed"),
+        ("UPDATE receipts SET audit = 1", "was changed"),
+        ("UPDATE receipts SET shown = ' | '", "was changed"),
     ],
 )
 def test_a_chained_receipt_cannot_be_changed_unnoticed(local, fact, cli, tampering, problem):

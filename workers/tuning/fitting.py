@@ -16,7 +16,7 @@ from afterword.retrieval import receipts
 from afterword.retrieval.index.column import Positions, Scores
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.policy import FEATURES, Policy
-from afterword.retrieval.ranking.pipeline import live_policy, rank
+from afterword.retrieval.ranking.pipeline import live_policy
 from afterword.retrieval.recall import ready
 from afterword.retrieval.text.equivalence import folded
 from afterword.workers.night.context import JobContext
@@ -25,6 +25,7 @@ from afterword.workers.tuning.recalls import (
     Labels,
     agreement,
     labels_of,
+    ranked_again,
     shown_again,
     signals_by_receipt,
     why_skipped,
@@ -166,7 +167,7 @@ def _latest_cases(night: JobContext) -> tuple[list[Case], Counter[str]]:
 def _example(index: Index, view: View, case: Case) -> Example:
     """Only what was shown takes part. The rest had no chance of feedback, and would be learnt as bad."""
     receipt, labels = case
-    found = rank(index, view.at(receipt.position), receipt).candidates
+    found = ranked_again(index, view, receipt).candidates
     was_shown = np.isin(found.positions, [shown.position for shown in receipt.shown])
     credit = np.array([max(labels.get(position, 0), 0) for position in found.positions[was_shown].tolist()])
     return Example(found.features[was_shown].astype(float), credit / (credit.sum() or 1))

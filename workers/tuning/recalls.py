@@ -10,8 +10,9 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.retrieval.index.index import Index
 from afterword.retrieval.policy import Policy
+from afterword.retrieval.prepare import prepare_again
 from afterword.retrieval.profile.listing import asked_about
-from afterword.retrieval.ranking.pipeline import live_policy, rank
+from afterword.retrieval.ranking.pipeline import Ranking, live_policy, rank
 from afterword.retrieval.recall import find, ready
 from afterword.retrieval.receipts import Receipt, of_this_ledger
 from afterword.retrieval.text.equivalence import folded
@@ -61,8 +62,6 @@ def why_skipped(receipt: Receipt, view: View) -> str | None:
         return "a briefing"
     if receipt.reminder:
         return "a reminder"
-    if receipt.prepared:
-        return "a prepared turn"
     if receipt.volunteered:
         return "offered unasked"
     if receipt.withheld:
@@ -74,7 +73,16 @@ def why_skipped(receipt: Receipt, view: View) -> str | None:
     return None
 
 
+def ranked_again(index: Index, view: View, receipt: Receipt) -> Ranking:
+    """Under its own policy."""
+    if receipt.prepared:
+        return prepare_again(index, view, receipt, receipt.prepared).ranking
+    return rank(index, view.at(receipt.position), receipt)
+
+
 def shown_again(index: Index, view: View, receipt: Receipt, policy: Policy) -> list[int]:
+    if receipt.prepared:
+        return [hit.position for hit in prepare_again(index, view, receipt, receipt.prepared, policy).shown]
     then = view.at(receipt.position)
     # Bundles take longer than ranking, and matter only for their size.
     if receipt.budget is None and asked_about(receipt.query) is None:

@@ -182,3 +182,22 @@ def test_a_new_turn_after_an_erasure_is_not_taken_for_the_erased_one(local, stor
         local.erase(record, reason="Asked to")
     local.prepare(chat("I am allergic to nuts.", "Noted.", "Book dinner"), session="now")
     assert stored(local)[-3:] == ["I am allergic to nuts.", "Noted.", "Book dinner"]
+
+
+@pytest.mark.parametrize("window", [2, 3, 4, 100])
+def test_the_same_exchange_on_another_day_is_no_retry(local, window):
+    turns = []
+    for day in range(1, 6):
+        turns += chat("", "Did you take your tablets?", "Yes")[1:]
+        for minute in (0, 5):
+            local.prepare(turns[-window:], session="now", at=f"2031-03-0{day}T09:0{minute}Z")
+    assert [(one.at.day, one.text) for one in local.records()] == [
+        (place // 2 + 1, turn["content"]) for place, turn in enumerate(turns)
+    ]
+
+
+def test_a_conversation_that_is_taken_up_days_later_is_not_stored_again(local):
+    turns = chat("I am in the office today.", "Noted.", "Where shall I have lunch?")
+    for day in ("2031-03-01", "2031-03-09"):
+        local.prepare(turns, session="now", at=day)
+    assert len(stored(local)) == 3

@@ -113,3 +113,34 @@ def test_a_sentence_that_leaves_out_the_i_is_not_lost_beside_others(local):
 def test_an_earlier_asking_does_not_stand_in_for_what_is_known_of_someone(local):
     friend, _ = say(local, "My friend Corin keeps bees.", "What do we know about Corin?")
     assert local.recall("What do we know about Corin?")[0].id == friend.id
+
+
+def test_a_weekly_routine_outlasts_its_week_and_an_appointment_does_not(local):
+    say(local, "My day off is Wednesday.", "I have a dentist appointment on Monday.")
+    (routine,) = local.profile(at="2099-01-01")
+    assert (routine.text, routine.valid_until) == ("My day off is Wednesday.", None)
+
+
+def test_a_rule_that_has_had_its_time_is_not_listed_and_nor_is_its_turn(local):
+    local.prepare("From now on, always answer in French.", session="a", at="2031-03-01")
+    local.revise(local.rules()[0].id, valid_until="2031-03-31", reason="Just for March.", at="2031-03-02")
+    assert [len(local.profile(at=day)) for day in ("2031-03-20", "2031-06-01")] == [1, 0]
+
+
+def test_in_a_group_a_fact_goes_to_whom_it_is_about(local):
+    def prompt_for(name, text="Good morning."):
+        return local.prepare([{"role": "user", "name": name, "content": text}], session=text).prompt()
+
+    turns = [
+        {"role": "user", "name": "Ana", "content": "We are expecting."},
+        {"role": "user", "name": "Ben", "content": "Hi"},
+    ]
+    hers, _ = local.observe_messages(turns, session="group")
+    local.interpret("Is pregnant", kind="fact", subject="user", evidence=[hers])
+    local.interpret("Has a severe nut allergy", kind="fact", subject="Ben", evidence=[hers])
+
+    assert [("pregnant" in one, "allergy" in one) for one in map(prompt_for, ("Ana", "Ben"))] == [
+        (True, False),
+        (False, True),
+    ]
+    assert "Is pregnant" in texts(local.profile("Ana"))

@@ -9,7 +9,7 @@ from afterword.retrieval.policy import FEATURES
 from afterword.workers.night.context import Job
 from afterword.workers.night.runner import run_night
 from afterword.workers.tuning.fitting import Example, fit_weights, tune
-from tests.support.handbook import backwards, fill, use
+from tests.support.handbook import SERVICES, backwards, fill, use
 
 
 def test_the_fit_finds_the_weights_that_made_the_choices():
@@ -113,3 +113,14 @@ def test_a_dropped_gold_set_does_not_come_back_with_an_erasure(local):
     local.drop_gold_set("owners")
     local.erase(everything=True, reason="Starting again.")
     assert local.gold_sets() == []
+
+
+def test_the_night_learns_from_feedback_on_prepared_turns(local, monkeypatch):
+    cases = fill(local, SERVICES[:4])  # so few that a prompt holds the answer under any weights
+    monkeypatch.setattr("afterword.workers.tuning.fitting.FEWEST_QUERIES", len(cases))
+    local.promote(backwards(local), reason="A bad idea.")
+    for number, (query, record) in enumerate(cases):
+        known = local.prepare(query, session=f"chat-{number}", budget=9_000)
+        local.feedback(record, "used", receipt=known.receipt)
+    notes = night(local)
+    assert [offer.difference.is_gain for offer in local.offers()] == [True], notes

@@ -104,3 +104,45 @@ def test_a_recall_that_the_profile_answered_is_reproduced(local):
     local.observe("I live in Porto.", speaker="user", session="mon")
     assert local.recall("What do you know about me?")
     assert local.replay().reproduced == 1
+
+
+def test_prepared_turns_are_reproduced_whatever_was_said_since(memory):
+    memory.interpret("Never book a flight that leaves before 7.", pinned=True)
+    for session, turns in {
+        "first": ["I live in Porto.", "I am allergic to shellfish.", "Where could I eat tonight?"],
+        "second": ["I moved to Ghent last week.", "Which city do I live in?", "And what must I not eat?"],
+    }.items():
+        messages = []
+        for turn in turns:
+            messages.append({"role": "user", "content": turn})
+            memory.prepare(messages, session=session)
+            messages.append({"role": "assistant", "content": f"Noted that: {turn}"})
+            memory.observe("The office printer is out of toner.")
+
+    position, replayed = memory.position, memory.replay()
+    assert (replayed.receipts, replayed.reproduced, replayed.skipped) == (6, 6, {})
+    assert memory.position == position
+    assert len(memory.receipts()) == 6
+
+
+def test_a_prepared_turn_is_replayed_for_the_member_who_typed_it(local):
+    for name, text in (("Ines", "I am allergic to peanuts."), ("Omar", "I am a strict vegan.")):
+        local.prepare([{"role": "user", "name": name, "content": text}], session="planning")
+    asked = local.prepare([{"role": "user", "name": "Omar", "content": "Good morning."}], session="later")
+    assert [hit.text for hit in asked] == ["I am a strict vegan."]
+    assert local.replay().reproduced == 3
+
+
+def test_feedback_on_prepared_turns_tells_a_worse_candidate(local, cases):
+    for number, (query, record) in enumerate(cases):
+        local.feedback(record, "used", receipt=local.prepare(query, session=f"chat-{number}").receipt)
+    assert local.replay(backwards(local)).difference.is_loss
+
+
+def test_a_replay_of_prepared_turns_draws_for_no_trial(local):
+    local.interpret("Restart the worker when the queue stalls.")
+    local.prepare("The queue stalls again. What now?", session="before")
+    local.start_trials()
+    before = local.trials()
+    assert local.replay().reproduced == 1
+    assert local.trials() == before
