@@ -54,7 +54,7 @@ _LABEL = re.compile(
     r"|traceback|todo|example|output|input|result|status|summary|tl|tldr|reminder|problem|issue|bug|fix|cause|reason"
     r"|solution|step|option|item|action|task|plan|goal|idea|pro|con|decision|conclusion|context|detail|expected"
     r"|actual|source|link|url|file|attachment|image|code|command|version|title|topic|subject|agenda|date|time|when"
-    r"|where|why|what|how|from|cc|re|participant|attendee|location|address|phone|email|name|deadline|due|budget"
+    r"|where|why|what|how|from|cc|re|participants|attendees|location|address|phone|email|name|deadline|due|budget"
     r"|price|cost|total|also|first|second|next|finally|however|again|here|this|the|thanks)s?\b(?!['’-])"
 )
 _TITLED_A_CHAT = re.compile(r"(?<![a-z])(?:chat|conversation|transcript)(?![a-z])", re.IGNORECASE)
@@ -240,22 +240,38 @@ def _is_capitalised(name: str) -> bool:
     return bool(words) and not any(word[:1].islower() or re.search(r"['’][a-z]{1,2}$", word) for word in words)
 
 
+def _is_a_label(name: str) -> bool:
+    """Such as "Quick note" and "Action Items", which "Mary Price" is not."""
+    return (all if _is_capitalised(name) else any)(map(_LABEL.match, name.split()))
+
+
+def _stamp_of(mark: _Mark, lines: list[str]) -> str:
+    """The punctuation of its clock, and of all that comes before the name."""
+    return re.sub(r"\w", "", lines[mark.line].partition(mark.name)[0] + mark.clock)
+
+
 def _speakers(marks: list[_Mark], lines: list[str], *, is_titled: bool) -> dict[str, str]:
     """The names that take turns, each with its role. "Problem" and "Fix" take turns too, and are nobody."""
     counts = Counter(mark.name for mark in marks)
     roles = {name: role for name in counts if (role := _role(name))}
     replies = sum(counts[name] for name, role in roles.items() if role == "assistant")
-    named = [mark for mark in marks if not _LABEL.search(mark.name)]
-    timed = [mark.name for mark in named if mark.clock]
     # "Model" and "Agent" are also just topics, so one heading of that name is not a reply.
     if replies > 1 or (replies and is_titled) or any(_PRODUCT.fullmatch(name.lower()) for name in counts):
-        others = {name: name for name in timed} if any(one.clock for one in marks if one.name in roles) else {}
+        # A timetable in a reply has times too, but they are not written as those of the turns are.
+        stamps = {_stamp_of(mark, lines) for mark in marks if mark.clock and mark.name in roles}
+        others = {
+            one.name: one.name for one in marks if _stamp_of(one, lines) in stamps and not _is_a_label(one.name)
+        }
         if "user" in roles.values():
             return others | roles
         asker = next((one.name for one, reply in pairwise(marks) if roles.get(reply.name) == "assistant"), "")
         if len(others.keys() - roles.keys()) > 1:
             return others | roles
         return roles | {asker: "user"} if asker not in roles and (counts[asker] > 1 or marks[0].rest) else {}
+    named = [mark for mark in marks if not _is_a_label(mark.name)]
+    if sum(counts[name] > 1 for name in {mark.name for mark in named}) < 2:  # an interview has its "Subject"
+        named = [mark for mark in marks if counts[mark.name] > 1 or not _is_a_label(mark.name)]
+    timed = [mark.name for mark in named if mark.clock]
     people = timed if len(timed) > 2 else [mark.name for mark in named if is_titled and counts[mark.name] > 1]
     if not 1 < len(set(people)) < len(people):
         return {}

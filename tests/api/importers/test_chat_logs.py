@@ -137,7 +137,9 @@ def test_no_turn_of_an_erased_paragraph_comes_back(local, save, monkeypatch):
 
 
 @pytest.mark.parametrize("clock", ["", "[2021-03-04 10:00] "])
-@pytest.mark.parametrize("name", ["Carol", "Mary Jane Smith", "Sean O'Brien", "Dr. Jan van der Berg", "李明"])
+@pytest.mark.parametrize(
+    "name", ["Carol", "Mary Price", "Mary Jane Smith", "Sean O'Brien", "Dr. Jan van der Berg", "李明"]
+)
 def test_someone_who_speaks_once_has_their_own_message(local, save, clock, name):
     turns = [("Ana", "Hi."), ("Bob", "Hello."), (name, "I am vegan."), ("Ana", "Noted."), ("Bob", "Fine.")]
     import_paths(local, save("chat.md", "".join(f"{clock}{who}: {text}\n" for who, text in turns)))
@@ -164,3 +166,14 @@ def test_a_label_within_a_message_is_nobody(local, save, aside):
 def test_several_people_may_talk_with_an_assistant(local, save):
     import_paths(local, save("chat.md", "[10:00] Ana: Lunch?\n[10:01] Claude: Soup.\n[10:02] Bob: I am vegan.\n"))
     assert [one.meta.get("name") for one in local.records()] == ["Ana", None, "Bob"]
+
+
+def test_a_timetable_in_a_reply_has_no_speakers(local, save):
+    reply = "Like so.\n10:00 Breakfast: eggs\n12:00 Lunch: soup"
+    import_paths(local, save("chat.md", f"[09:00] User: My day?\n[09:01] Assistant: {reply}\n"))
+    assert said(local) == [("user", "My day?"), ("assistant", reply)]
+
+
+def test_a_label_that_takes_every_other_turn_is_somebody(local, save):
+    import_paths(local, save("transcript.md", "Interviewer: And then?\nSubject: I left.\n" * 2))
+    assert [one.meta["name"] for one in local.records()] == ["Interviewer", "Subject"] * 2
