@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from afterword.ledger.kinds.catalogue import INTERPRETATIONS, OBSERVATIONS, RECORDS
 from afterword.projections.records import text_of
+from afterword.projections.state import Entry
 from afterword.retrieval.bundles.sources import retired_sentences
 from afterword.retrieval.index.column import Scores
 from afterword.retrieval.index.contents import CHANGE, USER
@@ -16,7 +17,7 @@ from afterword.retrieval.profile.person import PROMPTED, Person, Said
 from afterword.retrieval.profile.topics import HARMFUL, LASTING, TOPICS, is_only_a_request
 from afterword.retrieval.prompts.excerpts import excerpt_of, is_small_talk, question_in
 from afterword.retrieval.prompts.layout import Item
-from afterword.retrieval.results import Hit, Request, Span
+from afterword.retrieval.results import Hit, Request, Span, Stage
 from afterword.retrieval.text.imperatives import is_order
 from afterword.retrieval.text.sentences import sentence_ends
 from afterword.retrieval.text.terms import terms
@@ -35,6 +36,7 @@ _OWNS = re.compile(r"\b(?:my|our|(?:and|but|as|since|because) (?:i|we))\b", re.I
 _LOOKS_BACK = re.compile(r"\b(?:did|was|were|had|ha(?:ve|s) (?:i|we|s?he|they)|last|ago|ever|when|so far)\b", re.I)
 _LEAST_RECORDS = 1_000  # a small scope is taken to have so many, or every word would seem common
 _OF_TIME = frozenset(terms("today tomorrow tonight week weekend month year next day"))
+_STALE = "its time is over, or the rule that it gave has gone"
 
 
 class Unit(NamedTuple):
@@ -126,6 +128,25 @@ class Candidates:
             self._made[row] = None if is_copy or self._is_idle(row) else self._statement(row)
         return self._made[row]
 
+    def why_not(self, entry: Entry) -> tuple[Stage, str] | None:
+        """For a record that is not in the prompt. None if only the ranking can have kept it out."""
+        person, rows = self._person, self._person.open_rows_of(entry.position)
+        if entry.id in self.passed_over:
+            return "passed over", self.passed_over[entry.id]
+        if entry.is_rule:
+            return "passed over", "the rule is past its `valid_until`, or its conditions are not met"
+        if (person.table["weight"][person.rows_at(entry.position)] < LASTING).all():
+            return None
+        if not rows and person.is_theirs(entry.position):
+            return "passed over", "a fact that was drawn from it speaks for it"
+        if not rows:
+            return "passed over", "it is not in this user's profile, and was not among the turn's hits"
+        if all(self._is_stale(said) for said in filter(None, map(self.reader.said, rows))):
+            return "passed over", _STALE
+        if not any(map(self.statement, rows)):
+            return "passed over", "it repeats another statement, has been changed or retired, or tells nothing"
+        return "budget", "weightier statements, and those that bear on the turn, took the profile's room"
+
     def _is_idle(self, row: int) -> bool:
         """A request or a pleasantry, which tells nothing of whoever made it."""
         position, _, _, topic, sure, weight, *_ = self._person.table[row].item()
@@ -213,7 +234,7 @@ class Candidates:
         if len(rows) == 1 and (said := self.reader.said(rows[0])) and said.text.strip() == hit.text.strip():
             self._bearing.add(said.row)
             if self._is_stale(said):
-                return "its time is over, or the rule that it gave has gone"
+                return _STALE
             if not (self._asks_of_talk or self._is_bare_reply(hit.position)):
                 later = later or self._later.get(said.row, [])
                 unit = self._with_later(*self._less_retired(Item(hit, "profile"), later), said.row)

@@ -4,11 +4,10 @@ from afterword.ledger.errors import Conflict, InvalidInput
 from afterword.ledger.kinds.fields import Ref
 from afterword.projections.scope import Scope
 from afterword.projections.state import Entry
-from afterword.retrieval.index.index import Index
 from afterword.retrieval.prepare import prepare_again
 from afterword.retrieval.ranking.explanation import explain_recall
-from afterword.retrieval.recall import ready
-from afterword.retrieval.receipts import Arrangement, Receipt, view_of
+from afterword.retrieval.recall import find, ready
+from afterword.retrieval.receipts import Receipt, view_of
 from afterword.retrieval.results import Explanation, Stage
 
 _PARTS = {"rule": "a rule", "profile": "in the profile", "record": "a record", "conversation": "an earlier message"}
@@ -24,12 +23,20 @@ def explain(scope: Scope, receipt: Receipt, record: Ref) -> Explanation:
         raise InvalidInput("receipt: it did not show the record, and it lacks the query that would say why")
     index, entry = ready(scope, receipt.position, patient=True)[0], then.entry(entry.position)
     if receipt.prepared:
-        found = _in_a_prepare(scope, index, receipt, receipt.prepared, entry)
+        again = prepare_again(index, scope.view(), receipt, receipt.prepared)
+        shown, request = again.shown, again.request.model_copy(update={"budget": None})
+        found = explain_recall(index, then, request, entry, without=again.held)
+        if found.stage not in ("status", "reach"):
+            known = (
+                ("budget", "there was no room for it") if entry.id in again.left_out else again.offer.why_not(entry)
+            )
     else:
-        found = explain_recall(index, then, receipt, entry)
-    if found.stage == "shown":
+        shown, found = find(index, then, receipt), explain_recall(index, then, receipt, entry)
+    if any(hit.id == entry.id for hit in shown):
         raise Conflict("it was not shown, but the same call would show it now; `replay` says what has changed")
-    return found
+    if found.stage == "shown" and not known:
+        known = "budget", "it was found, but the profile or other hits took its place"
+    return Explanation(record=entry.id, stage=known[0], reason=known[1]) if known else found
 
 
 def _on_the_receipt(receipt: Receipt, entry: Entry) -> tuple[Stage, str] | None:
@@ -47,16 +54,3 @@ def _on_the_receipt(receipt: Receipt, entry: Entry) -> tuple[Stage, str] | None:
     if entry.position > receipt.position:
         return "status", "it had not been recorded yet"
     return None
-
-
-def _in_a_prepare(scope: Scope, index: Index, receipt: Receipt, arranged: Arrangement, entry: Entry) -> Explanation:
-    view = scope.view()
-    again = prepare_again(index, view, receipt, arranged)
-    if entry.id in again.layout.items:
-        return Explanation(record=entry.id, stage="shown", reason="")
-    if why := again.passed_over.get(entry.id):
-        return Explanation(record=entry.id, stage="passed over", reason=why)
-    if entry.id in again.left_out:
-        return Explanation(record=entry.id, stage="budget", reason=f"{receipt.budget:,} tokens had no room for it")
-    request = again.request.model_copy(update={"budget": None})
-    return explain_recall(index, view.at(receipt.position), request, entry, without=again.held)

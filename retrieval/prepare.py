@@ -56,7 +56,7 @@ class Arranged(NamedTuple):
     ranking: Ranking
     layout: Layout
     shown: list[Hit]
-    passed_over: dict[str, str]  # by id: why
+    offer: Candidates
     left_out: set[str]  # for want of room
     rules_left_out: int
 
@@ -209,7 +209,7 @@ def _arrange(
     left_out = wanted - layout.items.keys()
     by_id = {hit.id: hit for hit in (*hits, *rules)}
     shown = [by_id.get(one.record.id) or offer.reader.known[one.record.position] for one in layout.items.values()]
-    return Arranged(request, held, ranking, layout, shown, offer.passed_over, left_out, rules_left_out)
+    return Arranged(request, held, ranking, layout, shown, offer, left_out, rules_left_out)
 
 
 def _fill(layout: Layout, units: Iterable[Unit | None], share: float = 1, at_least: int = 0) -> bool:

@@ -66,7 +66,7 @@ def said_again(stored: Sequence[Entry], given: Sequence[Fields]) -> int:
     A retry comes at once. Hours later it is another "I took my tablets", unless it ends a whole conversation.
     """
     theirs = [place for place, turn in enumerate(given) if turn["speaker"] == "user"]
-    if len(given) - 1 not in theirs or not stored[-1].body:
+    if len(given) - 1 not in theirs or overlap(stored, given).end < len(given) or not stored[-1].body:
         return 0
     at, last = given[-1].get("at"), stored[-1].event
     waited = to_micros(parse_time(at)) - last.at if at else now() - last.recorded_at
@@ -122,10 +122,10 @@ class Window:
 
     def store_turns(self, since: int) -> list[Entry]:
         """As they come, call by call. A turn that was known at the position `since` may be said again."""
+        if again := said_again(self._stored, self._given):
+            steps = self._continuing(list(range(len(self._given)))[-again:], since)
+            return list(filter(None, map(self._take, steps.values())))
         start, end = self._run
-        if end - start == len(self._given):
-            again = range(end - said_again(self._stored, self._given), end)
-            return list(filter(None, map(self._take, self._continuing(list(again), since).values())))
         is_a_fork = not end and (self._is_a_fork() or self._is_asked_again() or self._opens_with_erased())
         old = self._old(is_a_fork=is_a_fork)
         seen = [self._known(place) or entry for place, entry in old.items() if not start <= place < end]

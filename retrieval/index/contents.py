@@ -28,6 +28,7 @@ CODE_OF = {kind: code for code, kind in enumerate(KINDS)}
 
 USER = -1  # in place of a speaker's code, as 0 is for no speaker
 THE_USER = ("user", "the user", "me")  # as a subject
+_SEVERAL = 1  # in place of a member, where it cannot be told which
 
 # Traits, as bits. A claim is a person's statement, a fact, preference or decision: what a later one can change.
 # A note is a claim in which nobody speaks of themselves.
@@ -68,7 +69,7 @@ def mark_of(event_hash: bytes, sentences: int) -> int:
 
 def member_of(name: object) -> int:
     """From the `name` of a user's message. 0 if it has none."""
-    return crc32(name.casefold().encode()) or 1 if name and isinstance(name, str) else 0
+    return max(crc32(name.casefold().encode()), _SEVERAL + 1) if name and isinstance(name, str) else 0
 
 
 @dataclass
@@ -176,8 +177,9 @@ class Contents:
         member = member_of(payload.get("meta", {}).get("name")) if speaker == "user" else 0
         if member and event.session and self.members.setdefault(event.session, member) != member:
             self.has_a_group = True
-        if event.kind in ("fact", "preference") and payload.get("subject", "user").casefold() in THE_USER:
-            member = next(filter(None, self.rows.values["member"][list(event.evidence)].tolist()[::-1]), 0)
+        if event.kind in ("fact", "preference") and payload.get("subject", "").casefold() in THE_USER:
+            members = set(self.rows.values["member"][list(event.evidence)].tolist()) - {0}
+            member = _SEVERAL if len(members) > 1 else max(members, default=0)
         manner, (statements, stances, embedded, relays) = manner_of(text), sentences_of(payload)
         # A question, or "I don't know", resembles the next asking of it more than the answer does.
         hollow = event.kind == "message" and (manner.shrugs or (manner.asking > _ONLY_ASKS and not statements))

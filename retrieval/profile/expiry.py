@@ -33,9 +33,10 @@ _A_TIME = rf"to(?:day|night|morrow)|this|next|(?:the )?\d\w*|{'|'.join(WEEKDAYS)
 # What has happened stays true, and what recurs or begins has no end.
 _LASTING = re.compile(
     r"\b(?:was|were|did|had|been|went|took|made|came|saw|met|found|bought|sold|lost|left|ran|put|told|began|won"
-    r"|(?<!ve )(?<!s )got|got \w+ed|quit|gave|ate|broke|became|every|each|always|usually|never|since|starting|as of"
+    r"|(?<!['’]ve )(?<!have )(?<!['’]s )(?<!\bhas )got|got \w+ed"
+    r"|quit|gave|ate|broke|became|every|each|always|usually|never|since|starting|as of"
     # "From Monday" is a beginning, unlike "from home", and unless its end is named too.
-    rf"|born|from (?:now|{_A_TIME})(?!.*\b(?:until|till|through)\b)"
+    rf"|born|from (?:early |mid.?|late |the \w+ of )?(?:now|{_A_TIME})(?!.*\b(?:until|till|through)\b)"
     r"|(?:i|we|he|she|they|just|ve|have|has)(?: \w+ly)? \w{2,}[^e]ed)\b|^\w{2,}[^e]ed\b",
     re.IGNORECASE,
 )
@@ -43,6 +44,9 @@ _OUTLASTS = re.compile(
     r"[,;:—，；、]|\b(?:und|aber|et|mais|y|pero|e|ma|mas|maar|и|но|and|but|so|because|as|mov\w+|start\w*|begin\w*|join\w*|retir\w+|marr\w+|quit\w*|switch\w*)\b",
     re.IGNORECASE,
 )
+_THIS_ONCE = re.compile(
+    r"(?:['’](?:m|re|ll)|\b(?:am|are|will))\b", re.IGNORECASE
+)  # a habit is in the simple present
 _ANY_DAY = datetime(2000, 1, 1, tzinfo=UTC)
 
 
@@ -72,9 +76,10 @@ def expiry_of(sentence: str, said: datetime) -> Expiry | None:
     found = found or [
         (phrase, one) for phrase, english in other_languages.times_in(sentence) for one in _WHEN.finditer(english)
     ]
+    habitual = () if _THIS_ONCE.search(sentence) else ("on", "is")
     try:
         ends = (
-            Expiry(phrase, _last_day(one, said.date()), (one["lead"] or "").lower() in ("on", "is"))
+            Expiry(phrase, _last_day(one, said.date()), (one["lead"] or "").lower() in habitual)
             for phrase, one in found
         )
         return max(ends, key=lambda one: one.last_day, default=None)

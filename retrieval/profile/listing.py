@@ -24,6 +24,7 @@ from afterword.retrieval.prompts.excerpts import is_small_talk
 from afterword.retrieval.prompts.lines import Moment
 from afterword.retrieval.ranking.eligibility import passing_test
 from afterword.retrieval.results import Breakdown, Bundle, Hit, Request, Statement
+from afterword.retrieval.text.imperatives import is_order
 
 _CURT, _LONGEST_QUESTION = 40, 120  # characters
 _LEAST = LASTING / 2  # which takes in plans and other people, and leaves out small talk
@@ -162,7 +163,9 @@ class Profile:
                     lasting[row] = said.span
                 head = _in_place_of(person, reader, said, later[-1]) if later else None
                 if head and head.entry.kind != "message" and reader.is_over(head):
-                    continue  # the rule that it gave has had its time
+                    if head.entry.state.pinned and is_order(said.text):
+                        continue  # the rule that it gave has had its time
+                    head = None
                 # A link across topics is too doubtful to put what would do harm out of sight.
                 if head is None or (said.weight >= HARMFUL and head.topic != said.topic):
                     line_of(said)

@@ -38,3 +38,18 @@ def test_a_receipt_with_no_query_says_only_what_it_showed(local):
     assert local.explain(receipt, lesson).stage == "shown"
     with pytest.raises(InvalidInput, match="did not show"):
         local.explain(receipt, other)
+
+
+def test_what_is_given_whatever_the_turn_is_not_put_down_to_the_ranking(local):
+    rule = local.interpret("Answer in French.", pinned=True, valid_until="2020-01-01")
+    fact = local.interpret("Is on crutches", kind="fact", subject="user", valid_until="2020-01-01")
+    *_, home = (
+        local.observe(text, speaker="user", session=text)
+        for text in ("I am allergic to walnuts.", "I have asthma.", "I use a hearing aid.", "I live in Porto.")
+    )
+    receipt = local.prepare("Explain tides", session="now", budget=120).receipt
+    assert [local.explain(receipt, one).stage for one in (rule, fact, home)] == [
+        "passed over",
+        "passed over",
+        "budget",
+    ]

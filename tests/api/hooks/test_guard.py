@@ -46,7 +46,7 @@ def test_reading_and_mere_mentions_are_let_through(command):
 
 def test_each_command_is_guarded_or_known_to_leave_the_rules_alone():
     harmless = """demo interpret learn challenge feedback measure alias close-session profile recall recall-across
-        briefing prompt cite why-not receipts retention follow-up index last-night nights review-queue mark-seen
-        serve mcp migrate doctor diff verify checkpoint export backup rebuild"""
+        briefing prompt cite why-not explain receipts retention follow-up index last-night nights review-queue
+        mark-seen serve mcp migrate doctor diff verify checkpoint export backup rebuild"""
     known = {*harmless.split(), *COMMANDS["Read"], *COMMANDS["Trials"], *COMMANDS["Improve"], "rules"}
     assert {name for section in COMMANDS.values() for name in section} - known == ALTERING

@@ -184,12 +184,13 @@ def test_a_new_turn_after_an_erasure_is_not_taken_for_the_erased_one(local, stor
     assert stored(local)[-3:] == ["I am allergic to nuts.", "Noted.", "Book dinner"]
 
 
-@pytest.mark.parametrize("window", [2, 3, 4, 100])
-def test_the_same_exchange_on_another_day_is_no_retry(local, window):
+@pytest.mark.parametrize("minutes", [[0], [0, 5]])
+@pytest.mark.parametrize("window", [2, 3, 4, 5, 6, 100])
+def test_the_same_exchange_on_another_day_is_no_retry(local, window, minutes):
     turns = []
     for day in range(1, 6):
         turns += chat("", "Did you take your tablets?", "Yes")[1:]
-        for minute in (0, 5):
+        for minute in minutes:
             local.prepare(turns[-window:], session="now", at=f"2031-03-0{day}T09:0{minute}Z")
     assert [(one.at.day, one.text) for one in local.records()] == [
         (place // 2 + 1, turn["content"]) for place, turn in enumerate(turns)

@@ -116,7 +116,7 @@ def test_an_earlier_asking_does_not_stand_in_for_what_is_known_of_someone(local)
 
 
 def test_a_weekly_routine_outlasts_its_week_and_an_appointment_does_not(local):
-    say(local, "My day off is Wednesday.", "I have a dentist appointment on Monday.")
+    say(local, "My day off is Wednesday.", "I have a dentist appointment on Monday.", "I'm off work on Friday.")
     (routine,) = local.profile(at="2099-01-01")
     assert (routine.text, routine.valid_until) == ("My day off is Wednesday.", None)
 
@@ -135,7 +135,7 @@ def test_in_a_group_a_fact_goes_to_whom_it_is_about(local):
         {"role": "user", "name": "Ana", "content": "We are expecting."},
         {"role": "user", "name": "Ben", "content": "Hi"},
     ]
-    hers, _ = local.observe_messages(turns, session="group")
+    hers, his = local.observe_messages(turns, session="group")
     local.interpret("Is pregnant", kind="fact", subject="user", evidence=[hers])
     local.interpret("Has a severe nut allergy", kind="fact", subject="Ben", evidence=[hers])
 
@@ -144,3 +144,13 @@ def test_in_a_group_a_fact_goes_to_whom_it_is_about(local):
         (False, True),
     ]
     assert "Is pregnant" in texts(local.profile("Ana"))
+
+    local.interpret("Is diabetic", kind="fact", subject="user", evidence=[hers, his])
+    assert not any("diabetic" in prompt_for(name, "Good evening.") for name in ("Ana", "Ben"))
+
+
+def test_a_statement_outlasts_a_rule_that_was_drawn_from_it(local):
+    (turn,) = say(local, "I am allergic to peanuts, so never suggest Thai food.")
+    rule = local.interpret("Never suggest Thai food.", pinned=True, evidence=[turn])
+    local.revise(rule, valid_until="2031-03-31", reason="A safe place opens in April.")
+    assert texts(local.profile(at="2031-06-01")) == [turn.text]
