@@ -27,6 +27,7 @@ from afterword.ledger.errors import Conflict, InvalidInput, NotFound
 from afterword.ledger.kinds import catalogue
 from afterword.memory import Memory
 from afterword.projections.records import Record
+from afterword.projections.write.items import ITEM, is_same
 from afterword.retrieval.results import Hit, Prepared
 
 _STANDING = ("recorded", "provisional", "supported", "limited", "inconclusive", "disputed")
@@ -194,11 +195,14 @@ class AfterwordStore(BaseStore):
             *twins, latest = versions
             self._replace(twins, None)
             reason = "Put through LangGraph."
-            if (latest.text, latest.meta) == (fields["text"], fields["meta"]):
-                # The same claim again keeps the support that it has earned.
-                self.memory.revise(latest, latest.text, reason=reason, wording_only=True, meta=fields["meta"])
-            else:
+            if not is_same(latest.meta.get(ITEM), item := fields["meta"][ITEM]):
                 self.memory.revise(latest, reason=reason, **fields)
+            elif items.value_of(latest) == item["value"]:
+                # The same claim again keeps the support that it has earned.
+                self.memory.revise(latest, latest.text, reason=reason, wording_only=True, meta=latest.meta)
+            else:  # the first release edited the text alone, and a version with the same copy would pass for an edit
+                self._replace([latest], None)
+                self._replace([], fields)
 
 
 def _checked(put: PutOp) -> dict[str, Any] | None:

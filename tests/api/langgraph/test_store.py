@@ -274,3 +274,24 @@ def test_a_mistaken_call_says_what_is_wanted(local):
         store.prepare("Hello")
     with pytest.raises(InvalidInput, match="give a Memory"):
         AfterwordStore(AsyncMemory(local))
+
+
+@pytest.mark.parametrize(
+    "again", [{"owed": 1, "name": "Ana"}, {"name": "Ana", "owed": 1.0}, {"name": "Ana", "owed": True}]
+)
+def test_an_equal_value_that_is_spelt_otherwise_comes_back_whole(local, again):
+    store = AfterwordStore(local)
+    store.put(ANA, "account", {"name": "Ana", "owed": 1})
+    store.put(ANA, "account", again)
+    value = store.get(ANA, "account").value
+    assert (value, type(value["owed"])) == (again, type(again["owed"]))
+
+
+def test_a_value_can_be_put_back_after_an_edit_that_left_its_copy_as_it_was(local, monkeypatch):
+    store, value = AfterwordStore(local), {"name": "Ana", "owed": 1}
+    store.put(ANA, "account", value)
+    with monkeypatch.context() as as_first_released:
+        as_first_released.setattr("afterword.projections.write.items.merged", lambda old, new: {**old, **new})
+        local.revise(store.record(ANA, "account"), "Ana owes nothing.", reason="Paid.")
+    store.put(ANA, "account", value)
+    assert store.get(ANA, "account").value == value
