@@ -11,6 +11,7 @@ from afterword.retrieval.reminders.breaches import broken_by
 from afterword.retrieval.reminders.lessons import Lessons
 from afterword.retrieval.reminders.matching import Action, flag_names, rules_out
 from afterword.retrieval.reminders.rules import RuleInForce
+from afterword.retrieval.text import shell
 from afterword.retrieval.text.sentences import excerpt
 from afterword.workers.consolidation.derived import draw, name_for, resting_on, retire, versions, wake
 from afterword.workers.consolidation.transcript import Turn, in_order, is_quotable
@@ -21,6 +22,7 @@ _LONGEST_COMMAND = 200  # a longer one is a script, written for one occasion
 
 _HIDES_FAILURE = re.compile(
     r"\||;|--help\b|--version\b|--dry-run\b|--collect-only\b|--no-verify\b| -k | --deselect"
+    r"|\bmake\b.* (?:-n|--just-print)\b"
 )
 _UNKNOWN_WORD = re.compile(
     r"unknown|unrecognized|invalid|missing script|no rule|no such|not found|not a ", re.IGNORECASE
@@ -54,8 +56,10 @@ class Fix:
     @property
     def gist(self) -> list[str]:
         """What went wrong and what mended it, whichever file, branch or number it was tried on."""
+        first, _, second = self.failure.program.partition(" ")
+        program = first if _PARTICULAR.search(second) else self.failure.program
         if flags := _refused_flags(self.failure, self.success):
-            return [self.failure.program, *flags]
+            return [program, *flags]
         old, new = (set(turn.bare_command.split()) for turn in (self.failure, self.success))
         changed = sorted(
             word.partition("=")[0] for word in old ^ new if not _PARTICULAR.search(word.partition("=")[0])
@@ -67,7 +71,7 @@ class Fix:
             for word in words
             if not (word.startswith("-") or _PARTICULAR.search(word)) or word in self.failure.fault
         ]
-        return [self.failure.program, *changed, *remedies, *named]
+        return [program, *changed, *remedies, *named]
 
     @property
     def text(self) -> str:
@@ -140,6 +144,8 @@ def _is_repair(failure: Turn, success: Turn) -> bool:
     dropped = [word for word in old if word not in new]
     added = [word for word in new if word not in old]
     if not dropped:
+        if len(old) == 1 and not _runs(success, failure):
+            return False
         # A launcher, an earlier step, a variable or an option. A further argument only narrows what is tried.
         return bool(added) and (new[0] != old[0] or new[-len(old) :] == old or added[0].startswith("-"))
     if len(dropped) > len(old) / 2:
@@ -152,6 +158,15 @@ def _is_repair(failure: Turn, success: Turn) -> bool:
     # With another branch, target or script in place of the missing one, it is another job.
     is_unknown = len(dropped) == 1 and _UNKNOWN_WORD.search(failure.fault) and dropped[0] in failure.fault
     return bool(is_unknown) and any(_is_respelt(dropped[0], word, failure) for word in added)
+
+
+def _runs(success: Turn, failure: Turn) -> bool:
+    """A command of one word is also a file or a package, which `rm ./old.sh` names without running it."""
+    outer, words = shell.steps(success.bare_command), success.bare_command.split()
+    ran = {step.program for step in (*outer, *shell.inner_steps(outer))}
+    return bool({"run", "exec"} & set(words)) or any(
+        one.program in ran for one in shell.steps(failure.bare_command)
+    )
 
 
 def _keeps_its_aim(flag: str, added: Sequence[str], failure: Turn) -> bool:

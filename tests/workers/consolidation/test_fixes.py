@@ -134,6 +134,12 @@ def test_what_was_done_while_a_server_was_down_is_no_fix(local, fault):
 @pytest.mark.parametrize(
     ("first", "error", "second", "is_fix"),
     [
+        ("./old.sh", "Error: invalid host", "rm ./old.sh", False),
+        ("./backup.sh", "Error: missing token", "git add ./backup.sh", False),
+        ("./sync.sh", "./sync.sh: Permission denied", "bash ./sync.sh", True),
+        ("pytest", "sh: pytest: not found", "python -m pytest", True),
+        ("pytest", "sh: pytest: not found", "docker compose exec app pytest", True),
+        ("make deploy", "Error: missing token", "make deploy -n", False),
         ("./deploy.sh --env=staging", "Error: the cluster is unreachable", "./deploy.sh --env=production", False),
         ("terraform destroy --target=module.tmp", "Error: Invalid --target", "terraform destroy", False),
         ("git push origin feature", "error: src refspec feature not found", "git push origin main", False),
@@ -174,3 +180,12 @@ def test_a_fix_that_faded_wakes_when_it_is_needed_again(local, is_archived):
     for session in ("tue", "wed"):
         converse(local, *FIXED, session=session)
     assert [one.dormant for one in drawn(local)] == [is_archived]
+
+
+def test_a_fix_is_kept_once_for_all_the_files_that_it_was_tried_on(local):
+    for file in ("tests/test_cart.py", "tests/test_login.py"):
+        converse(
+            local, failed(f"pytest {file}", "sh: pytest: not found"), ran(f"uv run pytest {file}"), session=file
+        )
+    (lesson,) = drawn(local)
+    assert local.remind(command="pytest tests/test_login.py").shown == (lesson.id,)
