@@ -235,7 +235,9 @@ class _Step:
             if entry.state.wrong:
                 continue
             reached = []
-            if may_withdraw and not self.has_support(entry):
+            # A person has vouched for a rule, so it outlasts its evidence, unless that was their own giving of it.
+            is_vouched_for = entry.state.pinned and not entry.event.quoted
+            if may_withdraw and not (is_vouched_for or self.has_support(entry)):
                 reached = self.mark_wrong(entry.position)
             elif self.event.position not in entry.state.disputes:
                 self.change(entry.position, disputes=(*entry.state.disputes, self.event.position))

@@ -70,13 +70,15 @@ def bind(
 
     pinning.require_person(author, "make a rule binding")
     entry = _rule(tx, rule)
-    if not (patterns or files):
+    if own_words := not (patterns or files):
         patterns, files = forbidden_by(text_of(entry))
     if not (patterns or files):
         raise InvalidInput("commands: the rule names no command or file that it forbids; say which it covers")
     if empty := [pattern for pattern in patterns if not steps(pattern)]:
         raise InvalidInput(f"commands: {empty[0]!r:.80} names no program")
-    commands.respond(tx, author, entry, Binding(commands=patterns, files=files), signal=decision)
+    commands.respond(
+        tx, author, entry, Binding(commands=patterns, files=files, own_words=own_words), signal=decision
+    )
     return tx.find(rule)
 
 

@@ -40,6 +40,9 @@ class Binding(Content):
     kind: Literal["binding"] = Field("binding", exclude=True)
     commands: Texts = ()
     files: Texts = ()
+    own_words: bool = Field(
+        False, description="They are what the rule's words forbade, and follow an edit of those."
+    )
 
 
 class Breach(Content):

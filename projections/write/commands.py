@@ -107,6 +107,7 @@ def record(tx: Transaction, author: Author, content: Statement, **options: Any) 
         options |= pinning.standing(tx, author, content, options)
         if known := pinning.already_suggested(tx, content, options):
             return known
+        pinning.keep_bindings(tx, options)
     before = tx.position
     entry = tx.append(author, content, **options)
     if entry.event.supersedes and not entry.event.wording_only:

@@ -170,3 +170,14 @@ def _asked_the_same(first: Envelope, pinned: bool, supersedes: tuple[int, ...]) 
 
 def _plain(text: str) -> str:
     return text.translate(_APOSTROPHES).casefold().strip()
+
+
+def keep_bindings(tx: Transaction, links: dict[str, Any]) -> None:
+    """A rule has one binding, so a merger of two that have theirs would drop one unseen."""
+    bound = [
+        one.id for one in map(tx.entries.get, links.get("supersedes", ())) if one.is_rule and one.state.binding
+    ]
+    if len(bound) > 1 and not links.get("suggested"):
+        raise Conflict(
+            f"{' and '.join(bound)} each have a binding; unbind them, and bind the rule that merges them"
+        )

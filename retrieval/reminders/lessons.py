@@ -182,7 +182,12 @@ class Lessons:
         if not rule.state.binding:
             return None
         binding = self._row(rule.state.binding)
-        return BoundTo(binding.event.signal, binding.fields.get("commands", ()), binding.fields.get("files", ()))
+        covered = binding.fields.get("commands", ()), binding.fields.get("files", ())
+        if binding.fields.get("own_words") and binding.position < rule.position:  # it has been edited since
+            from afterword.retrieval.reminders.breaches import forbidden_by
+
+            covered = forbidden if any(forbidden := forbidden_by(rule.fields["text"])) else covered
+        return BoundTo(binding.event.signal, *covered)
 
     def _let_through(self, rows: list[_Row]) -> list[_Row]:
         withheld = self._withhold([row.position for row in rows]) if rows else ()

@@ -29,7 +29,9 @@ _GROUNDS: dict[Ground, str] = {
 _SIGNS = {"!=": "is not", "<=": "is at most", ">=": "is at least"}
 
 
-def explain(judgment: Judgment, evidence: Evidence, policy: ReviewPolicy, now: datetime) -> Verdict:
+def explain(
+    judgment: Judgment, evidence: Evidence, policy: ReviewPolicy, now: datetime, *, has_an_aim: bool
+) -> Verdict:
     """For a `limited` verdict, the effect is that within its condition."""
     split, bar = judgment.split, math.log(policy.threshold)
     counted = [one for one in evidence.sources if one.deciding]
@@ -48,6 +50,8 @@ def explain(judgment: Judgment, evidence: Evidence, policy: ReviewPolicy, now: d
         sentences.append(_basis(weighed))
     if lift:
         sentences.append(f"The measured change in {lift[0]} is {lift[1]:+.1%}.")
+        if not has_an_aim and any("direction" not in one.objective.payload for one in weighed if one.objective):
+            sentences.append("No direction was given for it, so a rise counts as help.")
     if judgment.ground in ("guardrail", "breach"):
         sentences += _guardrails(evidence.sources)
     if not inconclusive and judge(evidence.sources, policy).verdict != judgment.verdict:

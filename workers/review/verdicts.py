@@ -107,10 +107,13 @@ def _review(night: JobContext, view: View, record: Entry, policy: ReviewPolicy, 
         if is_misdated or not (last and by_trial and state.verdict and trials.says_the_same(last, effect)):
             give(trials.verdict_of(effect, found.as_of, policy, night.now), effect.verdict, signal=BY_TRIAL)
     elif state.verdict or evidence.set_aside or any(one.deciding or one.guardrails for one in evidence.sources):
-        verdict = explain(judgment, evidence, policy, night.now)
+        verdict = explain(judgment, evidence, policy, night.now, has_an_aim="objective" in record.payload)
+        name = judgment.verdict
+        if record.is_rule and name == "limited" != state.verdict:  # only a person narrows a rule
+            name, verdict = "disputed", verdict.model_copy(update={"conditions": ()})
         already_said = last and (state.verdict, last.event.inputs, last.payload.get("reason"))
-        if is_misdated or already_said != (judgment.verdict, evidence.inputs, verdict.reason):
-            give(verdict, judgment.verdict, inputs=evidence.inputs)
+        if is_misdated or already_said != (name, evidence.inputs, verdict.reason):
+            give(verdict, name, inputs=evidence.inputs)
 
 
 def _trial_decides(

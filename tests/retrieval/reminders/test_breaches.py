@@ -135,3 +135,29 @@ def test_only_a_person_binds_and_only_a_rule_that_says_what_it_covers(local):
 def test_a_binding_on_files_holds_from_any_folder_of_the_project(below, action, stopped):
     rule = RuleInForce("1", 1, "", "", BoundTo("deny", files=["db/migrations/"]), None)
     assert bool(decide([rule], Action(**action, folder=f"/srv/app{below}", project="/srv/app"))) == stopped
+
+
+def test_a_binding_on_a_rules_own_words_follows_an_edit(local):
+    def decisions():
+        return [local.remind(command=f"{program} install").decision for program in ("npm", "pnpm")]
+
+    rule = local.bind(local.interpret("Never run `npm install`.", pinned=True), "deny")
+    rule = local.revise(rule, "Never run `pnpm install`.", reason="We moved back.")
+    assert decisions() == [None, "deny"]
+
+
+def test_a_merger_cannot_drop_a_binding(local):
+    rules = [local.interpret(f"Never run `{one}`.", pinned=True) for one in ("git push -f", "terraform destroy")]
+    for rule in rules:
+        local.bind(rule, "deny")
+    with pytest.raises(Conflict, match="unbind"):
+        local.interpret("Destroy nothing.", supersedes=rules)
+    assert local.remind(command="terraform destroy").decision == "deny"
+
+
+def test_a_rule_that_a_person_pinned_outlasts_the_episode_that_it_came_from(local):
+    episode = local.learn("Deploy billing", outcome="failure", lessons=["Never run `terraform destroy`."])
+    local.bind(rule := local.pin(episode.drawn[0]), "deny")
+    local.correct(episode, reason="Logged against the wrong ticket.")
+    assert local.remind(command="terraform destroy").decision == "deny"
+    assert [(one.id, one.status) for one in local.review_queue()] == [(rule.id, "disputed")]

@@ -266,3 +266,20 @@ def test_erasing_a_persons_limit_does_not_lift_it(local, lesson):
     assert [one.id for one in local.review_queue()] == [lesson.id]
     report(local, lesson, "harmed", 50)
     assert reviewed(local, lesson).status == "disputed"
+
+
+def test_the_night_does_not_narrow_a_rule_but_asks_a_person(local):
+    rule = local.interpret("Ask for approval before a refund.", pinned=True)
+    report(local, rule, "helped", 24, context={"plan": "pro"})
+    report(local, rule, "harmed", 24, context={"plan": "free"})
+    assert "plan is pro" in reviewed(local, rule).cause.text
+    assert f"- {rule.text}\n" in local.briefing(context={"plan": "free"}).prompt()
+    assert [one.id for one in local.review_queue()] == [rule.id]
+
+
+@pytest.mark.parametrize(("aim", "direction"), [(None, None), ("clicks", None), (None, "up")])
+def test_a_verdict_says_if_it_took_a_rise_for_help_untold(local, aim, direction):
+    lesson = local.interpret("Lead with the benefit.", objective=aim)
+    for run in range(8):
+        local.measure(lesson, metric="clicks", source=f"page-{run}", direction=direction, **WIN)
+    assert ("No direction" in reviewed(local, lesson).cause.text) == (not aim and not direction)
