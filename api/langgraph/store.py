@@ -200,7 +200,7 @@ class AfterwordStore(BaseStore):
             elif items.value_of(latest) == item["value"]:
                 # The same claim again keeps the support that it has earned.
                 self.memory.revise(latest, latest.text, reason=reason, wording_only=True, meta=latest.meta)
-            else:  # the first release edited the text alone, and a version with the same copy would pass for an edit
+            else:  # the first release edited the text alone, and a new text with that copy would pass for an edit
                 self._replace([latest], None)
                 self._replace([], fields)
 
