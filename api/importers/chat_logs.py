@@ -213,6 +213,8 @@ def _marks(lines: list[str]) -> Iterator[_Mark]:
         line, clock = _less_its_clock(line)
         if not in_code and (found := _MARK.match(line.strip())) and _may_be_a_name(found["name"]):
             style = found["style"]
+            if style.startswith("#") and found["name"].count(" ") > 1:
+                continue  # a title
             if style.strip("> -") or found["rest"] is not None or line.rstrip().endswith(":"):
                 yield _Mark(number, style, found["name"], found["rest"] or "", clock)
 
@@ -257,11 +259,10 @@ def _speakers(marks: list[_Mark], lines: list[str], *, is_titled: bool) -> dict[
     replies = sum(counts[name] for name, role in roles.items() if role == "assistant")
     # "Model" and "Agent" are also just topics, so one heading of that name is not a reply.
     if replies > 1 or (replies and is_titled) or any(_PRODUCT.fullmatch(name.lower()) for name in counts):
-        # A timetable in a reply has times too, but they are not written as those of the turns are.
+        # A timetable in a reply has times too, but they are earlier or not written as those of the turns are.
         stamps = {_stamp_of(mark, lines) for mark in marks if mark.clock and mark.name in roles}
-        others = {
-            one.name: one.name for one in marks if _stamp_of(one, lines) in stamps and not _is_a_label(one.name)
-        }
+        timely = (one for one in _in_order_of_time(marks, roles) if _stamp_of(one, lines) in stamps)
+        others = {one.name: one.name for one in timely if not _is_a_label(one.name)}
         if "user" in roles.values():
             return others | roles
         asker = next((one.name for one, reply in pairwise(marks) if roles.get(reply.name) == "assistant"), "")
@@ -271,14 +272,32 @@ def _speakers(marks: list[_Mark], lines: list[str], *, is_titled: bool) -> dict[
     named = [mark for mark in marks if not _is_a_label(mark.name)]
     if sum(counts[name] > 1 for name in {mark.name for mark in named}) < 2:  # an interview has its "Subject"
         named = [mark for mark in marks if counts[mark.name] > 1 or not _is_a_label(mark.name)]
-    timed = [mark.name for mark in named if mark.clock]
+    timed = [mark.name for mark in named if mark.clock and (is_titled or not _heads_an_entry(mark, lines))]
     people = timed if len(timed) > 2 else [mark.name for mark in named if is_titled and counts[mark.name] > 1]
     if not 1 < len(set(people)) < len(people):
         return {}
-    if len(timed) <= 2:
+    if len(timed) <= 2 and not marks[0].style.startswith("#"):  # a heading that comes once is within a message
         regulars = [mark for mark in named if counts[mark.name] > 1]
         people += [mark.name for mark in _laid_out_like(regulars, named, lines)]
     return {name: name for name in people}
+
+
+def _heads_an_entry(mark: _Mark, lines: list[str]) -> bool:
+    """As "## 10:00 - Staging Deploy" does, in a journal."""
+    return (
+        mark.style.startswith("#") and " " in mark.name and mark.clock in lines[mark.line].partition(mark.name)[0]
+    )
+
+
+def _in_order_of_time(marks: list[_Mark], roles: Container[str]) -> Iterator[_Mark]:
+    """Less those whose figures are lower than those of the role before them."""
+    latest: list[int] = []
+    for mark in marks:
+        figures = list(map(int, re.findall(r"\d+", mark.clock)))
+        if mark.name in roles:
+            latest = figures
+        if figures >= latest:
+            yield mark
 
 
 def _laid_out_like(regulars: list[_Mark], marks: list[_Mark], lines: list[str]) -> Iterator[_Mark]:

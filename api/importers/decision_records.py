@@ -318,7 +318,7 @@ def steps(name: str, folder: Folder, reading: Reading) -> Iterator[Step]:
     elif not is_out and _is_back_in_force(earlier, versions, folder, name):
         yield versions.version(identity, fields, follows, "")
     elif not follows and not _is_edited(earlier, fields, reading, is_out=is_out):
-        key = str(earlier.key)
+        key, is_out = str(earlier.key), is_out and not _is_anothers(earlier, reading)
         yield unchanged(earlier)
     elif earlier.successors or versions.is_overruled(earlier):
         reading.skipped[OVERRULED] += 1
@@ -370,10 +370,16 @@ def _imported(record: DecisionRecord, versions: Versions, reading: Reading) -> R
     return found and versions.last_edit(found)
 
 
+def _is_anothers(earlier: Record, reading: Reading) -> bool:
+    """Another project has a record in the same words, and only its own file can change or end it."""
+    return file_of(earlier) != reading.name and not is_moved(earlier)
+
+
 def _is_edited(earlier: Record, fields: Fields, reading: Reading, *, is_out: bool) -> bool:
-    if file_of(earlier) != reading.name and not is_moved(earlier):
-        return False  # another project has a record in the same words
+    if _is_anothers(earlier, reading):
+        return False
     was, now = (earlier.text, earlier.details["rationale"] or ""), (fields["text"], fields["rationale"] or "")
     was = Masker(reading.masker.enabled)(was)  # it may have been stored when less was masked
-    is_back = is_retired_by_import(earlier) and not is_out
-    return identity_of(*was) != identity_of(*now) or is_back or fields["at"] not in (None, earlier.at)
+    if identity_of(*was) != identity_of(*now) or (is_retired_by_import(earlier) and not is_out):
+        return True
+    return earlier.status == "provisional" and fields["at"] not in (None, earlier.at)  # or a verdict would be lost

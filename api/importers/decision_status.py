@@ -13,7 +13,8 @@ from afterword.retrieval.text.sentences import excerpt
 from afterword.retrieval.text.vocabulary import MONTH
 
 _BOX = re.compile(r"(?:[-*+] +)?\[([ xX])\] +((?:(?! \[[ xX]\] ).)*)")
-_IN_FORCE = r"(?:re-?)?(?:accepted|approved|adopted)|active|reinstated|restored"
+_TAKEN_UP = r"(?:re-?)?(?:accepted|approved|adopted)|reinstated|restored"
+_IN_FORCE = rf"{_TAKEN_UP}|active"
 _STATUSES = {
     "refused": r"rejected|declined|decided against|not (?:accepted|approved|adopted)|won['’]?t ?(?:do|fix)",
     "undecided": r"proposed|pending|draft|open|in review|under review|deferred|on hold",
@@ -29,12 +30,13 @@ _STATUS = re.compile(
 # A later status has no object, as "Replaced MySQL" and "Open questions" have.
 _ALONE = re.compile(
     r" *(?:$|[^\w\s`'\"“]|\d+(?:[-/.]\d|st|nd|rd|th)|\d{4}|(?:by|with|on|in|at|as|for|after|since|because|due|until"
-    rf"|following|per|and|but|then|again|(?-i:[a-z]+ly)|(?:\d+ )?{MONTH})\b)",
+    rf"|following|before|from|last|now|v\d+|per|and|but|then|again|(?-i:[a-z]+ly)|(?:\d+ )?{MONTH})\b)",
     re.IGNORECASE,
 )
 _NEXT_CLAUSE = re.compile(r" by [^,;.]{1,80}?(?:[,;.]| and | then )|.{1,200}?(?:[.;] |→|->)")
 _NEXT_LINE = re.compile(r"\n\s*\n|\n(?! *[a-z])")  # one that opens in lower case was only wrapped
 _AFTERWARDS = re.compile(r"\b(?:then|later|now)\b|→|->", re.IGNORECASE)
+_A_MONTH = re.compile(rf"\b{MONTH} \d{{4}}\b", re.IGNORECASE)
 _OUT_OF_FORCE = ("refused", "ended")
 _LONGEST_STATUS = 60  # characters
 
@@ -61,6 +63,10 @@ def _standing(status: str) -> tuple[str | None, str]:
     entries = [one for one in read if one and (read[0] or one.at)]
     if not entries:
         return None, ""
+    if entries[-1].word.lower() in ("proposed", "draft") and entries[0].standing != "undecided":
+        entries.reverse()  # the newest came first
+    if any(one.standing in _OUT_OF_FORCE for one in entries):  # "Implemented" may then tell of the removal
+        entries = [one for one in entries if one.standing != "taken" or re.fullmatch(_IN_FORCE, one.word, re.I)]
     if all(one.at for one in entries):
         return max(reversed(entries), key=lambda one: one.at or 0)[:2]
     last = entries[0]
@@ -79,12 +85,13 @@ def _entry(line: str, *, is_first: bool) -> _Entry | None:
         if last.lastgroup in _OUT_OF_FORCE:
             gap = line[last.end() : found.start(found.lastgroup or 0)]
             follows = _AFTERWARDS.search(gap) or (last.lastgroup == "refused" and "," in gap and "(" not in gap)
-            if not (follows and found["taken"]):
+            if not (follows and re.fullmatch(_TAKEN_UP, found["taken"] or "", re.IGNORECASE)):
                 break
         last = found
     at = None
     with suppress(InvalidInput):
-        at = parse_time(dates[-1]) if (dates := DATE.findall(line)) else None
+        dates = DATE.findall(line) or [f"1 {month[0]}" for month in _A_MONTH.finditer(line)]
+        at = parse_time(dates[-1]) if dates else None
     return _Entry(str(last.lastgroup), last[last.lastgroup or 0], line, at)
 
 
@@ -95,9 +102,12 @@ def _next_status(last: re.Match[str]) -> re.Match[str] | None:
 
 
 def _is_a_later_status(found: re.Match[str]) -> bool:
-    """That it amends or supersedes another says nothing new of its own standing."""
+    """That it amends or supersedes another says nothing new of its own standing, nor does "Rejected: MySQL"."""
     is_a_link = re.match(r"(?i)amend|super[sc]e+des", found["taken"] or "")
-    return not is_a_link and bool(_ALONE.match(found.string, found.end()))
+    is_a_field = (found["refused"] or found["undecided"]) and re.match(
+        r"\W*: *[^\W\d]", found.string[found.end() :]
+    )
+    return not (is_a_link or is_a_field) and bool(_ALONE.match(found.string, found.end()))
 
 
 def _brings_back(entry: _Entry, last: _Entry) -> bool:

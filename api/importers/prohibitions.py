@@ -43,7 +43,7 @@ _LONGEST = 200  # characters of a heading or a sentence that only announces a li
 def announcement_in(paragraph: str) -> str:
     """Its last sentence, if that forbids what comes next, as "Never do any of the following." does."""
     *before, last = sentences(" ".join(paragraph.split())) or [""]
-    words = plain(last)
+    words = plain(re.sub(r"`[^`]+`", "code", last))  # "Never use `any`" has its object
     if len(words) > _LONGEST or not re.search(_FORBIDS, words, re.IGNORECASE):
         return ""
     # After another sentence, "Never edit these." and "That is forbidden." point back.

@@ -41,7 +41,7 @@ class Binding(Content):
     commands: Texts = ()
     files: Texts = ()
     own_words: bool = Field(
-        False, description="They are what the rule's words forbade, and follow an edit of those."
+        False, description="They are what the rule's words forbade, and an edit can add to them."
     )
 
 

@@ -182,12 +182,14 @@ class Lessons:
         if not rule.state.binding:
             return None
         binding = self._row(rule.state.binding)
-        covered = binding.fields.get("commands", ()), binding.fields.get("files", ())
+        commands, files = binding.fields.get("commands", ()), binding.fields.get("files", ())
         if binding.fields.get("own_words") and binding.position < rule.position:  # it has been edited since
             from afterword.retrieval.reminders.breaches import forbidden_by
 
-            covered = forbidden if any(forbidden := forbidden_by(rule.fields["text"])) else covered
-        return BoundTo(binding.event.signal, *covered)
+            # Nothing is dropped, since the new words may forbid it in a way that cannot be read.
+            more, more_files = forbidden_by(rule.fields["text"])
+            commands, files = list(dict.fromkeys((*commands, *more))), list(dict.fromkeys((*files, *more_files)))
+        return BoundTo(binding.event.signal, commands, files)
 
     def _let_through(self, rows: list[_Row]) -> list[_Row]:
         withheld = self._withhold([row.position for row in rows]) if rows else ()

@@ -177,3 +177,22 @@ def test_a_timetable_in_a_reply_has_no_speakers(local, save):
 def test_a_label_that_takes_every_other_turn_is_somebody(local, save):
     import_paths(local, save("transcript.md", "Interviewer: And then?\nSubject: I left.\n" * 2))
     assert [one.meta["name"] for one in local.records()] == ["Interviewer", "Subject"] * 2
+
+
+@pytest.mark.parametrize("title", ["Staging Deploy", "Daily Standup Meeting"])
+def test_a_journal_with_times_is_no_chat(local, save, title):
+    entries = [
+        (4, title, "Pin node 20."),
+        (5, "Fixed Login", "Wait for the cookie."),
+        (6, title, "Warm the cache."),
+    ]
+    import_paths(
+        local, save("log.md", "".join("## March {}, 2021 3:10 pm - {}\n- {}\n".format(*one) for one in entries))
+    )
+    assert [one.kind for one in local.records()] == ["lesson"] * 3
+
+
+def test_a_log_that_is_pasted_into_a_turn_has_no_speakers(local, save):
+    pasted = "It says\n[09:00] nginx: upstream timed out"
+    import_paths(local, save("chat.md", f"[10:02] Me: {pasted}\n[10:03] Claude: Raise the pool.\n"))
+    assert said(local) == [("user", pasted), ("assistant", "Raise the pool.")]

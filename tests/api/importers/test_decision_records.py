@@ -199,6 +199,13 @@ def test_a_gzipped_copy_does_not_make_a_records_number_ambiguous(local, adr):
         ("Deprecated\n\n- 2020-01-01: Proposed\n- 2020-02-01: Accepted", "Use Kafka", "withdrawn"),
         ("Deprecated (accepted 2020-02-01)", "Use Kafka", "withdrawn"),
         ("Superseded by ADR-9\n\nSupersedes ADR-7", "Use Kafka", "withdrawn"),
+        ("Rejected, decided by the board", "Use Kafka", "withdrawn"),
+        ("Superseded by ADR-7, now active", "Use Kafka", "withdrawn"),
+        ("Accepted\n\nDeprecated last year", "Use Kafka", "withdrawn"),
+        ("* Deprecated in March 2026\n* Accepted in May 2025", "Use Kafka", "withdrawn"),
+        ("Accepted by the team.\n\nRejected: MySQL, MongoDB", "Use Kafka", "provisional"),
+        ("- Deprecated\n- Accepted\n- Proposed", "Use Kafka", "withdrawn"),
+        ("Deprecated 2026-03-01\n\nImplemented 2026-04-01 (removal)", "Use Kafka", "withdrawn"),
         ("Deferred", "Use Kafka (deferred, not yet accepted)", "provisional"),
         ("Abgelehnt", "Use Kafka (status: Abgelehnt)", "provisional"),
     ],
@@ -231,3 +238,18 @@ def test_a_date_that_is_mended_makes_a_new_version(local, save):
     for day in ("04/03/2024", "2024-03-04", "4 March 2024"):
         import_paths(local, save("adr/0001-x.md", f"# Queue\n\nDate: {day}\n\n## Decision\n\nRedis.\n"))
     assert [(one.version, f"{one.at:%F}") for one in local.records(status="provisional")] == [(2, "2024-03-04")]
+
+
+def test_a_mended_date_sheds_no_ruling(local, save):
+    text = "# Queue\n\nDate: {}\n\n## Decision\n\nRedis.\n"
+    import_paths(local, save("adr/0001-x.md", text.format("2024-03-04")))
+    local.rule(local.records()[0], "dispute", reason="It lost jobs.")
+    import_paths(local, save("adr/0001-x.md", text.format("2024-03-05")))
+    assert [one.status for one in local.records()] == ["disputed"]
+
+
+def test_another_projects_copy_does_not_end_a_record(local, save):
+    text = "# Queue\n\n## Status\n\n{}\n\n## Decision\n\nRedis.\n"
+    for project, status in (("shop", "Accepted"), ("blog", "Deprecated")) * 2:
+        import_paths(local, save(f"{project}/adr/0001-x.md", text.format(status)))
+    assert [one.status for one in local.records()] == ["provisional"]

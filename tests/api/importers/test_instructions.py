@@ -157,6 +157,7 @@ def test_a_prohibition_stays_with_its_bullets(local, save, text, lead):
         "Never push to main.",
         "Never push to main",
         "Force pushes are forbidden.",
+        "Never use `any`.",
         "The build writes two folders. Never edit these.",
         "Do not let coverage fall below 80%.",
         "Never do these:\n- Mock\n\n---",

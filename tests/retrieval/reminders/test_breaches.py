@@ -143,6 +143,8 @@ def test_a_binding_on_a_rules_own_words_follows_an_edit(local):
 
     rule = local.bind(local.interpret("Never run `npm install`.", pinned=True), "deny")
     rule = local.revise(rule, "Never run `pnpm install`.", reason="We moved back.")
+    assert decisions() == ["deny", "deny"]
+    local.bind(rule, "deny")
     assert decisions() == [None, "deny"]
 
 
