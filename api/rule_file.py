@@ -15,7 +15,7 @@ NAME = "AGENTS.md"
 
 _HEADING = "## Rules"
 _BEGIN = "<!-- afterword:rules (one rule to a line; Afterword reads your edits) -->"
-_MARKER = re.compile(r"^\ufeff?<!-- (/?)afterword:rules\b *(\w+(?:-\w+)?|)[^\n]*?-->[ \t]*(?=\r?$)", re.MULTILINE)
+_MARKER = re.compile(r"^\ufeff?<!-- (/?)afterword:rules\b *(\w+(?:-\w+)*|)[^\n]*?-->[ \t]*(?=\r?$)", re.MULTILINE)
 _FENCED = re.compile(r"^(```+|~~~+).*?^\1", re.MULTILINE | re.DOTALL)
 _BULLET = r"(?:[-*+]|\d+[.)])[ \t]+"
 # A comment is matched only so that the items in it are passed over. A wrapped sentence need not be indented.

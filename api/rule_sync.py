@@ -6,7 +6,7 @@ closing marker tells which version an edit was made to, and git's history what a
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from difflib import get_close_matches
 from functools import cache
@@ -48,12 +48,15 @@ class _Seen(msgspec.Struct):
     dropped: set[str] = set()  # lines that came and went in git's history, unseen
 
 
-def sync(memory: "Memory", project: Path, *, take: bool = True) -> list[str]:
+def sync(memory: "Memory", project: Path, *, take: bool = True, if_its_own: bool = False) -> list[str]:
     """Does nothing unless the file has a marked part. Gives what the person should be told, trouble included.
 
     With nobody there to tell, turn `take` off: a file that has changed then waits for the next time.
+    `if_its_own` is for a scope that may not be the project's.
     """
     try:
+        if if_its_own and not _wrote(memory, _read((project / NAME).resolve(), project.resolve())[1]):
+            return []
         return sync_file(memory, project, take=take)
     except (InvalidInput, OSError) as error:
         return [str(error)]
@@ -108,6 +111,9 @@ class _Merge:
         unknown = [key for key in self._lines if key not in self._rules]
         may_be_stale |= {key for key in unknown if is_a_revert and self._status_of(key) == "erased"}
         ended = self._ended([key for key in unknown if key in may_be_stale])
+        # A teammate on this very ledger wrote these lines from its rules, so any that is no rule now has ended.
+        if not self._is_known and part.stamp.startswith(_of_lines(self._lines)) and _wrote(memory, part):
+            ended = unknown
         self.added = {key: self._lines[key] for key in unknown if key not in ended}
         self.outdated = [self._lines[key] for key in ended if key not in base]
         missing = (self._rules.get(key) for key in base if key not in self._lines)
@@ -173,11 +179,14 @@ class _Merge:
         return f'{NAME} retired a rule: "{rule.text}" (to undo: put the line back)'
 
     def _stamp(self, keys: list[str]) -> str:
-        """Its second half tells it from an earlier version with the same lines, as after a rule is taken back."""
-        lines = _digest(" ".join(sorted(keys)))[:8]
+        """Its second part tells it from an earlier version with the same lines. The rest is the latest id."""
+        lines, head = _of_lines(keys), self._memory.head()
         stamps = (self._last, self._part.stamp) if self._is_known else (self._part.stamp,)
         is_unchanged = (stamp for stamp in reversed(stamps) if stamp.startswith(lines))
-        fresh = (f"{lines}-{_digest(' '.join(stamps) + '+' * tries)[:4]}" for tries in count())
+        fresh = (
+            f"{lines}-{_digest(' '.join(stamps) + '+' * tries)[:4]}-{head.position}-{head.hash[:6]}"
+            for tries in count()
+        )
         return next(chain(is_unchanged, (stamp for stamp in fresh if stamp not in self.seen.versions)))
 
     def _is_a_revert(self) -> bool:
@@ -249,6 +258,17 @@ class _Merge:
 
     def _key_of(self, text: str) -> str:
         return _digest(self._shared(defuse(" ".join(Masker()(text).split()))))
+
+
+def _of_lines(keys: Iterable[str]) -> str:
+    return _digest(" ".join(sorted(keys)))[:8]
+
+
+def _wrote(memory: "Memory", part: MarkedPart | None) -> bool:
+    """Whether the stamp is of this ledger, whichever machine it was made on."""
+    with suppress(NotFound, InvalidInput):
+        return bool(part and memory.get("-".join(part.stamp.split("-")[2:])))
+    return False
 
 
 def _read(path: Path, project: Path) -> tuple[str, MarkedPart | None]:

@@ -191,10 +191,9 @@ def capture_(session: str | None, command: str | None, as_json: bool) -> None:
 
 def sync_the_projects_file(*, take: bool = True) -> None:
     given = click.get_current_context().find_root().params
-    if not (given["store"] or given["scope"]):
-        told = sync(open_memory(), _project(), take=take)
-        for line in told if take else ():
-            print_line(line)
+    told = sync(open_memory(), _project(), take=take, if_its_own=bool(given["store"] or given["scope"]))
+    for line in told if take else ():
+        print_line(line)
 
 
 def _project() -> Path:

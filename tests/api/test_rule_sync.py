@@ -326,3 +326,20 @@ def test_a_revert_brings_back_no_erased_rule(ana):
     ana.git("revert", "--no-edit", "HEAD")
     ana.sync()
     assert ana.rules == list(ana.lines) == [PUSH]
+
+
+@pytest.mark.parametrize("verb", ["erase", "withdraw", "unpin"])
+def test_a_teammate_on_the_same_store_revives_no_rule_from_a_file_that_is_behind(ana, tmp_path, monkeypatch, verb):
+    ana.git("clone", ".", tmp_path / "theirs")
+    ben = Checkout(ana.memory, tmp_path / "theirs")
+
+    def ben_syncs():
+        with monkeypatch.context() as another_machine:
+            another_machine.setenv("AFTERWORD_CACHE", str(tmp_path / "their-cache"))
+            return [line.split()[1] for line in ben.sync()]
+
+    assert ben_syncs() == []
+    ana.publish(add=TABS)
+    ben.git("pull", "--ff-only", ana.folder, "main")
+    getattr(ana.memory, verb)(ana.memory.rules()[-1], reason="We moved")
+    assert (ben_syncs(), ana.rules, ben.lines) == (["held"], [PUSH, PNPM], [PNPM, PUSH])

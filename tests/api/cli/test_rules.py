@@ -76,3 +76,14 @@ def test_an_imported_rule_keeps_its_line_when_it_is_shared(cli, tmp_path):
     cli("rules", "edit", cli("rules", "--json")["rules"][0]["id"], "--shared")
     [rule] = cli("rules", "--json")["rules"]
     assert (rule["line"], rule["meta"]["shared"]) == ("- Never use npm.", True)
+
+
+def test_a_scope_that_is_named_keeps_up_its_own_file_and_no_other(rules, tmp_path, monkeypatch):
+    monkeypatch.setenv("AFTERWORD_SCOPE", "team")
+    rules("add", "Indent with tabs.")
+    rules("sync")
+    rules("add", "Use pnpm.")
+    monkeypatch.setenv("AFTERWORD_SCOPE", "another")
+    rules("add", "Use yarn.")
+    written = (tmp_path / "shop" / "AGENTS.md").read_text()
+    assert ("pnpm" in written, "yarn" in written, "pnpm" in rules()) == (True, False, False)
