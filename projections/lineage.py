@@ -136,7 +136,21 @@ def provenance(view: View, entry: Entry) -> list[Entry]:
 
 def impact(view: View, entry: Entry) -> list[Entry]:
     judged = {outcome.record for outcome in entry.event.outcomes}  # a record also rests on its outcomes
-    return _reached(view, entry, lambda level: resting_on(view, level) | judged)
+    return _reached(view, entry, lambda level: resting_on(view, _with_all_they_stand_for(view, level)) | judged)
+
+
+def _with_all_they_stand_for(view: View, entries: list[Entry]) -> list[Entry]:
+    """A correction also reaches what rests on another wording, or on a wrong record that one of these replaced."""
+    found = {one.position: one for one in entries}
+
+    def step(level: list[int]) -> list[int]:
+        before = view.entries(n for at in level for n in found[at].event.supersedes).values()
+        near = {one.position: one for one in before if one.state.next_wording or one.state.replacement}
+        near |= view.entries(filter(None, (found[at].state.next_wording for at in level)))
+        found.update(near)
+        return list(near)
+
+    return [found[position] for position in walk(list(found), step)]
 
 
 def resting_on(view: View, entries: list[Entry]) -> set[int]:

@@ -17,7 +17,7 @@ from afterword.ledger.envelope import Envelope, decode_envelope
 from afterword.ledger.kinds.catalogue import RECORDS
 from afterword.ledger.kinds.responses import Feedback
 from afterword.ledger.statements import for_each
-from afterword.ledger.subjects import normalise_subject
+from afterword.ledger.subjects import is_opaque, normalise_subject
 from afterword.ledger.tables import events, payloads
 from afterword.projections.tables import links
 from afterword.projections.view import View
@@ -106,10 +106,17 @@ def of_person(view: View, name: str) -> list[int]:
     keys = view.subject_tokens(name)
     aliased = (alias.payload.get(side) for alias in view.select(kinds=["alias"]) for side in ("subject", "same_as"))
     names = {name, *(one for one in aliased if one and view.token("subject", one) in keys)}
-    spellings = {spelling for one in names for spelling in (one, normalise_subject(one))}
+    spellings = names | {normalise_subject(one).replace("-", between) for one in names for between in "-_ "}
     # The first test only saves time: a pattern that opens with a quote has to be tried all along a payload.
     tests = (_like(_TEXT, *spellings, pattern=pattern) for pattern in ('%ker":"{}"%', '%"speaker":"{}"%'))
     spoken = _scan(view, _PAYLOADS.where(*tests))
+    if any(map(is_opaque, names)):  # the search knows no case, and an id does
+        theirs = set(map(normalise_subject, names))
+        spoken = [
+            one.position
+            for one in view.streamed(spoken)
+            if normalise_subject(one.payload.get("speaker", "")) in theirs
+        ]
     return sorted({*spoken, *(entry.position for entry in view.select(subject=name))})
 
 

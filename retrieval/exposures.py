@@ -33,8 +33,9 @@ def found_wrong_at(entry: Entry) -> int | None:
 
 def exposures(scope: Scope, view: View, record: Entry) -> list[Exposure]:
     """Of the record and of all that rests on it, oldest first."""
+    wordings = (one for one in lineage.versions(view, record) if one.claim == record.claim)
     wrong = {
-        one.position: (one, at) for one in (record, *lineage.impact(view, record)) if (at := found_wrong_at(one))
+        one.position: (one, at) for one in (*wordings, *lineage.impact(view, record)) if (at := found_wrong_at(one))
     }
     held = holding_any(scope, wrong) if wrong else {}
     return [

@@ -11,7 +11,7 @@ from afterword.ledger.errors import InvalidInput
 from afterword.ledger.log import Progress
 from afterword.ledger.times import from_micros, now
 from afterword.projections.scope import Scope
-from afterword.projections.view import AsOf, View
+from afterword.projections.view import AsOf, View, moment_of
 from afterword.projections.write.transaction import Author
 from afterword.retrieval import receipts
 from afterword.retrieval.policy import Policy
@@ -34,7 +34,7 @@ def recall(scope: Scope, author: Author, as_of: AsOf | None, **asked: Any) -> Re
     from afterword.retrieval.ranking.pipeline import rank
 
     index, view = ready(scope, as_of)
-    request = request_in(view, **asked)
+    request = request_in(view, as_of, **asked)
     ranking = rank(index, view, request)
     hits = with_profile(index, view, request, hits_of(view, request, ranking))
     facts = {
@@ -62,10 +62,10 @@ def ready(scope: Scope, as_of: AsOf | None = None, *, patient: bool = False) -> 
     return index, view
 
 
-def request_in(view: View, **asked: Any) -> Request:
+def request_in(view: View, as_of: AsOf | None = None, **asked: Any) -> Request:
     """None stands for the default, which for `at` is now in this machine's zone."""
     given = {name: value for name, value in asked.items() if value is not None or name not in Request.model_fields}
-    request = Request.model_validate(given if "at" in given else given | {"at": now_in(view).astimezone()})
+    request = Request.model_validate(given if "at" in given else given | {"at": now_in(view, as_of).astimezone()})
     # A receipt keeps both whole. The model has no such rule, since receipts of any size must still be read.
     for name, value in (("context", request.context), ("where", request.where)):
         if value and len(repr(value)) > limits.TEXT:
@@ -73,8 +73,10 @@ def request_in(view: View, **asked: Any) -> Request:
     return request
 
 
-def now_in(view: View) -> datetime:
+def now_in(view: View, as_of: AsOf | None = None) -> datetime:
     """A recall from the past takes place then."""
+    if as_of is not None and not isinstance(as_of, int):
+        return moment_of(view, as_of) or from_micros(now())
     is_past = 0 < view.position < view.head.position
     return from_micros(min(view.entry(view.position).event.recorded_at, now()) if is_past else now())
 
@@ -142,7 +144,7 @@ def find(index: "Index", view: View, request: Request, policy: Policy | None = N
 
 def rehearse(scope: Scope, as_of: AsOf | None, **asked: Any) -> list[Hit]:
     index, view = ready(scope, as_of, patient=True)
-    return find(index, view, request_in(view, **asked))
+    return find(index, view, request_in(view, as_of, **asked))
 
 
 def profile(scope: Scope, as_of: AsOf | None, subject: str | None, at: object) -> list[Statement]:
@@ -156,7 +158,7 @@ def unread_profile(scope: Scope, as_of: AsOf | None, subject: str | None, at: ob
     from afterword.retrieval.profile.listing import Profile
 
     index, view = ready(scope, as_of, patient=True)
-    return Profile(index, view, request_in(view, query="", at=at), subject)
+    return Profile(index, view, request_in(view, as_of, query="", at=at), subject)
 
 
 def catch_up(scope: Scope, progress: Progress | None) -> Indexed:

@@ -20,6 +20,7 @@ from afterword.projections.changes import Standing, belief, changes_of, is_blank
 from afterword.projections.records import records_of
 from afterword.projections.search import holding
 from afterword.projections.view import AsOf, Since, View
+from afterword.retrieval.recall import now_in
 from afterword.workers.night.bookkeeping import reports_of, runs
 from afterword.workers.night.report import Change, in_full
 from afterword.workers.review.queue import Waiting, described, waiting_in
@@ -53,12 +54,11 @@ def weightiest(moves: Sequence[Standing]) -> list[tuple[Standing, str]]:
     return sorted(beliefs, key=lambda one: (one[0].kind in ROUTINE, weight(one[1]), -one[0].since))
 
 
-def view_before(visit: Visit, span: timedelta, later: View | None = None) -> View:
-    later = later or visit.view
-    end = times.from_micros(times.now())
-    if later.position < later.head.position:
-        end = times.from_micros(later.entry(later.position).event.recorded_at if later.position else 0)
-    return later.at(min(later.at(end - span).position, later.position))
+def view_before(visit: Visit, span: timedelta, end: AsOf | None = None) -> View:
+    """The span ends at `end`, or at the moment that the visit is as of if that is earlier."""
+    view = visit.view
+    ends = [now_in(view, visit.as_of), *([] if end is None else [now_in(view.at(end), end)])]
+    return view.at(min(view.at(min(ends) - span).position, view.position))
 
 
 class _Span(Model):
@@ -70,7 +70,7 @@ def changes(visit: Visit) -> Values:
     view, given = visit.view, visit.given
     span = _Span(**visit.only("start", "end"))
     later = view if span.end is None else view.at(min(view.at(span.end).position, view.position))
-    earlier = view_before(visit, _WEEK, later) if span.start is None else later.at(span.start)
+    earlier = view_before(visit, _WEEK, span.end) if span.start is None else later.at(span.start)
     if earlier.position > later.position:
         raise InvalidInput("start: it is after the end")
     moves = moves_between(earlier, later)

@@ -226,10 +226,11 @@ def one_sided_actors(exam: Examination) -> Iterator[Finding]:
     ever_rules = exam.view.linked([REGISTER], "pinned")[REGISTER] if write_only else ()
     rules = Counter(one.event.actor for one in exam.view.entries(ever_rules).values() if one.kind in RECORDS)
 
+    was_ever_read = bool(reads or exam.view.select(kinds=["usage"], limit=1))  # receipts may have expired
     for actor in (one for one in write_only if writes[one] > rules[one]):
         yield Finding(
             check="write_only",
-            level="warning" if writes[actor] >= _OFTEN and not reads else "note",
+            level="warning" if writes[actor] >= _OFTEN and not was_ever_read else "note",
             summary=f"{actor} writes but never reads. Records written: {writes[actor]:,}.",
             advice="If it is an agent, have it call `recall` or `briefing` before it acts.",
             numbers={"records": writes[actor]},

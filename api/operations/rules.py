@@ -44,7 +44,7 @@ def in_force(scope: Scope, as_of: AsOf | None) -> list[Rule]:
     from afterword.retrieval.reminders.lessons import Lessons
 
     view = scope.view(as_of)
-    rules = Lessons(scope.store.ledger.run_sql, scope.name, view.position, now=now_in(view)).rules()
+    rules = Lessons(scope.store.ledger.run_sql, scope.name, view.position, now=now_in(view, as_of)).rules()
     entries = list(view.entries(rule.position for rule in rules).values())
     turns = view.entries(position for one in entries for position in one.event.evidence)
     found = []

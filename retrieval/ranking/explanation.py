@@ -24,7 +24,7 @@ from afterword.retrieval.results import Explanation, Request, Stage
 
 def why_not(scope: Scope, record: Ref, as_of: AsOf | None, **asked: Any) -> Explanation:
     index, view = ready(scope, as_of)
-    request, entry = request_in(view, **asked), scope.view().find(record)
+    request, entry = request_in(view, as_of, **asked), scope.view().find(record)
     if entry.position > view.position:
         return Explanation(record=entry.id, stage="status", reason="it had not been recorded yet")
     return explain_recall(index, view, request, view.entry(entry.position))

@@ -1,6 +1,7 @@
 """Looking up, listing and replaying."""
 
-from datetime import timedelta, timezone
+import time
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
@@ -87,3 +88,19 @@ def test_a_family_of_kinds_stands_for_all_its_kinds(memory):
     assert [hit.id for hit in memory.recall("When is the depot shut?", kinds="interpretation")] == [fact.id]
     with pytest.raises(InvalidInput, match="kind: 'facts' is not one of"):
         memory.records(kind="facts")
+
+
+def test_a_person_is_found_in_any_spelling_and_an_id_in_its_own_case(memory):
+    for speaker in ("Dana Okoro", "dana_okoro", "cus_9fQ2", "cus_9Fq2"):
+        memory.observe("Hello.", speaker=speaker)
+    assert [one.speaker for one in memory.records(person="dana-okoro")] == ["Dana Okoro", "dana_okoro"]
+    assert [one.speaker for one in memory.records(person="cus_9fQ2")] == ["cus_9fQ2"]
+
+
+def test_rules_as_of_a_time_go_by_that_time_whatever_came_later(local, monkeypatch):
+    today, real = datetime.now(UTC), time.time_ns
+    local.interpret("Do not deploy.", pinned=True, valid_until=today + timedelta(days=2))
+    monkeypatch.setattr(time, "time_ns", lambda: real() + 9 * 86_400 * 10**9)
+    for _ in range(2):
+        assert [len(local.rules(as_of=today + timedelta(days=days))) for days in (1, 3)] == [1, 0]
+        local.observe("Later.")

@@ -111,3 +111,20 @@ def test_a_recall_is_followed_up_through_its_bundles_and_every_later_change(memo
         memory.follow_up(found.receipt, as_of=procedure.recorded_at)
     memory.erase(lesson, reason="Asked.")
     assert [one.status for one in memory.follow_up(found.receipt).records][1] == "erased"
+
+
+def test_impact_and_exposures_follow_a_record_through_a_rewording(memory):
+    seen = memory.observe("The vendor alows 100 requests a second.")
+    lesson = memory.interpret("Send the vendor at most 100 requests a second.", evidence=[seen])
+    memory.recall("How many requests does the vendor take?")
+    reworded = memory.revise(seen, "The vendor allows 100 requests a second.", wording_only=True, reason="A typo.")
+    assert [one.id for one in memory.impact(reworded)] == [lesson.id]
+    memory.correct(reworded, reason="It is 10.")
+    assert {one.record for one in memory.exposures(reworded)} == {seen.id, lesson.id}
+
+
+def test_the_impact_of_a_replacement_takes_in_what_rested_on_the_wrong_record(memory):
+    seen = memory.observe("The cache was down on Monday.")
+    lesson = memory.interpret("Add a fallback.", evidence=[seen])
+    correction = memory.correct(seen, reason="It was DNS.", text="DNS was down on Monday.")
+    assert [one.id for one in memory.impact(correction.replacement)] == [lesson.id]

@@ -6,6 +6,8 @@ from afterword.ledger.kinds.interpretations import Fact
 from afterword.operations.doctor import diagnose, look_alikes
 from afterword.projections.write import commands
 from afterword.projections.write.transaction import Author
+from afterword.workers.night.runner import run_night
+from afterword.workers.usage import USAGE
 
 
 def findings(memory, check):
@@ -135,3 +137,12 @@ def test_archiving_a_record_answers_the_warnings_about_it(local):
         assert [bool(findings(local, check)) for check in ("never_cited", "rated_and_used")] == [
             not is_archived
         ] * 2
+
+
+def test_an_actor_whose_receipts_have_expired_is_not_warned_of(local):
+    local.observe_many({"text": f"Job {number} ran."} for number in range(10))
+    local.keep_receipts(30)
+    local.briefing()
+    local.consolidate()
+    assert run_night(local._scope, [USAGE], now=datetime.now(UTC) + timedelta(days=40)).ok
+    assert (local.receipts(), [one.level for one in findings(local, "write_only")]) == ([], ["note"])
