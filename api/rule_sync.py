@@ -12,6 +12,7 @@ from difflib import get_close_matches
 from functools import cache
 from hashlib import sha256
 from itertools import chain, count
+from operator import attrgetter
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -55,7 +56,7 @@ def sync(memory: "Memory", project: Path, *, take: bool = True, if_its_own: bool
     `if_its_own` is for a scope that may not be the project's.
     """
     try:
-        if if_its_own and not _wrote(memory, _read((project / NAME).resolve(), project.resolve())[1]):
+        if if_its_own and not _is_its_own(memory, project.resolve()):
             return []
         return sync_file(memory, project, take=take)
     except (InvalidInput, OSError) as error:
@@ -68,7 +69,7 @@ def sync_file(memory: "Memory", project: Path, *, take: bool = True, start: bool
     path = (project / NAME).resolve()
     if not (start or _read(path, project)[1]):
         return []
-    notes = last_sync.folder() / _digest(memory.scope)
+    notes = _notes_of(memory)
     notes.parent.mkdir(0o700, parents=True, exist_ok=True)
     with file_lock(notes.with_suffix(".lock"), seconds=2, poll=0.02) as held:
         if not held:
@@ -113,7 +114,7 @@ class _Merge:
         ended = self._ended([key for key in unknown if key in may_be_stale])
         # A teammate on this very ledger wrote these lines from its rules, so any that is no rule now has ended.
         if not self._is_known and part.stamp.startswith(_of_lines(self._lines)) and _wrote(memory, part):
-            ended = unknown
+            ended = [key for key in unknown if not self._is_with_a_shorter_path(self._lines[key])]
         self.added = {key: self._lines[key] for key in unknown if key not in ended}
         self.outdated = [self._lines[key] for key in ended if key not in base]
         missing = (self._rules.get(key) for key in base if key not in self._lines)
@@ -145,7 +146,7 @@ class _Merge:
         unfit = {key: self._why_not_shared(rule) for key, rule in absent.items()}
         new = {key: self._shared(own_words(rule.line)) for key, rule in absent.items() if not unfit[key]}
         keys = [*(key for key in self._lines if key in rules), *new]
-        stamp = self._stamp(keys)
+        stamp = self._stamp(keys, max((rules[key] for key in keys), key=attrgetter("position"), default=None))
         self.seen.ids |= {key: rules[key].id for key in keys}
         self.seen.versions = dict([*self.seen.versions.items(), (stamp, keys)][-_VERSIONS_KEPT:])
         self.seen.last[self._place] = stamp
@@ -178,15 +179,12 @@ class _Merge:
             self._memory.withdraw(rule, reason=f"It was taken out of {NAME}.")
         return f'{NAME} retired a rule: "{rule.text}" (to undo: put the line back)'
 
-    def _stamp(self, keys: list[str]) -> str:
-        """Its second part tells it from an earlier version with the same lines. The rest is the latest id."""
-        lines, head = _of_lines(keys), self._memory.head()
+    def _stamp(self, keys: list[str], newest: "Rule | None") -> str:
+        """Its second part tells it from an earlier version with the same lines. The rest names the ledger."""
+        lines, ledger = _of_lines(keys), f"-{newest.short_id}" if newest else ""
         stamps = (self._last, self._part.stamp) if self._is_known else (self._part.stamp,)
         is_unchanged = (stamp for stamp in reversed(stamps) if stamp.startswith(lines))
-        fresh = (
-            f"{lines}-{_digest(' '.join(stamps) + '+' * tries)[:4]}-{head.position}-{head.hash[:6]}"
-            for tries in count()
-        )
+        fresh = (f"{lines}-{_digest(' '.join(stamps) + '+' * tries)[:4]}{ledger}" for tries in count())
         return next(chain(is_unchanged, (stamp for stamp in fresh if stamp not in self.seen.versions)))
 
     def _is_a_revert(self) -> bool:
@@ -223,6 +221,12 @@ class _Merge:
         past = self._memory.records(kind="interpretation", status=["superseded", "withdrawn"]) if keys else []
         known = {self._key(record.text) for record in past if record.pinned} | self.seen.dropped
         return [key for key in keys if key in known or self._status_of(key)]
+
+    def _is_with_a_shorter_path(self, line: str) -> bool:
+        """Whether it is a rule in force, as the machine that the rule's path is on writes it."""
+        words = re.findall(r"\w+", line)
+        local = (rule.line for rule in self._rules.values() if _MACHINES_PATH.search(rule.line))
+        return any(all(word in whole for word in words) for whole in local)
 
     def _status_of(self, key: str) -> str | None:
         """Of the rule that this line stood for, if there was one."""
@@ -264,10 +268,22 @@ def _of_lines(keys: Iterable[str]) -> str:
     return _digest(" ".join(sorted(keys)))[:8]
 
 
-def _wrote(memory: "Memory", part: MarkedPart | None) -> bool:
+def _is_its_own(memory: "Memory", project: Path) -> bool:
+    """A part with no rules names no ledger, so this machine's notes must tell."""
+    part, seen = _read((project / NAME).resolve(), project)[1], _recalled(_notes_of(memory))
+    if part is None:
+        return False
+    return _wrote(memory, part) or (not part.items and seen.last.get(_digest(str(project))) == part.stamp)
+
+
+def _notes_of(memory: "Memory") -> Path:
+    return last_sync.folder() / _digest(memory.scope)
+
+
+def _wrote(memory: "Memory", part: MarkedPart) -> bool:
     """Whether the stamp is of this ledger, whichever machine it was made on."""
     with suppress(NotFound, InvalidInput):
-        return bool(part and memory.get("-".join(part.stamp.split("-")[2:])))
+        return bool(memory.get("-".join(part.stamp.split("-")[2:])))
     return False
 
 

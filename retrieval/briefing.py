@@ -86,7 +86,7 @@ def briefing(
 ) -> Recalled:
     """`in_haste`, it does not wait for a backlog to be embedded, and counts that as `pending`."""
     view = scope.view(as_of)
-    request = request_in(view, query="", **asked)
+    request = request_in(view, as_of, query="", **asked)
     chosen, notice = _best(view, request, subject, is_known), None
     changeable = [one.position for one in chosen if may_be_changed(one.kind, one.payload["text"])]
     try:

@@ -52,7 +52,7 @@ def volunteer(
     from afterword.retrieval.ranking.pipeline import rank
 
     index, view = ready(scope, as_of)
-    contents, request = index.snapshot.contents, request_in(view, **asked)
+    contents, request = index.snapshot.contents, request_in(view, as_of, **asked)
     unwanted = passing_test(contents, view, "speaker", _NOT_PEOPLE)
     if request.session is not None:  # the agent has its own conversation before it
         unwanted |= passing_test(contents, view, "session", request.session)

@@ -183,12 +183,13 @@ class Lessons:
             return None
         binding = self._row(rule.state.binding)
         commands, files = binding.fields.get("commands", ()), binding.fields.get("files", ())
-        if binding.fields.get("own_words") and binding.position < rule.position:  # it has been edited since
+        # No edit drops any, since its words may forbid the same in a way that cannot be read.
+        while binding.fields.get("own_words") and binding.position < rule.position:
             from afterword.retrieval.reminders.breaches import forbidden_by
 
-            # Nothing is dropped, since the new words may forbid it in a way that cannot be read.
-            more, more_files = forbidden_by(rule.fields["text"])
+            more, more_files = forbidden_by(rule.fields.get("text", ""))
             commands, files = list(dict.fromkeys((*commands, *more))), list(dict.fromkeys((*files, *more_files)))
+            rule = next((one for one in map(self._row, rule.event.supersedes) if one.state.binding), binding)
         return BoundTo(binding.event.signal, commands, files)
 
     def _let_through(self, rows: list[_Row]) -> list[_Row]:

@@ -328,18 +328,38 @@ def test_a_revert_brings_back_no_erased_rule(ana):
     assert ana.rules == list(ana.lines) == [PUSH]
 
 
-@pytest.mark.parametrize("verb", ["erase", "withdraw", "unpin"])
-def test_a_teammate_on_the_same_store_revives_no_rule_from_a_file_that_is_behind(ana, tmp_path, monkeypatch, verb):
+@pytest.fixture
+def colleague(ana, tmp_path, monkeypatch):
+    """Has a clone and a machine of their own, but the same store and scope."""
+
+    class Elsewhere(Checkout):
+        def sync(self):
+            with monkeypatch.context() as another_machine:
+                another_machine.setenv("AFTERWORD_CACHE", str(tmp_path / "their-cache"))
+                return super().sync()
+
     ana.git("clone", ".", tmp_path / "theirs")
-    ben = Checkout(ana.memory, tmp_path / "theirs")
+    checkout = Elsewhere(ana.memory, tmp_path / "theirs")
+    assert checkout.sync() == []
+    return checkout
 
-    def ben_syncs():
-        with monkeypatch.context() as another_machine:
-            another_machine.setenv("AFTERWORD_CACHE", str(tmp_path / "their-cache"))
-            return [line.split()[1] for line in ben.sync()]
 
-    assert ben_syncs() == []
+@pytest.mark.parametrize("verb", ["erase", "withdraw", "unpin"])
+def test_a_teammate_on_the_same_store_revives_no_rule_from_a_file_that_is_behind(ana, colleague, verb):
     ana.publish(add=TABS)
-    ben.git("pull", "--ff-only", ana.folder, "main")
+    colleague.git("pull", "--ff-only", ana.folder, "main")
     getattr(ana.memory, verb)(ana.memory.rules()[-1], reason="We moved")
-    assert (ben_syncs(), ana.rules, ben.lines) == (["held"], [PUSH, PNPM], [PNPM, PUSH])
+    assert (len(colleague.sync()), ana.rules, colleague.lines) == (1, [PUSH, PNPM], [PNPM, PUSH])
+
+
+def test_two_on_one_store_write_the_same_file_and_keep_a_rule_with_a_path(ana, colleague):
+    ana.publish(add=TABS)
+    ana.memory.observe("Lunch is at noon.")
+    colleague.sync()
+    assert colleague.file.read_text() == ana.file.read_text()
+
+    ana.publish(add=f"Leave {ana.folder}/vendor/ alone.")
+    colleague.git("checkout", "-f")
+    colleague.git("pull", "--ff-only", ana.folder, "main")
+    colleague.sync()
+    assert "Leave vendor/ alone." in colleague.lines

@@ -103,4 +103,5 @@ def test_rules_as_of_a_time_go_by_that_time_whatever_came_later(local, monkeypat
     monkeypatch.setattr(time, "time_ns", lambda: real() + 9 * 86_400 * 10**9)
     for _ in range(2):
         assert [len(local.rules(as_of=today + timedelta(days=days))) for days in (1, 3)] == [1, 0]
+        assert not local.briefing(as_of=today + timedelta(days=3))
         local.observe("Later.")

@@ -161,12 +161,14 @@ def _is_repair(failure: Turn, success: Turn) -> bool:
 
 
 def _runs(success: Turn, failure: Turn) -> bool:
-    """A command of one word is also a file or a package, which `rm ./old.sh` names without running it."""
-    outer, words = shell.steps(success.bare_command), success.bare_command.split()
+    """A command of one word is also a package or a file, which `rm ./old.sh` names without running it."""
+    outer, words = shell.steps(success.bare_command), set(success.bare_command.split())
     ran = {step.program for step in (*outer, *shell.inner_steps(outer))}
-    return bool({"run", "exec"} & set(words)) or any(
-        one.program in ran for one in shell.steps(failure.bare_command)
-    )
+    if any(step.program in ran for step in shell.steps(failure.bare_command)):
+        return True
+    if "/" in failure.bare_command:
+        return not words.isdisjoint(("source", ".", "run", "exec"))
+    return words.isdisjoint(("install", "add"))
 
 
 def _keeps_its_aim(flag: str, added: Sequence[str], failure: Turn) -> bool:

@@ -80,8 +80,8 @@ def test_an_imported_rule_keeps_its_line_when_it_is_shared(cli, tmp_path):
 
 def test_a_scope_that_is_named_keeps_up_its_own_file_and_no_other(rules, tmp_path, monkeypatch):
     monkeypatch.setenv("AFTERWORD_SCOPE", "team")
-    rules("add", "Indent with tabs.")
     rules("sync")
+    rules("add", "Indent with tabs.")
     rules("add", "Use pnpm.")
     monkeypatch.setenv("AFTERWORD_SCOPE", "another")
     rules("add", "Use yarn.")

@@ -144,6 +144,9 @@ def test_a_binding_on_a_rules_own_words_follows_an_edit(local):
     rule = local.bind(local.interpret("Never run `npm install`.", pinned=True), "deny")
     rule = local.revise(rule, "Never run `pnpm install`.", reason="We moved back.")
     assert decisions() == ["deny", "deny"]
+    rule = local.interpret("Install nothing.", supersedes=[local.interpret("Ask first.", pinned=True), rule])
+    assert decisions() == ["deny", "deny"]
+    rule = local.revise(rule, "Never run `pnpm install`.", reason="Clearer.")
     local.bind(rule, "deny")
     assert decisions() == [None, "deny"]
 
