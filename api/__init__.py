@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from afterword.memory import Memory
     from afterword.projections.records import Event, Record
     from afterword.retrieval.policy import Policy
-    from afterword.retrieval.receipts import Receipt
+    from afterword.retrieval.receipt_model import Receipt
     from afterword.retrieval.results import Hit, Prepared, Recalled, Statement
 
 __all__ = [
@@ -59,7 +59,7 @@ _HOMES = {
     "Prepared": "afterword.retrieval.results",
     "Statement": "afterword.retrieval.results",
     "Recalled": "afterword.retrieval.results",
-    "Receipt": "afterword.retrieval.receipts",
+    "Receipt": "afterword.retrieval.receipt_model",
     "Record": "afterword.projections.records",
 }
 

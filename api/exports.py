@@ -29,6 +29,7 @@ from afterword.memory import scope_behind
 from afterword.operations.erasure import finish_erasures
 from afterword.projections.scope import Scope
 from afterword.retrieval import receipts
+from afterword.retrieval.receipt_model import Receipt
 
 if TYPE_CHECKING:
     from afterword.memory import Memory
@@ -245,7 +246,7 @@ def _events(path: _File, lines: _Lines, header: _Header) -> Iterator[StoredEvent
         )
 
 
-def _receipts(path: _File, lines: _Lines, scope: str) -> Iterator[receipts.Receipt]:
+def _receipts(path: _File, lines: _Lines, scope: str) -> Iterator[Receipt]:
     for count, (number, line) in enumerate(lines):
         found: _ReceiptLine = _decode(path, number, line, _ReceiptLine)
         if found.receipt is None:
@@ -253,7 +254,7 @@ def _receipts(path: _File, lines: _Lines, scope: str) -> Iterator[receipts.Recei
                 raise InvalidInput(f"{path}, line {number}: expected the export to end here, with {count} receipts")
             return
         try:
-            yield receipts.Receipt.model_validate(found.receipt | {"scope": scope})
+            yield Receipt.model_validate(found.receipt | {"scope": scope})
         except ValidationError as error:
             raise InvalidInput(f"{path}, line {number}: {explain(error)}") from None
     raise InvalidInput(f"{path}: the export is cut short: its last line is missing")

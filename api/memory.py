@@ -53,7 +53,7 @@ from afterword.registry import VERBS, Verb, verb
 from afterword.retrieval import receipts
 from afterword.retrieval.exposures import Exposure, exposures
 from afterword.retrieval.follow_up import FollowUp, follow_up
-from afterword.retrieval.receipts import Receipt
+from afterword.retrieval.receipt_model import Receipt
 from afterword.retrieval.results import (
     Budget,
     Citations,

@@ -16,7 +16,8 @@ from afterword.retrieval.prompts.layout import Item, Layout
 from afterword.retrieval.prompts.lines import Moment, erased
 from afterword.retrieval.prompts.packing import Packed, pack
 from afterword.retrieval.prompts.tags import find_citations
-from afterword.retrieval.receipts import Arrangement, Receipt, view_of
+from afterword.retrieval.receipt_model import Arrangement, Receipt
+from afterword.retrieval.receipts import view_of
 from afterword.retrieval.reminders.lessons import Lesson, Lessons, reminder
 from afterword.retrieval.results import Bundled, Citations
 from afterword.retrieval.withholding import without

@@ -13,7 +13,7 @@ from afterword.projections.search import responses_holding
 from afterword.projections.state import Entry, Status
 from afterword.projections.view import AsOf, View, moment_of
 from afterword.retrieval.exposures import doubts_of
-from afterword.retrieval.receipts import Receipt
+from afterword.retrieval.receipt_model import Receipt
 
 
 class Followed(Record):

@@ -7,7 +7,8 @@ from afterword.projections.state import Entry
 from afterword.retrieval.prepare import prepare_again
 from afterword.retrieval.ranking.explanation import explain_recall
 from afterword.retrieval.recall import find, ready
-from afterword.retrieval.receipts import Receipt, view_of
+from afterword.retrieval.receipt_model import Receipt
+from afterword.retrieval.receipts import view_of
 from afterword.retrieval.results import Explanation, Stage
 
 _PARTS = {"rule": "a rule", "profile": "in the profile", "record": "a record", "conversation": "an earlier message"}

@@ -28,7 +28,7 @@ from afterword.retrieval.ranking.changes import later_statements
 from afterword.retrieval.ranking.hits import hits_of
 from afterword.retrieval.ranking.pipeline import Ranking, meanwhile, parted_query, rank, vector_of
 from afterword.retrieval.ranking.question import Question, read_question
-from afterword.retrieval.receipts import Arrangement, Receipt
+from afterword.retrieval.receipt_model import Arrangement, Receipt, runs_of
 from afterword.retrieval.results import Hit, Prepared, Request
 from afterword.retrieval.withholding import NoTrial, Withholding
 
@@ -120,7 +120,7 @@ def prepare(
             "parts": [item.part for item in items],
             "spans": [item.spans for item in items],
             "links": [item.links for item in items],
-            "held": receipts.runs_of(held),
+            "held": runs_of(held),
             "citations": citations,
             "compact": True,
         },

@@ -23,7 +23,7 @@ from afterword.projections.tables import as_of, in_scope, states
 from afterword.projections.view import View
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval import receipts
-from afterword.retrieval.receipts import Receipt
+from afterword.retrieval.receipt_model import Receipt
 from afterword.workers.night.bookkeeping import CLOCK_SLACK, is_ahead
 from afterword.workers.night.context import Job, JobContext
 

@@ -8,7 +8,8 @@ from afterword.ledger.errors import InvalidInput
 from afterword.operations.listing import ReceiptListing
 from afterword.projections.trials import odds_in
 from afterword.retrieval.policy import FEATURES
-from afterword.retrieval.receipts import Receipt, numbered
+from afterword.retrieval.receipt_model import Receipt
+from afterword.retrieval.receipts import numbered
 
 _AS_JSON = ("context", "where")
 _OPTIONS = ("query", "k", "session", "budget", "at", "dormant", "floor", "kinds", *_AS_JSON)

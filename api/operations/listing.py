@@ -18,7 +18,7 @@ from afterword.projections.state import Entry, Status
 from afterword.projections.tables import states
 from afterword.projections.view import Filters, View
 from afterword.retrieval import receipts, tables
-from afterword.retrieval.receipts import Receipt
+from afterword.retrieval.receipt_model import Receipt
 
 Position = Annotated[int, Field(ge=0, le=limits.POSITION)]
 

@@ -15,7 +15,7 @@ from afterword.projections.state import Entry
 from afterword.projections.view import View
 from afterword.projections.write.transaction import Author, Transaction
 from afterword.retrieval.policy import Policy, latest_change, policy_in, stored_policy
-from afterword.retrieval.receipts import Receipt
+from afterword.retrieval.receipt_model import Receipt
 from afterword.workers.tuning import gold, policies
 from afterword.workers.tuning.gold import Evaluation, GoldQuery, locate
 from afterword.workers.tuning.reports import FITTED_TO_THEM, Difference, Replayed, ReviewReplayed

@@ -18,6 +18,7 @@ from afterword.retrieval.index.index import Index
 from afterword.retrieval.policy import FEATURES, Policy
 from afterword.retrieval.ranking.pipeline import live_policy
 from afterword.retrieval.recall import ready
+from afterword.retrieval.receipt_model import Receipt
 from afterword.retrieval.text.equivalence import folded
 from afterword.workers.night.context import JobContext
 from afterword.workers.tuning import gold, grading, policies
@@ -93,7 +94,7 @@ _PRIOR_PRECISION = 0.1
 
 
 class Case(NamedTuple):
-    receipt: receipts.Receipt
+    receipt: Receipt
     labels: Labels
 
 

@@ -14,7 +14,8 @@ from afterword.retrieval.prepare import prepare_again
 from afterword.retrieval.profile.listing import asked_about
 from afterword.retrieval.ranking.pipeline import Ranking, live_policy, rank
 from afterword.retrieval.recall import find, ready
-from afterword.retrieval.receipts import Receipt, of_this_ledger
+from afterword.retrieval.receipt_model import Receipt
+from afterword.retrieval.receipts import of_this_ledger
 from afterword.retrieval.text.equivalence import folded
 from afterword.workers.tuning.reports import Difference, Moved, Replayed, difference
 
